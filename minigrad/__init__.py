@@ -1,0 +1,91 @@
+"""minigrad: an autodiff engine that you can read in an evening, and watch at work."""
+
+from .checks import gradcheck, gradgradcheck
+from .core.backward import grad
+from .core.modes import enable_grad, is_grad_enabled, no_grad
+from .core.op import define_op
+from .core.steps import backward_steps
+from .core.tensor import Tensor, tensor
+from .ops.arithmetic import add, divide, multiply, negative, power, subtract
+from .ops.compare import equal, greater, greater_equal, less, less_equal, not_equal
+from .ops.copies import astype
+from .ops.creation import full, full_like, ones, ones_like, zeros, zeros_like
+from .ops.elementwise import (
+    abs,
+    cos,
+    exp,
+    log,
+    maximum,
+    minimum,
+    relu,
+    sigmoid,
+    sign,
+    sin,
+    sqrt,
+    tanh,
+    where,
+)
+from .ops.linalg import matmul
+from .ops.reduce import all, any, argmax, argmin, max, mean, min, sum
+from .ops.shape import broadcast_to, concatenate, reshape, split, stack, swapaxes, transpose
+
+__all__ = [
+    "Tensor",
+    "abs",
+    "add",
+    "all",
+    "any",
+    "argmax",
+    "argmin",
+    "astype",
+    "backward_steps",
+    "broadcast_to",
+    "concatenate",
+    "cos",
+    "define_op",
+    "divide",
+    "enable_grad",
+    "equal",
+    "exp",
+    "full",
+    "full_like",
+    "grad",
+    "gradcheck",
+    "gradgradcheck",
+    "greater",
+    "greater_equal",
+    "is_grad_enabled",
+    "less",
+    "less_equal",
+    "log",
+    "matmul",
+    "max",
+    "maximum",
+    "mean",
+    "min",
+    "minimum",
+    "multiply",
+    "negative",
+    "no_grad",
+    "not_equal",
+    "ones",
+    "ones_like",
+    "power",
+    "relu",
+    "reshape",
+    "sigmoid",
+    "sign",
+    "sin",
+    "split",
+    "sqrt",
+    "stack",
+    "subtract",
+    "sum",
+    "swapaxes",
+    "tanh",
+    "tensor",
+    "transpose",
+    "where",
+    "zeros",
+    "zeros_like",
+]

@@ -1,0 +1,176 @@
+"""Running a node's rules: gather what each asks for, call it, and fit the result to its input.
+
+Rules never deal with broadcasting or dtypes. `fit` undoes both, here and nowhere else, as
+PyTorch's validate_outputs does.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+from weakref import ref
+
+import numpy as np
+
+from .accumulators import Gradient, like
+from .devices import NUMBERS, Shape, array_module, device_of, is_array, module_of
+from .meta import AutogradMeta, Version
+from .node import Node
+from .op import Rule, Value
+from .sparse import Scatter, SparseRows
+from .tensor import Tensor, unwrap, wrap
+
+
+def run_rules(
+    node: Node, positions: Sequence[int], g: Gradient, g_owned: bool, recorded: bool
+) -> list[tuple[int, Gradient, bool]]:
+    """For each of these inputs: its position, its gradient, and whether that buffer is fresh."""
+    op = node.op
+    assert op is not None
+    results = []
+    for rule in op.rules:
+        if positions[-1] < rule.position if rule.variadic else rule.position not in positions:
+            continue  # nobody wants this gradient
+        if rule.overwrites and not g_owned:
+            g = g.copy()
+        arguments = [g]
+        for kind, key in rule.reads:
+            arguments.append(argument(node, kind, key, recorded))
+        try:
+            gradient = rule.function(*arguments)
+        except Exception as error:
+            error.add_note(f"in the rule of {node.name}, made at {node.line}")
+            raise
+        if rule.variadic:
+            check_count(rule, gradient, len(node.inputs) - rule.position, op.name)
+            results += [
+                (p, gradient[p - rule.position], False) for p in positions if p >= rule.position
+            ]
+        elif gradient is None:
+            raise TypeError(
+                f"The rule {rule.function.__name__} returned None. Is `return` missing?"
+            )
+        else:
+            fresh = op.builtin and gradient is not g and getattr(gradient, "base", g) is None
+            results.append((rule.position, gradient, fresh or (rule.overwrites and gradient is g)))
+    return results
+
+
+def check_count(rule: Rule, gradients: Any, count: int, op_name: str) -> None:
+    if not isinstance(gradients, (list, tuple)) or len(gradients) != count:
+        found = len(gradients) if isinstance(gradients, (list, tuple)) else "no list of them"
+        raise ValueError(
+            f"{op_name} had {count} operands in *{rule.input}, so its rule must return a list of "
+            f"{count} gradients. {rule.function.__name__} returned {found}."
+        )
+
+
+def argument(node: Node, kind: str, key: Any, recorded: bool) -> Any:
+    """The value of one of a rule's parameters."""
+    if kind == "setting":
+        return node.settings[key]
+    if kind == "shape":
+        inputs = node.inputs[key]
+        if isinstance(key, slice):
+            return [getattr(meta, "shape", ()) for meta in inputs]
+        return getattr(inputs, "shape", ())  # a number has none
+    if isinstance(key, slice) or (key < 0 and node.layouts):
+        return [_saved(node, p) if recorded else node.read(p) for p in node.positions(key)]
+    return _saved(node, key) if recorded else node.read(key)
+
+
+def _saved(node: Node, position: int) -> Value:
+    """A saved array as a tensor again, back at its place in the graph."""
+    data = node.read(position)
+    if position not in node.saved:
+        return data  # a number
+    if position >= 0:
+        meta = node.inputs[position]
+        if meta.requires_grad and position not in node.edges:  # it was a constant at the time
+            meta = AutogradMeta(data, None, meta.version)
+        return wrap(data, meta)
+    meta = node.outputs[~position]()
+    if meta is None:  # one of several outputs, which the user has dropped
+        meta = AutogradMeta(data, node if data.dtype.kind == "f" else None, Version())
+        meta.slot = ~position
+        node.outputs[~position] = ref(meta)
+    return wrap(data, meta)
+
+
+def output_gradient(node: Node, gradients: list[Gradient], recorded: bool) -> Gradient:
+    """What the rules get as `g`: dense, and for several outputs a list with zeros in the gaps."""
+    dense = [like(g.to_dense(), recorded) if type(g) is SparseRows else g for g in gradients]
+    if node.layouts is None:
+        return dense[0]
+    assert node.op is not None
+    if node.op.fills_zeros:
+        xp = module_of(unwrap(next(g for g in dense if g is not None)))
+        for slot, layout in enumerate(node.layouts):
+            if dense[slot] is None:
+                dense[slot] = like(xp.zeros(*layout), recorded)
+    return dense
+
+
+def fit(gradient: Gradient, shape: Shape, dtype: Any, device: str, recorded: bool) -> Gradient:
+    """Give a rule's result the shape and dtype of its input."""
+    if isinstance(gradient, (Scatter, SparseRows)):
+        if gradient.shape != shape:
+            raise ValueError(f"a gradient of shape {gradient.shape} for an input of shape {shape}")
+        if gradient.dtype == dtype:
+            return gradient
+        values = gradient.values.astype(dtype)
+        if isinstance(gradient, Scatter):
+            return gradient._replace(values=values)
+        return SparseRows.unchecked(gradient.rows, values, gradient.height)
+    if isinstance(gradient, NUMBERS):
+        gradient = array_module(device).asarray(gradient)
+    elif not (is_array(gradient) or isinstance(gradient, Tensor)):
+        raise ValueError(f"a {type(gradient).__name__}, where one gradient was expected")
+    gradient = like(gradient, recorded)
+    if device_of(unwrap(gradient)) != device:
+        raise ValueError(f"a gradient that is not on its input's device, {device!r}")
+    found = unwrap(gradient).shape
+    if found != shape:
+        gradient = gradient.sum(axis=broadcast_axes(found, shape), keepdims=True).reshape(shape)
+    return gradient if gradient.dtype == dtype else gradient.astype(dtype)
+
+
+def broadcast_axes(wide: Shape, shape: Shape) -> tuple[int, ...]:
+    """The axes along which `shape` was copied to become `wide`. Copies' gradients add up."""
+    padded = (1,) * (len(wide) - len(shape)) + shape
+    if len(padded) > len(wide) or any(n not in (1, m) for n, m in zip(padded, wide, strict=True)):
+        raise ValueError(f"a gradient of shape {wide} for an input of shape {shape}")
+    new_axes = len(wide) - len(shape)
+    return tuple([axis for axis, n in enumerate(wide) if axis < new_axes or padded[axis] != n])
+
+
+def fit_to_input(node: Node, position: int, gradient: Gradient, recorded: bool) -> Gradient:
+    meta = node.inputs[position]
+    try:
+        if node.op is not None and not node.op.builtin:
+            _require_broadcast(
+                node, np.shape(unwrap(gradient)) if _dense(gradient) else meta.shape, meta
+            )
+        return fit(gradient, meta.shape, meta.dtype, meta.device, recorded)
+    except ValueError as error:
+        assert node.op is not None
+        rule = node.op.rule_for(position)
+        raise ValueError(
+            f"The rule {rule.function.__name__} of {node.name} returned {error}.\n  made at "
+            f"{node.line}\nIt must return the gradient of {rule.input!r}, in that input's shape."
+        ) from None
+
+
+def _dense(gradient: Gradient) -> bool:
+    return is_array(unwrap(gradient))
+
+
+def _require_broadcast(node: Node, found: Shape, meta: AutogradMeta) -> None:
+    """Extra axes may be summed away only if the output has them too: else the rule is wrong."""
+    layouts = node.layouts or [(node.outputs[0]().shape, None)]  # type: ignore[union-attr]
+    sizes = {size for shape, _ in layouts for size in shape}
+    for other in node.inputs:
+        if other is not meta:
+            sizes.update(getattr(other, "shape", ()))
+    if any(found[axis] not in sizes | {1} for axis in broadcast_axes(found, meta.shape)):
+        raise ValueError(f"a gradient of shape {found} for an input of shape {meta.shape}")

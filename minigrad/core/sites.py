@@ -1,0 +1,43 @@
+"""The line of the user's code that called into minigrad.
+
+Every node remembers one, so that an error in the backward pass can point at the forward line
+behind it. PyTorch records this only in anomaly mode.
+"""
+
+import linecache
+import os
+import sys
+from types import CodeType
+from typing import NamedTuple, TypeAlias
+
+# Code and a bytecode offset: finding the line number is slow, so it waits until someone asks.
+Site: TypeAlias = tuple[CodeType, int]
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+class Line(NamedTuple):
+    file: str
+    number: int
+    text: str
+
+    def __str__(self) -> str:
+        # A notebook cell's file name is a hash that would tell the reader nothing.
+        in_cell = "ipykernel_" in self.file or self.file.startswith("<ipython-input")
+        place = f"line {self.number} of {'a cell' if in_cell else os.path.basename(self.file)}"
+        return f"{place}: {self.text}" if self.text else place
+
+
+def user_site(skip: int = 1) -> Site:
+    """The nearest caller outside minigrad, given that `skip` frames are known to be inside."""
+    frame = sys._getframe(skip)
+    while frame.f_code.co_filename.startswith(_PACKAGE) and frame.f_back is not None:
+        frame = frame.f_back
+    return frame.f_code, frame.f_lasti
+
+
+def line_at(site: Site) -> Line:
+    code, offset = site
+    lines = (line for start, end, line in code.co_lines() if start <= offset < end)
+    number = next(lines, None) or code.co_firstlineno
+    return Line(code.co_filename, number, linecache.getline(code.co_filename, number).strip())

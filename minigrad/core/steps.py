@@ -1,0 +1,160 @@
+"""The backward pass, one node at a time.
+
+`backward_steps` runs the real loop with a watcher that takes notes, and pauses it after each
+node. It frees nothing and changes no `.grad`. PyTorch and Paddle have nothing like it.
+"""
+
+from __future__ import annotations
+
+import heapq
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .accumulators import EagerAccumulator, Gradient, own
+from .backward import as_tensors, public, start
+from .devices import Shape
+from .loop import Watcher
+from .meta import AutogradMeta
+from .modes import switch
+from .node import Node
+from .op import Rule
+from .rules import argument
+from .sparse import Scatter
+from .tensor import Tensor, unwrap
+
+QUEUE_SHOWN = 8
+RUNNING_TOTAL_SIZE = 1024  # copying a larger sum at each arrival would make a loop quadratic
+
+
+@dataclass
+class Contribution:
+    """A gradient that a node sent along one edge."""
+
+    position: int  # which operand
+    target: AutogradMeta
+    rule: Rule
+    arguments: dict[str, Any]  # what the rule was given besides `g`, by name; not copies
+    gradient: Any  # a Tensor, SparseRows, a Scatter for an index, or None
+    raw_shape: Shape | None  # as the rule returned it, before broadcasting was undone
+    owned: bool
+    count: int = 0  # this was the target's count-th contribution,
+    expected: int = 0  # of so many
+    total: Any = None  # their sum, once complete; for a small tensor, the sum so far
+
+
+@dataclass
+class Step:
+    """What one node received and sent. The gradients are copies, so they stay as they were."""
+
+    node: Node
+    received: dict[AutogradMeta, Any] = field(default_factory=dict)  # by output, after hooks
+    before_hooks: dict[AutogradMeta, Any] = field(default_factory=dict)  # if it has hooks
+    sent: list[Contribution] = field(default_factory=list)
+    ready: list[Node] = field(default_factory=list)  # the head of the queue, after this step
+    ready_count: int = 0
+    freed_bytes: int = 0  # of saved results that no later node needs
+
+    @property
+    def gradient(self) -> Any:
+        """The gradient that came in; for an op with several outputs, the first that did."""
+        return next(iter(self.received.values()), None)
+
+    def __repr__(self) -> str:
+        sent = ", ".join(f"{each.rule.input}: {each.gradient}" for each in self.sent)
+        return f"<step {self.node.name}: received {self.gradient}, sent {{{sent}}}>"
+
+
+def _snapshot(gradient: Gradient) -> Any:
+    if isinstance(gradient, Scatter):
+        return gradient._replace(values=public(gradient.values.copy()))
+    return None if gradient is None else public(own(gradient))
+
+
+class Steps(Watcher):
+    """An iterator over the steps of one pass. After a failure, `step` is the unfinished one."""
+
+    def __init__(self, output: Tensor, gradient: Any = None) -> None:
+        self._output = as_tensors(output, "The output")[0]  # keeps the graph alive
+        self._pass = start([output], [gradient], None, retain_graph=True, create_graph=False)
+        self._pass.remember = False
+        self._pass.watcher = self
+        self._nodes = self._pass.run()
+        accumulators = self._pass.accumulators
+        self.seed = _snapshot(accumulators[output.autograd_meta].total())
+        self.expected = {meta: each.expected for meta, each in accumulators.items()}
+        self._savers = Counter(key for node in self._pass.waiting for key in _saved_results(node))
+        self.step: Step | None = None
+
+    def __iter__(self) -> Iterator[Step]:
+        return self
+
+    def __next__(self) -> Step:
+        queue = self._pass.ready
+        if not queue:
+            raise StopIteration
+        step = self.step = Step(queue[0][1])
+        try:
+            # Entered afresh for each node: a mode held across a pause would leak to the caller.
+            with switch(grad_enabled=False), np.errstate(all="ignore"):
+                next(self._nodes)
+        except BaseException:
+            queue.clear()
+            raise
+        # The k first of a heap lie within its first 2**k entries.
+        step.ready = [node for _, node in heapq.nsmallest(QUEUE_SHOWN, queue[: 2**QUEUE_SHOWN])]
+        step.ready_count = len(queue)
+        for key, size in _saved_results(step.node).items():
+            self._savers[key] -= 1
+            step.freed_bytes += 0 if self._savers[key] else size
+        return step
+
+    def received(self, node: Node, meta: AutogradMeta, total: Gradient, hooked: Gradient) -> None:
+        assert self.step is not None
+        self.step.received[meta] = _snapshot(hooked)
+        if meta.hooks:
+            self.step.before_hooks[meta] = _snapshot(total)
+
+    def sent(self, node: Node, position: int, raw: Gradient, fitted: Gradient, owned: bool) -> None:
+        assert self.step is not None and node.op is not None
+        rule, sent = node.op.rule_for(position), self.step.sent
+        if sent and sent[-1].rule is rule:
+            arguments = sent[-1].arguments
+        else:
+            reads = zip(rule.parameters, rule.reads, strict=True) if self.step.received else ()
+            arguments = {name: argument(node, *read, recorded=False) for name, read in reads}
+        raw_shape = None if raw is None else getattr(unwrap(raw), "shape", ())
+        target = node.inputs[position]
+        sent.append(
+            Contribution(position, target, rule, arguments, _snapshot(fitted), raw_shape, owned)
+        )
+
+    def added(self, accumulator: EagerAccumulator) -> None:
+        assert self.step is not None
+        last = self.step.sent[-1]
+        last.count, last.expected = accumulator.count, accumulator.expected
+        if accumulator.complete or math.prod(last.target.shape) <= RUNNING_TOTAL_SIZE:
+            last.total = _snapshot(accumulator.total())
+
+
+def _saved_results(node: Node) -> dict[int, int]:
+    """The bytes that a node holds, by array. Leaves are left out: their owner keeps them alive."""
+    return {
+        id(saved.data): saved.data.nbytes
+        for position, saved in node.saved.items()
+        if saved.held
+        and (
+            position < 0
+            or saved.version is not node.inputs[position].version
+            or not node.inputs[position].is_leaf
+        )
+    }
+
+
+def backward_steps(output: Tensor, gradient: Any = None) -> Iterator[Step]:
+    """Walk the backward pass of `output` node by node. Stopping early is safe."""
+    return Steps(output, gradient)

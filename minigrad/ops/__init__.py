@@ -1,0 +1,19 @@
+"""The built-in ops, one family to a file. Importing this package registers them."""
+
+import numpy as np
+
+from ..core.interop import FUNCTIONS
+from ..core.op import OPS
+from . import arithmetic, compare, copies, elementwise, indexing, linalg, reduce, shape  # noqa: F401
+
+# An op that has a NumPy function's name stands in for it, so np.exp(tensor) is recorded.
+FUNCTIONS.update({name: op for name, op in OPS.items() if hasattr(np, name) and name != "put"})
+FUNCTIONS.update(
+    absolute=elementwise.abs,
+    amax=reduce.max,
+    amin=reduce.min,
+    concatenate=shape.concatenate,
+    copy=copies.clone,
+    split=shape.split,
+    stack=shape.stack,
+)

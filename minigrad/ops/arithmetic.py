@@ -1,0 +1,130 @@
+"""The operators: + - * / ** and their kin.
+
+Each op is its forward function, then one rule per input. In a rule, `g` is the gradient of the
+output. Rules ignore broadcasting, which the engine undoes for them.
+"""
+
+from ..core.devices import NUMBERS, Array, ArrayModule
+from ..core.op import Value, define_op
+from .elementwise import log, zero_gradient
+
+
+@define_op
+def add(xp: ArrayModule, x: Array, y: Array) -> Array:
+    """x + y"""
+    return xp.add(x, y)
+
+
+@add.rule("x")
+def add_x(g: Value) -> Value:
+    return g
+
+
+@add.rule("y")
+def add_y(g: Value) -> Value:
+    return g
+
+
+@define_op
+def subtract(xp: ArrayModule, x: Array, y: Array) -> Array:
+    """x - y"""
+    return xp.subtract(x, y)
+
+
+@subtract.rule("x")
+def subtract_x(g: Value) -> Value:
+    return g
+
+
+@subtract.rule("y")
+def subtract_y(g: Value) -> Value:
+    return -g
+
+
+@define_op
+def multiply(xp: ArrayModule, x: Array, y: Array) -> Array:
+    """x * y"""
+    return xp.multiply(x, y)
+
+
+@multiply.rule("x")
+def multiply_x(g: Value, y: Value) -> Value:
+    return g * y
+
+
+@multiply.rule("y")
+def multiply_y(g: Value, x: Value) -> Value:
+    return g * x
+
+
+@define_op
+def divide(xp: ArrayModule, x: Array, y: Array) -> Array:
+    """x / y"""
+    return xp.divide(x, y)
+
+
+@divide.rule("x")
+def divide_x(g: Value, y: Value) -> Value:
+    return g / y
+
+
+@divide.rule("y")
+def divide_y(g: Value, y: Value, out: Value) -> Value:
+    return -g * out / y
+
+
+@define_op
+def negative(xp: ArrayModule, x: Array) -> Array:
+    """-x"""
+    return xp.negative(x)
+
+
+@negative.rule("x")
+def negative_x(g: Value) -> Value:
+    return -g
+
+
+@define_op
+def power(xp: ArrayModule, x: Array, y: Array) -> Array:
+    """x ** y"""
+    # The operator has fast paths for squares and roots, but makes complex numbers of two floats.
+    return xp.power(x, y) if isinstance(x, NUMBERS) else x**y
+
+
+@power.rule("x")
+def power_x(g: Value, x: Value, y: Value) -> Value:
+    # x ** 0 is flat even at 0, where the plain formula gives 0 * inf.
+    flat = y == 0 if isinstance(y, NUMBERS) else (y == 0) & (x == 0)
+    return g * y * x ** (y - 1.0 + flat)
+
+
+@power.rule("y")
+def power_y(g: Value, x: Value, out: Value) -> Value:
+    # 0 ** y is flat too, so take log(1) there.
+    return g * out * log(x + 1.0 * (x == 0))
+
+
+@define_op
+def floor_divide(xp: ArrayModule, x: Array, y: Array) -> Array:
+    """x // y"""
+    return xp.floor_divide(x, y)
+
+
+floor_divide.rule("x")(zero_gradient)
+floor_divide.rule("y")(zero_gradient)
+
+
+@define_op
+def remainder(xp: ArrayModule, x: Array, y: Array) -> Array:
+    """x % y"""
+    return xp.remainder(x, y)
+
+
+@remainder.rule("x")
+def remainder_x(g: Value) -> Value:
+    return g
+
+
+@remainder.rule("y")
+def remainder_y(g: Value, x: Value, y: Value) -> Value:
+    return -g * (x // y)

@@ -1,0 +1,60 @@
+"""Ops that keep the numbers, and change their dtype, device, memory or place in the graph."""
+
+from typing import Any
+
+from ..core.devices import Array, ArrayModule, move
+from ..core.node import ChangedInPlaceError
+from ..core.op import Value, define_op
+from ..core.sites import Site, line_at
+
+
+@define_op
+def astype(xp: ArrayModule, x: Array, *, dtype: Any) -> Array:
+    """A copy with another dtype. Integers and booleans carry no gradient."""
+    return xp.asarray(x).astype(dtype)
+
+
+@astype.rule("x")
+def astype_x(g: Value) -> Value:
+    return g  # the engine casts every gradient to its input's dtype
+
+
+@define_op
+def clone(xp: ArrayModule, x: Array) -> Array:
+    """A copy in memory of its own."""
+    return xp.asarray(x).copy()
+
+
+@clone.rule("x")
+def clone_x(g: Value) -> Value:
+    return g
+
+
+@define_op
+def to(xp: ArrayModule, x: Array, *, device: str, source: str) -> Array:
+    return move(x, device)
+
+
+@to.rule("x")
+def to_x(g: Value, device: str, source: str) -> Value:
+    return to(g, device=source, source=device)
+
+
+@define_op(view=True)
+def detach(xp: ArrayModule, x: Array) -> Array:
+    return x  # it needs no rule, since Tensor.detach runs it under no_grad
+
+
+@define_op
+def unrecorded_write(xp: ArrayModule, x: Array, *, site: Site) -> Array:
+    """Stands in for a write that the graph did not see."""
+    return x.copy()
+
+
+@unrecorded_write.rule("x")
+def unrecorded_write_x(g: Value, site: Site) -> Value:
+    raise ChangedInPlaceError(
+        "A result was changed in place under no_grad or through detach(), and then used, so its "
+        f"graph no longer leads to its value.\n  written at {line_at(site)}\nWrite to a .clone(), "
+        "or make the write outside no_grad so that it is recorded."
+    )

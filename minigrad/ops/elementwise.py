@@ -1,0 +1,175 @@
+"""Functions of one element at a time, and choices between two.
+
+Where there is no derivative, as for `abs` at 0, the rule gives a finite subgradient, and ties
+share it evenly, as in PyTorch.
+"""
+
+from ..core.devices import Array, ArrayModule
+from ..core.op import Value, define_op
+
+
+def zero_gradient(g: Value) -> Value:
+    """The rule of a step function."""
+    return where(False, g, 0)
+
+
+@define_op
+def exp(xp: ArrayModule, x: Array) -> Array:
+    """e ** x"""
+    return xp.exp(x)
+
+
+@exp.rule("x")
+def exp_x(g: Value, out: Value) -> Value:
+    return g * out
+
+
+@define_op
+def log(xp: ArrayModule, x: Array) -> Array:
+    """The natural logarithm."""
+    return xp.log(x)
+
+
+@log.rule("x")
+def log_x(g: Value, x: Value) -> Value:
+    return g / x
+
+
+@define_op
+def sqrt(xp: ArrayModule, x: Array) -> Array:
+    """The square root."""
+    return xp.sqrt(x)
+
+
+@sqrt.rule("x")
+def sqrt_x(g: Value, out: Value) -> Value:
+    return g / (2 * out)
+
+
+@define_op
+def tanh(xp: ArrayModule, x: Array) -> Array:
+    """The hyperbolic tangent."""
+    return xp.tanh(x)
+
+
+@tanh.rule("x")
+def tanh_x(g: Value, out: Value) -> Value:
+    return g * (1 - out * out)
+
+
+@define_op
+def sigmoid(xp: ArrayModule, x: Array) -> Array:
+    """1 / (1 + exp(-x))"""
+    x = x * 1.0  # negating an unsigned integer would wrap
+    small = xp.exp(-xp.abs(x))  # never overflows
+    return xp.where(x >= 0, 1, small) / (1 + small)
+
+
+@sigmoid.rule("x")
+def sigmoid_x(g: Value, out: Value) -> Value:
+    return g * out * (1 - out)
+
+
+@define_op
+def relu(xp: ArrayModule, x: Array) -> Array:
+    """max(x, 0), with gradient 0 at 0."""
+    return xp.maximum(x, 0)
+
+
+@relu.rule("x")
+def relu_x(g: Value, out: Value) -> Value:
+    return where(out <= 0, 0, g)
+
+
+@define_op
+def abs(xp: ArrayModule, x: Array) -> Array:
+    """The absolute value, with gradient 0 at 0."""
+    return xp.abs(x)
+
+
+@abs.rule("x")
+def abs_x(g: Value, x: Value) -> Value:
+    return g * sign(x)
+
+
+@define_op
+def sign(xp: ArrayModule, x: Array) -> Array:
+    """-1, 0 or 1."""
+    return xp.sign(x)
+
+
+sign.rule("x")(zero_gradient)
+
+
+@define_op
+def sin(xp: ArrayModule, x: Array) -> Array:
+    """The sine."""
+    return xp.sin(x)
+
+
+@sin.rule("x")
+def sin_x(g: Value, x: Value) -> Value:
+    return g * cos(x)
+
+
+@define_op
+def cos(xp: ArrayModule, x: Array) -> Array:
+    """The cosine."""
+    return xp.cos(x)
+
+
+@cos.rule("x")
+def cos_x(g: Value, x: Value) -> Value:
+    return -g * sin(x)
+
+
+@define_op
+def where(xp: ArrayModule, condition: Array, x: Array, y: Array) -> Array:
+    """x where the condition holds, and y elsewhere. Both have been computed in full."""
+    return xp.where(xp.asarray(condition), x, y)
+
+
+# These select. Multiplying by a mask would turn an infinite g into NaN on the side not chosen.
+@where.rule("x")
+def where_x(g: Value, condition: Value) -> Value:
+    return where(condition, g, 0)
+
+
+@where.rule("y")
+def where_y(g: Value, condition: Value) -> Value:
+    return where(condition, 0, g)
+
+
+where.rule("condition")(zero_gradient)
+
+
+@define_op
+def maximum(xp: ArrayModule, x: Array, y: Array) -> Array:
+    """The larger of each pair."""
+    return xp.maximum(x, y)
+
+
+@maximum.rule("x")
+def maximum_x(g: Value, x: Value, y: Value) -> Value:
+    return where(x < y, 0, where(x == y, g / 2, g))
+
+
+@maximum.rule("y")
+def maximum_y(g: Value, x: Value, y: Value) -> Value:
+    return where(y < x, 0, where(x == y, g / 2, g))
+
+
+@define_op
+def minimum(xp: ArrayModule, x: Array, y: Array) -> Array:
+    """The smaller of each pair."""
+    return xp.minimum(x, y)
+
+
+@minimum.rule("x")
+def minimum_x(g: Value, x: Value, y: Value) -> Value:
+    return where(x > y, 0, where(x == y, g / 2, g))
+
+
+@minimum.rule("y")
+def minimum_y(g: Value, x: Value, y: Value) -> Value:
+    return where(y > x, 0, where(x == y, g / 2, g))

@@ -1,0 +1,121 @@
+"""Reading and writing with NumPy's indices.
+
+Reading sends back a `Scatter`, not a dense array of mostly zeros, so a loop over the rows of a
+tensor costs no more than the tensor.
+"""
+
+import math
+
+import numpy as np
+
+from ..core.devices import NUMBERS, Array, ArrayModule, Shape, move
+from ..core.index import Pattern, join_index
+from ..core.op import Value, define_op
+from ..core.sparse import Scatter
+from .elementwise import where
+
+
+@define_op(view=True)
+def index(xp: ArrayModule, x: Array, *, pattern: Pattern) -> Array:
+    """x[2, 1:], with integers and slices only."""
+    return x[pattern]
+
+
+@index.rule("x")
+def index_x(g: Value, x_shape: Shape, pattern: Pattern) -> Scatter:
+    return Scatter(pattern, g, x_shape)
+
+
+@define_op
+def gather(xp: ArrayModule, x: Array, *indices: Array, pattern: Pattern) -> Array:
+    """x[picks], with index arrays or masks."""
+    picked = x[join_index(pattern, indices)]
+    return picked.copy() if xp.may_share_memory(picked, x) else picked  # a 0-d index gives a view
+
+
+@gather.rule("x")
+def gather_x(g: Value, x_shape: Shape, indices: list[Value], pattern: Pattern) -> Scatter:
+    return Scatter(join_index(pattern, indices), g, x_shape)
+
+
+@define_op
+def put(
+    xp: ArrayModule,
+    x: Array,
+    values: Array,
+    *indices: Array,
+    pattern: Pattern,
+    in_place: bool = False,
+) -> Array:
+    """x[index] = values. Where the index repeats, the last value stays."""
+    out = x if in_place else x.copy()
+    if _may_repeat(indices) and not isinstance(values, NUMBERS):
+        # CuPy lets any of the repeats win, so make them all write the winner's value.
+        winners = _winners(indices, pattern, x.shape)
+        spread = xp.empty(winners.shape, x.dtype)
+        spread[...] = values
+        values = spread.reshape(-1)[xp.asarray(winners)]
+    elif not isinstance(values, NUMBERS) and xp.may_share_memory(out, values):
+        values = values.copy()
+    out[join_index(pattern, indices)] = values
+    return out
+
+
+@put.rule("x", overwrites=True)
+def put_x(g: Value, indices: list[Value], pattern: Pattern) -> Value:
+    g[join_index(pattern, indices)] = 0  # what was overwritten had no effect
+    return g
+
+
+@put.rule("values")
+def put_values(g: Value, values_shape: Shape, indices: list[Value], pattern: Pattern) -> Value:
+    part = g[join_index(pattern, indices)].copy()
+    if _may_repeat(indices):
+        part = where(stayed(*indices, pattern=pattern, shape=g.shape), part, 0)
+    extra = len(values_shape) - part.ndim  # NumPy lets values have extra leading axes of length 1
+    return part.reshape((1,) * extra + part.shape) if extra > 0 else part
+
+
+@define_op
+def stayed(xp: ArrayModule, *indices: Array, pattern: Pattern, shape: Shape) -> Array:
+    """Which of the values written at this index were not overwritten by a repeat."""
+    winners = _winners(indices, pattern, shape)
+    return xp.asarray(winners == np.arange(winners.size).reshape(winners.shape))
+
+
+def _may_repeat(indices: "list[Value] | tuple[Value, ...]") -> bool:
+    return any(array.dtype != bool and array.ndim for array in indices)
+
+
+def _winners(indices: tuple[Array, ...], pattern: Pattern, shape: Shape) -> Array:
+    """Number the writes; for each, the number of the last write to the same place."""
+    places = join_index(pattern, [move(array, "cpu") for array in indices])
+    last = np.empty(shape, np.intp)  # only the places written are ever touched
+    written = last[places].shape
+    last[places] = np.arange(math.prod(written)).reshape(written)
+    return last[places]
+
+
+@define_op
+def add_at(
+    xp: ArrayModule,
+    x: Array,
+    values: Array,
+    *indices: Array,
+    pattern: Pattern,
+    in_place: bool = False,
+) -> Array:
+    """x[index] += values, once for each repeat: how a recorded pass adds a Scatter."""
+    out = x if in_place else x.copy()
+    Scatter(join_index(pattern, indices), values, x.shape).add_to(out)
+    return out
+
+
+@add_at.rule("x")
+def add_at_x(g: Value) -> Value:
+    return g
+
+
+@add_at.rule("values")
+def add_at_values(g: Value, indices: list[Value], pattern: Pattern) -> Value:
+    return g[join_index(pattern, indices)]

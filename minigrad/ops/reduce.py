@@ -1,0 +1,96 @@
+"""Reductions: many elements become one, so one gradient is spread back over many."""
+
+import math
+
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from ..core.devices import Array, ArrayModule, Shape
+from ..core.op import Value, define_op
+from ..core.tensor import Axis
+from .elementwise import where
+from .shape import broadcast_to
+
+
+def reduced_axes(shape: Shape, axis: Axis) -> tuple[int, ...]:
+    if axis is None or not shape:
+        return tuple(range(len(shape)))
+    return normalize_axis_tuple(axis, len(shape))
+
+
+def with_axes(reduced: Value, shape: Shape, axis: Axis) -> Value:
+    """A reduction's result with its axes back at length 1, so that it broadcasts to `shape`."""
+    axes = reduced_axes(shape, axis)
+    return reduced.reshape(tuple([1 if i in axes else n for i, n in enumerate(shape)]))
+
+
+def count(shape: Shape, axis: Axis) -> int:
+    """How many elements go into each result."""
+    return math.prod([shape[i] for i in reduced_axes(shape, axis)])
+
+
+@define_op
+def sum(xp: ArrayModule, x: Array, axis: Axis = None, *, keepdims: bool = False) -> Array:
+    """The sum over `axis`, or of everything."""
+    return xp.asarray(x).sum(axis=axis, keepdims=keepdims)
+
+
+@sum.rule("x")
+def sum_x(g: Value, x_shape: Shape, axis: Axis) -> Value:
+    return broadcast_to(with_axes(g, x_shape, axis), x_shape)
+
+
+@define_op
+def mean(xp: ArrayModule, x: Array, axis: Axis = None, *, keepdims: bool = False) -> Array:
+    """The mean over `axis`, or of everything."""
+    return xp.asarray(x).mean(axis=axis, keepdims=keepdims)
+
+
+@mean.rule("x")
+def mean_x(g: Value, x_shape: Shape, axis: Axis) -> Value:
+    # Times 1 / n: in float16 a large n would itself overflow.
+    share = g * (1 / (count(x_shape, axis) or 1))
+    return broadcast_to(with_axes(share, x_shape, axis), x_shape)
+
+
+@define_op
+def max(xp: ArrayModule, x: Array, axis: Axis = None, *, keepdims: bool = False) -> Array:
+    """The largest value over `axis`, or of all. Ties share the gradient evenly."""
+    return xp.asarray(x).max(axis=axis, keepdims=keepdims)
+
+
+@define_op
+def min(xp: ArrayModule, x: Array, axis: Axis = None, *, keepdims: bool = False) -> Array:
+    """The smallest value over `axis`, or of all. Ties share the gradient evenly."""
+    return xp.asarray(x).min(axis=axis, keepdims=keepdims)
+
+
+@max.rule("x")
+@min.rule("x")
+def extreme_x(g: Value, x: Value, out: Value, axis: Axis) -> Value:
+    winners = (x == with_axes(out, x.shape, axis)) | (x != x)  # a NaN beats every number
+    ties = winners.sum(axis=axis, keepdims=True)
+    return where(winners, (with_axes(g, x.shape, axis) / ties).astype(g.dtype), 0)
+
+
+@define_op
+def argmax(xp: ArrayModule, x: Array, axis: int | None = None, *, keepdims: bool = False) -> Array:
+    """The position of the largest value."""
+    return xp.argmax(x, axis=axis, keepdims=keepdims)
+
+
+@define_op
+def argmin(xp: ArrayModule, x: Array, axis: int | None = None, *, keepdims: bool = False) -> Array:
+    """The position of the smallest value."""
+    return xp.argmin(x, axis=axis, keepdims=keepdims)
+
+
+@define_op
+def any(xp: ArrayModule, x: Array, axis: Axis = None, *, keepdims: bool = False) -> Array:
+    """Whether some element is true."""
+    return xp.any(x, axis=axis, keepdims=keepdims)
+
+
+@define_op
+def all(xp: ArrayModule, x: Array, axis: Axis = None, *, keepdims: bool = False) -> Array:
+    """Whether every element is true."""
+    return xp.all(x, axis=axis, keepdims=keepdims)

@@ -1,0 +1,1 @@
+"""Pictures of the graph and of its backward pass."""
