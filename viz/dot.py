@@ -1,0 +1,161 @@
+"""Records as DOT, the language that Graphviz lays out.
+
+The DOT is the whole picture, colours and heat maps included, so SVG, PNG and PDF all agree.
+Arrows follow the forward pass; gradients travel against them.
+"""
+
+import math
+from collections import Counter, defaultdict
+
+import graphviz
+
+from .labels import Piece, box_label, repeat_label, table, text
+from .palette import COLOURS
+from .records import Box, Edge, Graph
+
+FONT = "Arial,Helvetica,Liberation Sans,sans-serif"
+PAGE_WIDTH = 880
+# Long edges are what layout costs, so a value with more users than this is repeated beside each.
+MAX_LEAF_USERS, MAX_RESULT_USERS = 3, 12
+MAX_HEAT_CELLS = 100_000  # in one picture; past it, norm and range stand in for heat maps
+
+LOOKS = {  # fill, outline, its width, style
+    "leaf": ("leaf", "leaf-line", "1.3", "rounded,filled"),
+    "result": ("box", "line", "1", "rounded,filled"),
+    "constant": ("constant", "faint", "1", "filled"),
+    "number": ("constant", "faint", "1", "filled"),
+    "output": ("output", "output-line", "2.4", "rounded,filled"),
+    "cut": ("paper", "line", "1", "rounded,filled,dashed"),
+}
+
+
+def to_dot(graph: Graph, blank_gradients: bool = False) -> str:
+    """The picture's source. With `blank_gradients`, each gradient's place is left empty."""
+    cells = sum(
+        math.prod(box.shape)
+        for box in graph.boxes
+        for summary in (box.value, box.gradient)
+        if summary and summary["kind"] == "heatmap"
+    )
+    heat_maps = cells <= MAX_HEAT_CELLS
+    boxes = {box.id: box for box in graph.boxes}
+    labels = {box.id: box_label(box, blank_gradients, heat_maps) for box in graph.boxes}
+    tails = _tails(graph, boxes)
+    for edge, tail in zip(graph.edges, tails, strict=True):
+        if tail not in boxes:
+            boxes[tail] = boxes[edge.source]
+            labels[tail] = repeat_label(boxes[tail])
+
+    across = _runs_across(graph, tails, labels)
+    font = {"fontname": FONT, "fontsize": "12", "fontcolor": COLOURS["ink"]}
+    dot = graphviz.Digraph(
+        graph_attr={
+            "rankdir": "LR" if across else "TB",
+            "ranksep": "0.3",
+            "nodesep": "0.22" if across else "0.3",
+            "pad": "0.14",
+            "bgcolor": COLOURS["paper"],
+            "label": f"<{_legend(graph, blank_gradients, heat_maps).markup}>",
+            "labelloc": "t",
+            "labeljust": "l",
+            **font,
+        },
+        node_attr={"shape": "box", "margin": "0.1,0.06", "width": "0.3", "height": "0.3", **font},
+        edge_attr={"arrowsize": "0.65", "color": COLOURS["line"], "penwidth": "1.2", **font},
+    )
+    if len(boxes) > 200:  # the last few pixels of straightness cost most of the time
+        dot.attr(nslimit="1", mclimit="0.3")
+    for name, box in boxes.items():
+        fill, outline, width, style = LOOKS["output" if box.id == graph.output else box.kind]
+        dot.node(
+            name,
+            f"<{labels[name].markup}>",
+            id=f"box {name}",
+            fillcolor=COLOURS[fill],
+            color=COLOURS[outline],
+            penwidth=width,
+            style=style,
+        )
+    for edge, tail in zip(graph.edges, tails, strict=True):
+        look = {"id": f"edge {edge.target} {edge.position}"}
+        if edge.kind == "constant":
+            look.update(color=COLOURS["faint"], penwidth="1")
+        elif edge.kind == "cut":
+            look.update(color=COLOURS["alarm"], style="dashed", dir="both", arrowtail="tee")
+        if label := _edge_label(edge):
+            look["label"] = f"<{label.markup}>"
+        dot.edge(tail, edge.target, **look)
+    return dot.source
+
+
+def _tails(graph: Graph, boxes: dict[str, Box]) -> list[str]:
+    """Where each edge starts: at its source, or at a repeat of it, named `source@user`."""
+    users: dict[str, dict[str, None]] = defaultdict(dict)
+    for edge in graph.edges:
+        users[edge.source][edge.target] = None
+    first = {source: next(iter(targets)) for source, targets in users.items()}
+    tails = []
+    for edge in graph.edges:
+        limit = MAX_RESULT_USERS if boxes[edge.source].kind == "result" else MAX_LEAF_USERS
+        repeat = len(users[edge.source]) > limit and edge.target != first[edge.source]
+        tails.append(f"{edge.source}@{edge.target}" if repeat else edge.source)
+    return tails
+
+
+def _edge_label(edge: Edge) -> Piece | None:
+    lines = [text(edge.role, "alarm" if edge.kind == "cut" else "muted")] if edge.role else []
+    if edge.broadcast:
+        lines.append(text(edge.broadcast, "gradient"))
+    return table([[line] for line in lines], padding=2) if lines else None
+
+
+def _runs_across(graph: Graph, tails: list[str], labels: dict[str, Piece]) -> bool:
+    """Left to right if that fits the page. Otherwise the narrower way: pages scroll downward."""
+    depths: dict[str, int] = defaultdict(int)  # from the output
+    gaps: dict[int, float] = defaultdict(float)
+    for edge, tail in reversed(list(zip(graph.edges, tails, strict=True))):
+        depths[tail] = max(depths[tail], depths[edge.target] + 1)
+        label = _edge_label(edge)
+        gaps[depths[edge.target]] = max(gaps[depths[edge.target]], label.width if label else 0)
+    widest: dict[int, float] = defaultdict(float)
+    total: Counter[int] = Counter()
+    for name, label in labels.items():
+        widest[depths[name]] = max(widest[depths[name]], label.width + 40)
+        total[depths[name]] += round(label.width + 40)
+    return sum(widest.values()) + sum(gaps.values()) <= max(PAGE_WIDTH, *total.values())
+
+
+def _legend(graph: Graph, blank_gradients: bool, heat_maps: bool) -> Piece:
+    """A key to what this picture holds, and to nothing else."""
+    kinds = {
+        box.kind.replace("number", "constant") for box in graph.boxes if box.id != graph.output
+    }
+    entries = [
+        _key(*LOOKS[kind][:2], kind)
+        for kind in ("leaf", "constant", "result", "output")
+        if kind in kinds or kind == "output"
+    ]
+    summaries = [box.value for box in graph.boxes]
+    summaries += [box.gradient for box in graph.boxes if not blank_gradients]
+    shown = {summary["kind"] for summary in summaries if summary}
+    if "heatmap" in shown and heat_maps:
+        entries += [_key(f"heat-{sign}-8", None, word) for sign, word in SIGNS.items()]
+    rows = [table([entries], gap=12)]
+    if "not kept" in shown:
+        rows.append(text("To keep large values, run forward inside viz.remember().", "muted", "i"))
+    if not heat_maps:
+        rows.append(text("Too many heat maps to draw: norm and range stand in.", "muted", "i"))
+    return table([[row] for row in rows], padding=3)
+
+
+SIGNS = {"minus": "negative", "plus": "positive"}
+
+
+def _key(fill: str, outline: str | None, word: str) -> Piece:
+    border = f'border="1" color="{COLOURS[outline]}"' if outline else ""
+    markup = (
+        '<table border="0" cellspacing="0" cellpadding="0"><tr>'
+        f'<td {border} bgcolor="{COLOURS[fill]}" width="14" height="11" fixedsize="true"></td>'
+        f'<td width="4"></td><td>{text(word, "muted").markup}</td></tr></table>'
+    )
+    return Piece(markup, 18 + text(word).width)

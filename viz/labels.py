@@ -1,0 +1,176 @@
+"""What is written inside a box, as one of Graphviz's HTML-like labels.
+
+Every piece comes with a rough size in pixels, so that the picture can choose its direction before
+it is laid out. All text passes through `text`, which keeps it text.
+"""
+
+import html
+from typing import NamedTuple
+
+from .palette import COLOURS, heat_colour
+from .records import Box, SavedValue
+from .values import Summary, describe, grid_for, kind_for
+
+LETTER, LINE = 6.6, 16  # of 12-pixel text
+NAME_WIDTH, NAME_LINES = 32, 6  # a longer name wraps, and is whole only on hover
+BLANK_COLUMN = 56  # wide enough for "-0.00123"
+
+
+class Piece(NamedTuple):
+    markup: str
+    width: float
+
+
+def printable(words: str) -> str:
+    """XML cannot hold control characters, so spell them as Python would."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in words)
+
+
+def text(words: str, colour: str = "ink", style: str = "") -> Piece:
+    """One line. `style` is "b" or "i"."""
+    words = printable(words).replace("\n", " ") or " "  # Graphviz refuses an empty element
+    markup = html.escape(words).replace("\\", "\\\\").replace("]", "&#93;")
+    if style:
+        markup = f"<{style}>{markup}</{style}>"
+    return Piece(f'<font color="{COLOURS[colour]}">{markup}</font>', LETTER * len(words))
+
+
+def table(rows: list[list[Piece]], align: str = "left", gap: int = 0, padding: int = 0) -> Piece:
+    """Pieces in rows and columns, with `gap` pixels between the columns."""
+    spacer = f'<td width="{gap}"></td>' if gap else ""
+    cells = [spacer.join(f'<td align="{align}">{p.markup}</td>' for p in row) for row in rows]
+    widths = [max(row[i].width for row in rows if i < len(row)) for i in range(len(rows[0]))]
+    body = "".join(f"<tr>{row}</tr>" for row in cells)
+    width = sum(widths) + gap * (len(widths) - 1)
+    return Piece(f'<table border="0" cellspacing="0" cellpadding="{padding}">{body}</table>', width)
+
+
+def _name(box: Box) -> Piece:
+    lines = [
+        line[start : start + NAME_WIDTH]
+        for line in printable(box.name).split("\n")
+        for start in range(0, len(line), NAME_WIDTH)
+    ]
+    if len(lines) > NAME_LINES:
+        lines[NAME_LINES - 1 :] = ["…"]
+    pieces = [text(line, "ink", "b") if box.named else text(line, "muted") for line in lines]
+    return pieces[0] if len(pieces) == 1 else table([[piece] for piece in pieces])
+
+
+def heat_cell(shape: tuple[int, ...]) -> int:
+    """The side of one element of a heat map, in pixels."""
+    return max(3, min(12, 96 // max(grid_for(shape))))
+
+
+def _swatch(colour: str, width: float, height: float) -> str:
+    return f'<td bgcolor="{colour}" width="{width}" height="{height}" fixedsize="true"></td>'
+
+
+def _swatches(rows: list[str], width: float, height: float) -> Piece:
+    return Piece(
+        f'<table border="0" cellspacing="0" cellpadding="0" align="left" fixedsize="true" '
+        f'width="{width}" height="{height}">{"".join(f"<tr>{row}</tr>" for row in rows)}</table>',
+        width,
+    )
+
+
+def _heat_map(summary: Summary) -> Piece:
+    side, values = heat_cell(tuple(summary["shape"])), summary["values"]
+    scale = max(abs(float(summary["min"])), abs(float(summary["max"])))
+    rows = ["".join(_swatch(heat_colour(n, scale), side, side) for n in row) for row in values]
+    return _swatches(rows, side * len(values[0]), side * len(values))
+
+
+def _blank(shape: tuple[int, ...]) -> Piece:
+    """Room for a gradient of this shape."""
+    kind, (rows, columns) = kind_for(shape), grid_for(shape)
+    if kind == "numbers":
+        width, height = columns * BLANK_COLUMN, max(rows, 1) * LINE
+    elif kind == "heatmap":
+        side = heat_cell(shape)
+        width, height = max(columns * side, 112), rows * side + LINE
+    else:
+        width, height = 124, 3 * LINE
+    return _swatches([_swatch(COLOURS["blank"], width, height)], width, height)
+
+
+def _summary(summary: Summary, colour: str, heat_maps: bool) -> Piece:
+    kind = summary["kind"]
+    if kind == "none":
+        return text("None", colour, "b")
+    if kind == "not computed yet":
+        return text("not yet", "muted", "i")
+    if kind == "not kept":
+        return text("(not kept)", "muted")
+    if kind == "numbers":
+        rows = [
+            [text(c, "alarm", "b") if c.endswith(("nan", "inf")) else text(c, colour) for c in row]
+            for row in summary["cells"]
+        ] or [[text("empty", "muted")]]
+        return rows[0][0] if len(rows) == len(rows[0]) == 1 else table(rows, "right", gap=8)
+    lines = [text(line, "alarm" if "nan" in line else colour) for line in describe(summary)]
+    if kind == "heatmap" and heat_maps:
+        has_norm = describe(summary)[0].startswith("norm")
+        lines = [_heat_map(summary), *lines[has_norm:]]
+    return table([[line] for line in lines])
+
+
+def _saved(value: SavedValue) -> Piece:
+    size = f"{value.bytes:,} B"
+    name = value.name if len(value.name) <= NAME_WIDTH else value.name[:NAME_WIDTH] + "…"
+    words = f"{name}: {size}, v{value.version}"
+    if value.freed:
+        return text(f"freed {words}", "muted", "i")
+    if value.version_now != value.version:
+        return text(f"saved {words}, now v{value.version_now}", "alarm", "b")
+    return text(f"saved {words}")
+
+
+def box_label(box: Box, blank_gradient: bool, heat_maps: bool) -> Piece:
+    """Name, op and shape; the value and the gradient; then any notes."""
+    if box.kind == "number":
+        return text(box.name)
+    if box.kind == "cut":
+        return _name(box)
+    about = [box.op, box.settings, str(box.shape) if box.shape else ""]
+    about += [box.dtype] * (box.dtype not in ("float64", "int64", "bool"))
+    about += [box.device] * (box.device != "cpu")
+    heading = [_name(box), text("  ".join(filter(None, about)), "muted")]
+    rows = [_spread(*heading)]
+
+    fields = []
+    if box.value is not None:
+        fields.append((text("value", "muted"), _summary(box.value, "ink", heat_maps)))
+    if box.gradient is not None:
+        shown = _blank(box.shape) if blank_gradient else None
+        fields.append(
+            (text("grad", "gradient"), shown or _summary(box.gradient, "gradient", heat_maps))
+        )
+    tall = kind_for(box.shape) != "numbers" or grid_for(box.shape)[0] > 2
+    if tall:
+        rows.append(_columns(fields))
+    else:
+        rows.append(table([list(field) for field in fields], "right", gap=8, padding=0))
+    rows += [text(note, "alarm", "i") for note in box.notes]
+    if box.saved is not None:
+        rows += [_saved(value) for value in box.saved] or [text("saved nothing", "muted")]
+    return table([[row] for row in rows], padding=1)
+
+
+def _spread(left: Piece, right: Piece) -> Piece:
+    markup = (
+        '<table border="0" cellspacing="0" cellpadding="0"><tr>'
+        f'<td align="left">{left.markup}</td><td width="10"></td>'
+        f'<td align="right">{right.markup}</td></tr></table>'
+    )
+    return Piece(markup, left.width + 10 + right.width)
+
+
+def _columns(fields: list[tuple[Piece, Piece]]) -> Piece:
+    """The value beside the gradient, each under its title."""
+    return table([list(row) for row in zip(*fields, strict=True)], gap=14)
+
+
+def repeat_label(box: Box) -> Piece:
+    """A small stand-in for a box that is drawn in full elsewhere."""
+    return _spread(_name(box), text("again", "muted", "i"))

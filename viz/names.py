@@ -1,0 +1,87 @@
+"""The names that the user already has for their tensors.
+
+A student's `w` should be called `w` with no work, so we look through the callers' variables for
+the tensors and arrays of the graph. Only the names are kept, never a frame or a value.
+"""
+
+import inspect
+import sys
+from collections.abc import Collection, Iterator
+from itertools import islice
+from types import FrameType, ModuleType
+from typing import Any
+
+from ..core.devices import is_array
+from ..core.meta import AutogradMeta
+from ..core.tensor import Tensor
+
+MAX_ITEMS = 1000  # looked at in one list, dict or object
+
+
+def find_names(metas: Collection[AutogradMeta]) -> dict[AutogradMeta, str]:
+    """`name=` first, then the nearest variable, then an item such as `ws[0]` or `layer.w`."""
+    variables = [pair for scope in _scopes() for pair in _public(scope) if pair[0] != "Out"]
+    items = (item for name, value in variables for item in _items(name, value))
+    known: dict[int, str] = {}  # by the id of a meta, or of a raw array
+    for pairs in (variables, items):
+        for name, value in pairs:
+            if issubclass(type(value), Tensor):
+                known.setdefault(id(value._meta), name)  # autograd_meta could record a node
+            elif is_array(value):
+                known.setdefault(id(value), name)
+    names = {}
+    for meta in metas:
+        array = meta.array() if meta.array is not None and meta.node is None else None
+        given = meta.name if meta.name and not meta.name.isspace() else None
+        found = given or known.get(id(meta)) or known.get(id(array))
+        if found:
+            names[meta] = found
+    return names
+
+
+def _scopes() -> Iterator[dict[str, Any]]:
+    """The variables of each caller outside minigrad, nearest first, then the nearest's globals."""
+    frames = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        if not str(frame.f_globals.get("__name__")).startswith("minigrad."):
+            frames.append(frame)
+            if frame.f_code.co_name == "<module>":
+                break  # beyond the script or the cell lies only what runs it
+        frame = frame.f_back
+    yield from map(_locals, frames)
+    yield from (frame.f_globals for frame in frames[:1])
+
+
+def _locals(frame: FrameType) -> dict[str, Any]:
+    snapshot, code = frame.f_locals, frame.f_code
+    variables = dict(snapshot)
+    # Before Python 3.13 a function's frame keeps this snapshot, which would keep its tensors
+    # alive. Empty it, unless a debugger or the result of a locals() call is using it too.
+    cached = type(snapshot) is dict and code.co_flags & inspect.CO_OPTIMIZED
+    if cached and sys.getrefcount(snapshot) <= 3:
+        for name in code.co_varnames + code.co_cellvars + code.co_freevars:
+            snapshot.pop(name, None)
+    return variables
+
+
+def _public(scope: dict[Any, Any]) -> list[tuple[str, Any]]:
+    """Leaves out `_`, `_3` and their like, under which IPython keeps results."""
+    return [
+        (name, value)
+        for name, value in list(scope.items())
+        if isinstance(name, str) and name.isidentifier() and not name.startswith("_")
+    ]
+
+
+def _items(name: str, value: Any) -> list[tuple[str, Any]]:
+    """What a container holds. No code of the user's runs: no property, and no `__iter__`."""
+    if type(value) in (list, tuple):
+        return [(f"{name}[{index}]", item) for index, item in enumerate(value[:MAX_ITEMS])]
+    if type(value) is dict:
+        pairs = islice(value.items(), MAX_ITEMS)
+        return [(f"{name}[{key!r}]", item) for key, item in pairs if type(key) in (str, int)]
+    if issubclass(type(value), (type, ModuleType)) or not type(value).__dictoffset__:
+        return []
+    attributes = _public(object.__getattribute__(value, "__dict__"))[:MAX_ITEMS]
+    return [(f"{name}.{attribute}", item) for attribute, item in attributes]

@@ -1,0 +1,96 @@
+"""`draw`: the graph behind a tensor, as a picture that a notebook shows and a file keeps.
+
+A picture is a snapshot. It holds plain records, so it neither changes the graph nor keeps it alive.
+"""
+
+import base64
+import hashlib
+import html
+import os
+from pathlib import Path
+from typing import Any
+
+from ..core.tensor import Tensor
+from .dot import to_dot
+from .files import write_whole
+from .layout import render, to_svg
+from .records import Graph, record_graph
+from .svg import hover_areas, size_of
+
+MAX_PNG_SIDE = 16_000  # it is drawn at twice this, and Cairo stops at 32,767 pixels
+MAX_PNG_AREA = 25_000_000
+
+
+class Picture:
+    """What `draw` returns. A notebook shows it."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._svg: str | None = None
+
+    @property
+    def source(self) -> str:
+        """The picture in Graphviz's DOT language."""
+        return to_dot(self._graph)
+
+    @property
+    def svg(self) -> str:
+        """The picture as an SVG document."""
+        if self._svg is None:
+            self._svg = to_svg(self._graph)
+        return self._svg
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a .svg, .png, .pdf or .dot file. If that fails, an older file stays whole."""
+        format = Path(path).suffix.lower().removeprefix(".")
+        if format not in ("svg", "png", "pdf", "dot"):
+            raise ValueError(
+                f"Cannot tell the format of {os.fspath(path)!r}. End the name with .svg, .png, "
+                ".pdf or .dot."
+            )
+        if format == "png":
+            width, height = size_of(self.svg)
+            if max(width, height) > MAX_PNG_SIDE or width * height > MAX_PNG_AREA:
+                raise ValueError(
+                    f"At {width:,} by {height:,} pixels this picture is too large for a readable "
+                    "PNG. Save it as .svg."
+                )
+        if format in ("png", "pdf"):
+            write_whole(path, render(self.source, format))
+        else:
+            write_whole(path, (self.svg if format == "svg" else self.source).encode())
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, str]:
+        return {"image/svg+xml": self.svg, "text/html": self._html()}
+
+    def _html(self) -> str:
+        """The SVG at full size in a frame that scrolls.
+
+        Viewers of untrusted notebooks strip inline SVG, and an image shows none of its own hover
+        text. So this is an image, with a map that gives the hover text back.
+        """
+        name = "mg-" + hashlib.sha256(self.svg.encode()).hexdigest()[:12]
+        areas = "".join(
+            f'<area shape="rect" coords="{",".join(map(str, box))}" title="{html.escape(text)}">'
+            for box, text in hover_areas(self.svg)
+        )
+        data, (width, height) = base64.b64encode(self.svg.encode()).decode(), size_of(self.svg)
+        frame = "overflow:auto" + ";max-height:800px" * (height > 2400 or width > 1100)
+        return (
+            f'<div style="{frame}"><img src="data:image/svg+xml;base64,{data}" usemap="#{name}" '
+            f'alt="{html.escape(repr(self))}" width="{width}" height="{height}" '
+            f'style="max-width:none"><map name="{name}">{areas}</map></div>'
+        )
+
+    def __repr__(self) -> str:
+        graph = self._graph
+        name = next(box.name for box in graph.boxes if box.id == graph.output)
+        return f"<picture of {name!r}: {len(graph.boxes)} boxes, {len(graph.edges)} edges>"
+
+
+def draw(output: Tensor, *, saved: bool = False) -> Picture:
+    """Draw the graph that leads to `output`, before or after `backward()`.
+
+    With `saved`, each box also lists what its node saved for the backward pass.
+    """
+    return Picture(record_graph(output, saved=saved)[0])
