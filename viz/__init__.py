@@ -2,5 +2,6 @@
 
 from .keeping import remember
 from .picture import draw
+from .stepper import stepper
 
-__all__ = ["draw", "remember"]
+__all__ = ["draw", "remember", "stepper"]

@@ -19,6 +19,12 @@ PAGE_WIDTH = 880
 MAX_LEAF_USERS, MAX_RESULT_USERS = 3, 12
 MAX_HEAT_CELLS = 100_000  # in one picture; past it, norm and range stand in for heat maps
 
+SIGNS = {"minus": "negative", "plus": "positive"}
+HINTS = {
+    "not computed yet": "not yet: backward has not computed it",
+    "not kept": "not kept: too large; see viz.remember()",
+}
+
 LOOKS = {  # fill, outline, its width, style
     "leaf": ("leaf", "leaf-line", "1.3", "rounded,filled"),
     "result": ("box", "line", "1", "rounded,filled"),
@@ -76,12 +82,15 @@ def to_dot(graph: Graph, blank_gradients: bool = False) -> str:
             penwidth=width,
             style=style,
         )
+    spine = _spine(graph, tails)
     for edge, tail in zip(graph.edges, tails, strict=True):
         look = {"id": f"edge {edge.target} {edge.position}"}
+        if (tail, edge.target) in spine:
+            look["weight"] = "20"
         if edge.kind == "constant":
             look.update(color=COLOURS["faint"], penwidth="1")
         elif edge.kind == "cut":
-            look.update(color=COLOURS["alarm"], style="dashed", dir="both", arrowtail="tee")
+            look.update(color=COLOURS["alarm"], style="dashed", arrowhead="teenonetee")
         if label := _edge_label(edge):
             look["label"] = f"<{label.markup}>"
         dot.edge(tail, edge.target, **look)
@@ -102,11 +111,26 @@ def _tails(graph: Graph, boxes: dict[str, Box]) -> list[str]:
     return tails
 
 
+def _spine(graph: Graph, tails: list[str]) -> set[tuple[str, str]]:
+    """Each box's edge from its longest chain of operands.
+
+    Keeping these straight stops a chain from drifting sideways, a little with every leaf.
+    """
+    lengths: dict[str, int] = defaultdict(int)
+    longest: dict[str, set[str]] = defaultdict(set)
+    for edge, tail in zip(graph.edges, tails, strict=True):
+        if lengths[tail] + 1 > lengths[edge.target]:
+            lengths[edge.target], longest[edge.target] = lengths[tail] + 1, set()
+        if lengths[tail] + 1 == lengths[edge.target]:
+            longest[edge.target].add(tail)
+    return {(tail, head) for head, best in longest.items() if len(best) == 1 for tail in best}
+
+
 def _edge_label(edge: Edge) -> Piece | None:
     lines = [text(edge.role, "alarm" if edge.kind == "cut" else "muted")] if edge.role else []
     if edge.broadcast:
         lines.append(text(edge.broadcast, "gradient"))
-    return table([[line] for line in lines], padding=2) if lines else None
+    return table([[line] for line in lines], padding=3) if lines else None
 
 
 def _runs_across(graph: Graph, tails: list[str], labels: dict[str, Piece]) -> bool:
@@ -141,14 +165,11 @@ def _legend(graph: Graph, blank_gradients: bool, heat_maps: bool) -> Piece:
     if "heatmap" in shown and heat_maps:
         entries += [_key(f"heat-{sign}-8", None, word) for sign, word in SIGNS.items()]
     rows = [table([entries], gap=12)]
-    if "not kept" in shown:
-        rows.append(text("To keep large values, run forward inside viz.remember().", "muted", "i"))
+    rows += [text(hint, "muted", "i") for kind, hint in HINTS.items() if kind in shown]
     if not heat_maps:
         rows.append(text("Too many heat maps to draw: norm and range stand in.", "muted", "i"))
-    return table([[row] for row in rows], padding=3)
-
-
-SIGNS = {"minus": "negative", "plus": "positive"}
+    legend = table([[row] for row in rows], padding=2)
+    return table([[legend]], padding=4)
 
 
 def _key(fill: str, outline: str | None, word: str) -> Piece:

@@ -38,7 +38,10 @@ def text(words: str, colour: str = "ink", style: str = "") -> Piece:
 def table(rows: list[list[Piece]], align: str = "left", gap: int = 0, padding: int = 0) -> Piece:
     """Pieces in rows and columns, with `gap` pixels between the columns."""
     spacer = f'<td width="{gap}"></td>' if gap else ""
-    cells = [spacer.join(f'<td align="{align}">{p.markup}</td>' for p in row) for row in rows]
+    cells = [
+        spacer.join(f'<td align="{align}" valign="top">{p.markup}</td>' for p in row)
+        for row in rows
+    ]
     widths = [max(row[i].width for row in rows if i < len(row)) for i in range(len(rows[0]))]
     body = "".join(f"<tr>{row}</tr>" for row in cells)
     width = sum(widths) + gap * (len(widths) - 1)
@@ -57,9 +60,10 @@ def _name(box: Box) -> Piece:
     return pieces[0] if len(pieces) == 1 else table([[piece] for piece in pieces])
 
 
-def heat_cell(shape: tuple[int, ...]) -> int:
-    """The side of one element of a heat map, in pixels."""
-    return max(3, min(12, 96 // max(grid_for(shape))))
+def _heat_cell(shape: tuple[int, ...]) -> tuple[int, int]:
+    """The width and height of one element of a heat map, in pixels."""
+    rows, columns = grid_for(shape)
+    return max(3, min(16, 96 // columns)), max(3, min(12, 64 // rows))
 
 
 def _swatch(colour: str, width: float, height: float) -> str:
@@ -75,10 +79,10 @@ def _swatches(rows: list[str], width: float, height: float) -> Piece:
 
 
 def _heat_map(summary: Summary) -> Piece:
-    side, values = heat_cell(tuple(summary["shape"])), summary["values"]
+    (width, height), values = _heat_cell(tuple(summary["shape"])), summary["values"]
     scale = max(abs(float(summary["min"])), abs(float(summary["max"])))
-    rows = ["".join(_swatch(heat_colour(n, scale), side, side) for n in row) for row in values]
-    return _swatches(rows, side * len(values[0]), side * len(values))
+    rows = ["".join(_swatch(heat_colour(n, scale), width, height) for n in row) for row in values]
+    return _swatches(rows, width * len(values[0]), height * len(values))
 
 
 def _blank(shape: tuple[int, ...]) -> Piece:
@@ -87,8 +91,7 @@ def _blank(shape: tuple[int, ...]) -> Piece:
     if kind == "numbers":
         width, height = columns * BLANK_COLUMN, max(rows, 1) * LINE
     elif kind == "heatmap":
-        side = heat_cell(shape)
-        width, height = max(columns * side, 112), rows * side + LINE
+        width, height = 112, rows * _heat_cell(shape)[1] + LINE
     else:
         width, height = 124, 3 * LINE
     return _swatches([_swatch(COLOURS["blank"], width, height)], width, height)
@@ -108,10 +111,10 @@ def _summary(summary: Summary, colour: str, heat_maps: bool) -> Piece:
             for row in summary["cells"]
         ] or [[text("empty", "muted")]]
         return rows[0][0] if len(rows) == len(rows[0]) == 1 else table(rows, "right", gap=8)
-    lines = [text(line, "alarm" if "nan" in line else colour) for line in describe(summary)]
+    described = describe(summary)
+    lines = [text(line, "alarm" if "nan" in line else colour) for line in described]
     if kind == "heatmap" and heat_maps:
-        has_norm = describe(summary)[0].startswith("norm")
-        lines = [_heat_map(summary), *lines[has_norm:]]
+        lines = [_heat_map(summary), *lines[described[0].startswith("norm") :]]
     return table([[line] for line in lines])
 
 
@@ -146,11 +149,11 @@ def box_label(box: Box, blank_gradient: bool, heat_maps: bool) -> Piece:
         fields.append(
             (text("grad", "gradient"), shown or _summary(box.gradient, "gradient", heat_maps))
         )
-    tall = kind_for(box.shape) != "numbers" or grid_for(box.shape)[0] > 2
-    if tall:
+    height, width = grid_for(box.shape)
+    if kind_for(box.shape) != "numbers" or height > width:
         rows.append(_columns(fields))
     else:
-        rows.append(table([list(field) for field in fields], "right", gap=8, padding=0))
+        rows += [_spread(*field) for field in fields]
     rows += [text(note, "alarm", "i") for note in box.notes]
     if box.saved is not None:
         rows += [_saved(value) for value in box.saved] or [text("saved nothing", "muted")]
@@ -160,8 +163,8 @@ def box_label(box: Box, blank_gradient: bool, heat_maps: bool) -> Piece:
 def _spread(left: Piece, right: Piece) -> Piece:
     markup = (
         '<table border="0" cellspacing="0" cellpadding="0"><tr>'
-        f'<td align="left">{left.markup}</td><td width="10"></td>'
-        f'<td align="right">{right.markup}</td></tr></table>'
+        f'<td align="left" valign="top">{left.markup}</td><td width="10"></td>'
+        f'<td align="right" valign="top">{right.markup}</td></tr></table>'
     )
     return Piece(markup, left.width + 10 + right.width)
 

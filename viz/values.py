@@ -138,7 +138,8 @@ def describe(summary: Summary) -> list[str]:
     if summary["zero"]:
         return ["all zero"]
     norm, low, high = (format_number(summary[key]) for key in ("norm", "min", "max"))
-    lines = [] if low == "nan" else [f"norm {norm}", f"{low} to {high}"]
+    same = summary["min"] == summary["max"] and not summary["nonfinite"]
+    lines = [] if low == "nan" else [f"norm {norm}", f"all {low}" if same else f"{low} to {high}"]
     return lines + [f"{summary['nonfinite']} nan or inf"] * bool(summary["nonfinite"])
 
 
