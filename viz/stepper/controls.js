@@ -1,0 +1,92 @@
+// The ways to move through the steps: buttons, a slider, keys, and a timer.
+
+import { button, html, svg } from "./dom.js";
+
+const PLAY_MS = 1200;
+const ICONS = {
+  First: "M4 3v10M12 3L7 8l5 5",
+  Back: "M10.5 3l-5 5 5 5",
+  Next: "M5.5 3l5 5-5 5",
+  Last: "M12 3v10M4 3l5 5-5 5",
+  Play: "M5 3l8 5-8 5z",
+  Pause: "M5.5 3v10M10.5 3v10",
+};
+
+function icon(name) {
+  return svg("svg", { viewBox: "0 0 16 16", "aria-hidden": true }, svg("path", { d: ICONS[name] }));
+}
+
+/** `current()` gives the step on show, and `move(index)` asks for another. */
+export function createControls(last, current, move) {
+  let timer = null;
+
+  function jump(index) {
+    pause();
+    move(index);
+  }
+
+  const actions = {
+    First: () => jump(0),
+    Back: () => jump(current() - 1),
+    Next: () => jump(current() + 1),
+    Last: () => jump(last),
+    Play: () => (timer === null ? play() : pause()),
+  };
+  const buttons = {};
+  for (const [name, action] of Object.entries(actions)) {
+    buttons[name] = button(name, icon(name), action);
+  }
+
+  function setTimer(value) {
+    clearInterval(timer);
+    timer = value;
+    buttons.Play.setAttribute("aria-pressed", timer !== null);
+    buttons.Play.replaceChildren(icon(timer === null ? "Play" : "Pause"));
+  }
+
+  function play() {
+    move(current() === last ? 0 : current() + 1);
+    if (current() < last) setTimer(setInterval(() => move(current() + 1), PLAY_MS));
+  }
+
+  function pause() {
+    if (timer !== null) setTimer(null);
+  }
+
+  const slider = Object.assign(html("input"), { type: "range", min: 0, max: last });
+  slider.setAttribute("aria-label", "Step");
+  slider.addEventListener("input", () => jump(slider.valueAsNumber));
+  const counter = html("span.mg-counter");
+
+  function show(index) {
+    if (index === last) pause();
+    slider.value = index;
+    counter.textContent = `step ${index} of ${last}`;
+    // Not `disabled`: that would drop the focus, and the arrow keys with it.
+    for (const name of ["First", "Back"]) buttons[name].classList.toggle("mg-idle", index === 0);
+    for (const name of ["Next", "Last"]) buttons[name].classList.toggle("mg-idle", index === last);
+  }
+
+  const keys = {
+    Home: actions.First,
+    ArrowLeft: actions.Back,
+    ArrowUp: actions.Back,
+    ArrowRight: actions.Next,
+    ArrowDown: actions.Next,
+    End: actions.Last,
+    " ": actions.Play,
+  };
+
+  function onKey(event) {
+    const pressesButton = event.key === " " && event.target.matches("button");
+    const modified = event.altKey || event.ctrlKey || event.metaKey || event.shiftKey;
+    if (!(event.key in keys) || pressesButton || modified) return;
+    event.preventDefault();
+    event.stopPropagation();
+    keys[event.key]();
+  }
+
+  setTimer(null);
+  const element = html("div.mg-controls", Object.values(buttons), slider, counter);
+  return { element, show, pause, onKey };
+}

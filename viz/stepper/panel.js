@@ -1,0 +1,173 @@
+// The right pane: one step's record, told in the order in which things happen.
+
+import { html } from "./dom.js";
+import { valueElement } from "./values.js";
+
+const EXPECTED_SHOWN = 40;
+
+function section(title, ...children) {
+  const content = children.flat(Infinity).filter(Boolean);
+  return content.length > 0 && html("section", html("div.mg-heading", title), content);
+}
+
+function note(...children) {
+  return html("div.mg-note", children);
+}
+
+function bytes(count) {
+  const power = Math.min(Math.floor(Math.log10(count) / 3), 3);
+  return `${Number((count / 1000 ** power).toPrecision(3))} ${["bytes", "kB", "MB", "GB"][power]}`;
+}
+
+/** A rule's real source, with the line that returned marked. */
+function ruleSource(text, returnedAt) {
+  if (!text) return note("Python did not keep the source of this rule.");
+  const lines = text.split("\n").map((line, i) => {
+    const kind = i + 1 === returnedAt ? ".mg-returned" : line.startsWith("@") ? ".mg-faint" : "";
+    return html(`div${kind}`, line || " ");
+  });
+  return html("div.mg-code", lines);
+}
+
+function failureCard({ title, arithmetic, notes }) {
+  const lines = notes.map((line) =>
+    line.startsWith("  ") ? html("div.mg-code", line.trim()) : html("div", line),
+  );
+  const numbers = arithmetic && html("div.mg-code", arithmetic);
+  return html("div.mg-failure", html("strong", `✕ ${title}`), numbers, lines);
+}
+
+/** The elements that explain step `index`. */
+export function explain(recording, index) {
+  const step = recording.steps[index];
+  const value = (number) => valueElement(recording.values[number]);
+  const name = (id) => recording.names[id];
+  const nameOfNode = (ids) => ids.slice(0, 4).map(name).join(", ") + (ids.length > 4 ? ", …" : "");
+  const equation = (left, ...right) => html("div.mg-equation", html("span", `${left} =`), right);
+
+  function seed() {
+    const waiting = Object.entries(step.changes).filter(([id]) => id !== step.boxes[0]);
+    waiting.sort(([, a], [, b]) => b.expected - a.expected);
+    const chips = waiting
+      .slice(0, EXPECTED_SHOWN)
+      .map(([id, { expected }]) => html("span.mg-chip.mg-waiting", `${name(id)}: ${expected}`));
+    const hidden = waiting.length - chips.length;
+    return [
+      html("div.mg-title", html("strong", "The seed")),
+      step.freed_already &&
+        failureCard({
+          title: "An earlier backward() freed this graph's saved values.",
+          notes: [
+            "The steps end at the first rule that needs one. To keep them, call viz.stepper " +
+              "before backward(), or use backward(retain_graph=True).",
+          ],
+        }),
+      section(
+        "Backward starts from the output",
+        equation(`gradient of ${name(step.boxes[0])}`, value(step.seed)),
+      ),
+      chips.length > 0 &&
+        section(
+          "Gradients that each node expects",
+          note("One for each use. A node waits until it has them all."),
+          html("div.mg-chips", chips, hidden > 0 && `and ${hidden} more`),
+        ),
+      queue(),
+    ];
+  }
+
+  function received() {
+    if (step.received.length === 0) return !step.failure && note("None, so none goes on.");
+    return step.received.map(({ box, gradient, before_hooks }) => [
+      before_hooks !== undefined && equation("before its hooks", value(before_hooks)),
+      equation(step.boxes.length > 1 ? `g for ${name(box)}` : "g", value(gradient)),
+    ]);
+  }
+
+  function given() {
+    const show = (each) => ("value" in each ? value(each.value) : html("span", each.text));
+    return step.arguments.map((each) => equation(each.name, show(each)));
+  }
+
+  function sent(each, i) {
+    const gradient = value(each.gradient);
+    const isNews = each.numbers && each.numbers !== recording.values[each.gradient].text;
+    const { example, broadcast } = each;
+    return html(
+      "div.mg-sent",
+      step.sent[i - 1]?.rule !== each.rule &&
+        ruleSource(recording.rules[each.rule], each.returned_at),
+      example && note(`${example.place}: `, html("span.mg-mono", example.arithmetic)),
+      broadcast && note("broadcasting undone: ", html("span.mg-mono", broadcast)),
+      html(
+        "div.mg-equation",
+        html("span.mg-arrow", `to ${name(each.box)}:`),
+        isNews && html("span", `${each.numbers} =`),
+        html("strong", gradient),
+      ),
+    );
+  }
+
+  function ledger({ box, sum, count, expected, ready, total }) {
+    const status = html(`strong.mg-${ready ? "ready" : "waiting"}`, ready ? "ready" : "waiting");
+    return [
+      html("div.mg-ledger", `${name(box)}: ${sum}, ${count} of ${expected}, `, status),
+      count > 1 && total !== undefined && equation("sum", value(total)),
+    ];
+  }
+
+  function leaf({ frozen, earlier, this_pass, total }) {
+    if (frozen) return section("Leaf", note("It no longer requires a gradient, so keeps none."));
+    const term = (label, number) => html("span.mg-term", value(number), html("small", label));
+    const isFirst = recording.values[earlier].text === "None";
+    const isNumber = recording.values[total].shape.length === 0;
+    return section(
+      "A leaf: earlier passes + this pass",
+      html(
+        "div.mg-equation.mg-leaf",
+        [term("earlier passes", earlier), "+", term("this pass", this_pass)],
+        (isNumber || !isFirst) && ["=", html("strong", term("new .grad", total))],
+      ),
+      note("backward() would leave this in .grad. The stepper changes nothing."),
+    );
+  }
+
+  function queue() {
+    const chips = step.queue.map((ids) => html("span.mg-chip.mg-ready", nameOfNode(ids)));
+    const hidden = step.queue_length - chips.length;
+    const empty = chips.length === 0 && note("Empty: the pass is complete.");
+    return section(
+      "Ready queue, next first",
+      html("div.mg-chips", chips, hidden > 0 && `and ${hidden} more`, empty),
+    );
+  }
+
+  function memory() {
+    const amount = step.freed_bytes ? bytes(step.freed_bytes) : "0 bytes";
+    return section("Freed here by backward()", html("div.mg-freed", amount));
+  }
+
+  function node() {
+    const title = [html("strong", nameOfNode(step.boxes)), html("span.mg-faint", step.op)];
+    const isOp = step.kind === "op";
+    const hooked = step.received.some((each) => "before_hooks" in each);
+    return [
+      html("div.mg-title", title, html("span.mg-place", step.line.place)),
+      step.line.text && html("div.mg-code.mg-forward", step.line.text),
+      step.failure && failureCard(step.failure),
+      (isOp || hooked || !step.leaf) &&
+        html(
+          "div.mg-columns",
+          section("Gradient in", received()),
+          section("Saved for the rule", given()),
+        ),
+      section("Gradients out", step.sent.map(sent)),
+      section("Did not finish", step.unfinished?.map((rule) => ruleSource(recording.rules[rule]))),
+      section("Ledgers", step.ledgers.map(ledger)),
+      step.leaf && leaf(step.leaf),
+      !step.failure && html("div.mg-columns", queue(), isOp && memory()),
+    ];
+  }
+
+  return (step.kind === "seed" ? seed() : node()).filter(Boolean);
+}

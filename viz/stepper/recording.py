@@ -1,0 +1,384 @@
+"""One backward pass as plain data, fit for JSON.
+
+The engine's steps are summarised as they come, and dropped, so no tensor is copied for long. A
+recording holds:
+
+    picture   the SVG, with a blank for each gradient
+    names     each box's name, by id
+    values    summaries, ready to draw; steps refer to them by position
+    rules     the source of each rule, likewise
+    steps     the seed, then one step per node; each lists the `changes` that it makes to boxes
+"""
+
+from __future__ import annotations
+
+import itertools
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...core.accumulators import Gradient, add_gradients
+from ...core.devices import NUMBERS, Shape, is_array, module_of, move
+from ...core.meta import AutogradMeta
+from ...core.node import FreedGraphError, Node
+from ...core.rules import broadcast_axes
+from ...core.sparse import Scatter, SparseRows
+from ...core.steps import Contribution, Step, Steps
+from ...core.tensor import Tensor, unwrap
+from ..layout import to_svg
+from ..palette import heat_colour
+from ..records import Graph, record_graph
+from ..values import Summary, as_text, describe, format_number, summarise
+from .formula import Formula, Index, Source
+
+TERMS_SHOWN = 6  # of a ledger: every term at every step would make a recording quadratic
+ITEMS_SHOWN = 8  # of a list of saved values
+KEEP_THEM = "To step through this graph, call viz.stepper before backward()."
+
+Record = dict[str, Any]
+
+
+class Element(NamedTuple):
+    """One number of a gradient."""
+
+    index: Index
+    shape: Shape
+    value: Any
+
+    @property
+    def finite(self) -> bool:
+        return bool(np.isfinite(self.value))
+
+    @property
+    def place(self) -> str:
+        return f"element {list(self.index)}" if self.index else ""
+
+
+def sample(gradient: Gradient) -> Element | None:
+    """The first element that is NaN or infinite, or else the first that is not zero."""
+    sparse = isinstance(gradient, (Scatter, SparseRows))
+    array = unwrap(gradient.values if sparse else gradient)
+    array = np.asarray(array) if isinstance(array, NUMBERS) else array
+    if array is None or not array.size:
+        return None
+    faults = ~module_of(array).isfinite(array)
+    if isinstance(gradient, Scatter) and faults.any():
+        return sample(gradient.to_dense())
+    first = int((faults if faults.any() else array != 0).argmax())
+    index = tuple(map(int, np.unravel_index(first, array.shape)))
+    value = move(array[index], "cpu")[()]
+    if isinstance(gradient, SparseRows):
+        index = (int(gradient.rows.data[index[0]]), *index[1:])
+    return Element(index, gradient.shape if sparse else array.shape, value)
+
+
+class SampledSteps(Steps):
+    """Also notes one element of what each rule returned, before broadcasting is undone."""
+
+    def __init__(self, output: Tensor, gradient: Any) -> None:
+        super().__init__(output, gradient)
+        self.samples: dict[int, Element | None] = {}  # by operand, for the latest node
+
+    def sent(self, node: Node, position: int, raw: Gradient, fitted: Gradient, owned: bool) -> None:
+        super().sent(node, position, raw, fitted, owned)
+        self.samples[position] = sample(raw)
+
+
+def record_pass(loss: Tensor, gradient: Any = None) -> tuple[Graph, Record]:
+    """The graph of `loss`, and the recording of its backward pass."""
+    steps = SampledSteps(loss, gradient)
+    graph, ids = record_graph(loss)
+    # Before the pass, so that a graph too large to draw is refused at once.
+    picture = to_svg(graph, blank_gradients=True)
+    names = {box.id: box.name for box in graph.boxes}
+    recorder = Recorder(steps, ids, names)
+    with np.errstate(all="ignore"):
+        records = recorder.run(loss.autograd_meta)
+    return graph, {
+        "picture": picture,
+        "names": names,
+        "values": recorder.values,
+        "rules": [source.text for source in recorder.sources],
+        "steps": records,
+    }
+
+
+class Recorder:
+    """Turns each of the engine's steps into a record."""
+
+    def __init__(
+        self, steps: SampledSteps, ids: dict[AutogradMeta, str], names: dict[str, str]
+    ) -> None:
+        self.steps = steps
+        self.ids = ids
+        self.names = names
+        self.values: list[Record] = []
+        self.sources: list[Source] = []
+        self._value_numbers: dict[str, int] = {}
+        self._source_numbers: dict[Callable[..., Any], int] = {}
+        self._terms: dict[AutogradMeta, list[str]] = defaultdict(list)
+        self._outputs: dict[Node | None, list[AutogradMeta]] = defaultdict(list)
+        for meta in sorted(steps.expected, key=lambda meta: meta.slot):
+            self._outputs[meta.node].append(meta)
+
+    def run(self, root: AutogradMeta) -> list[Record]:
+        records = [self._seed(root)]
+        while "failure" not in records[-1]:
+            try:
+                step = next(self.steps)
+            except StopIteration:
+                break
+            except Exception as error:
+                assert self.steps.step is not None
+                records.append(self._step(self.steps.step, error))
+            else:
+                records.append(self._step(step))
+        return records
+
+    def _seed(self, root: AutogradMeta) -> Record:
+        seed = self._value(self.steps.seed)
+        changes = {
+            self.ids[meta]: {"state": "waiting", "count": 0, "expected": expected}
+            for meta, expected in self.steps.expected.items()
+        }
+        changes[self.ids[root]].update(state="ready", count=1, gradient=seed)
+        return {
+            "kind": "seed",
+            "boxes": [self.ids[root]],
+            "seed": seed,
+            "freed_already": any(node and node.freed and node.saved for node in self._outputs),
+            "queue": [[self.ids[root]]],
+            "queue_length": 1,
+            "changes": changes,
+        }
+
+    def _step(self, step: Step, error: Exception | None = None) -> Record:
+        node = step.node
+        boxes = self._boxes(node)
+        # After an error, the last contribution may not have reached its accumulator.
+        delivered = [each for each in step.sent if each.count]
+        changes: dict[str, Record] = {box: {"state": "done"} for box in boxes}
+        record: Record = {
+            "kind": "leaf" if node.op is None else "op",
+            "boxes": boxes,
+            "op": node.name,
+            "line": {"text": node.line.text, "place": _place(node)},
+            "received": [self._received(step, meta, changes) for meta in step.received],
+            "arguments": self._arguments(delivered),
+            "sent": [self._sent(step, each) for each in delivered],
+            "ledgers": self._ledgers(node, delivered, changes),
+            "queue": [self._boxes(ready) for ready in step.ready],
+            "queue_length": step.ready_count,
+            "freed_bytes": step.freed_bytes,
+            "changes": changes,
+        }
+        if node.op is None and step.received:
+            record["leaf"] = self._leaf(*next(iter(step.received.items())))
+        if error is not None and node.op is not None:
+            rules = [rule for rule in node.op.rules if rule.input in _wanted_inputs(node)]
+            record["unfinished"] = [self._source(rule.function) for rule in rules]
+        if failure := self._not_finite(step) if error is None else _explain(error):
+            record["failure"] = failure
+            for box in boxes:
+                changes[box]["state"] = "failed"
+        return record
+
+    def _received(self, step: Step, meta: AutogradMeta, changes: dict[str, Record]) -> Record:
+        record = {"box": self.ids[meta], "gradient": self._value(step.received[meta])}
+        changes[self.ids[meta]]["gradient"] = record["gradient"]
+        if meta in step.before_hooks:
+            record["before_hooks"] = self._value(step.before_hooks[meta])
+        return record
+
+    def _arguments(self, sent: list[Contribution]) -> list[Record]:
+        """What the rules read: saved values as numbers, and shapes and settings as text."""
+        records: dict[str, Record] = {}
+        for each in {each.rule: each for each in sent}.values():
+            kinds = dict(zip(each.rule.parameters, each.rule.reads, strict=True))
+            for name, value in each.arguments.items():
+                if kinds[name][0] != "value":
+                    records[name] = {"text": _shortened(str(value))}
+                elif isinstance(value, list):
+                    for number, item in enumerate(value[:ITEMS_SHOWN]):
+                        records[f"{name}[{number}]"] = {"value": self._value(item)}
+                elif name not in records:
+                    records[name] = {"value": self._value(value)}
+        return [{"name": name, **record} for name, record in records.items()]
+
+    def _sent(self, step: Step, sent: Contribution) -> Record:
+        record: Record = {
+            "box": self.ids[sent.target],
+            "edges": [f"{box}:{sent.position}" for box in self._boxes(step.node)],
+            "input": sent.rule.input,
+            "rule": self._source(sent.rule.function),
+            "gradient": self._value(sent.gradient),
+        }
+        if sent.raw_shape not in (None, sent.target.shape):
+            axes = broadcast_axes(sent.raw_shape or (), sent.target.shape)
+            over = f"{'axis' if len(axes) == 1 else 'axes'} {', '.join(map(str, axes))}"
+            record["broadcast"] = f"{sent.raw_shape} → sum over {over} → {sent.target.shape}"
+        if formula := self._formula(step, sent):
+            record["returned_at"] = formula.line
+            element = self.steps.samples[sent.position]
+            if formula.scalar:
+                record["numbers"] = _shortened(formula.with_numbers())
+            elif element and (one := formula.at(element.index, element.shape)):
+                arithmetic = f"{one.with_numbers()} = {format_number(element.value)}"
+                record["example"] = {"place": element.place, "arithmetic": arithmetic}
+        return record
+
+    def _formula(self, step: Step, sent: Contribution) -> Formula | None:
+        if sent.gradient is None or step.node.layouts or sent.rule.variadic:
+            return None
+        source = self.sources[self._source(sent.rule.function)]
+        return source.formula(unwrap(step.gradient), sent.arguments)
+
+    def _ledgers(
+        self, node: Node, sent: list[Contribution], changes: dict[str, Record]
+    ) -> list[Record]:
+        """Each receiver's sum so far: `1 + 6 + 6 = 13`, or for arrays, who sent the terms."""
+        sender = ", ".join(self.names[box] for box in self._boxes(node)[:3])
+        for each in sent:
+            is_number = not each.target.shape or each.gradient is None
+            term = self.values[self._value(each.gradient)]["text"] if is_number else None
+            self._terms[each.target].append(term or f"from {sender}")
+
+        ledgers = []
+        for meta, last in {each.target: each for each in sent}.items():
+            box, terms = self.ids[meta], self._terms[meta]
+            siblings = self._outputs[meta.node]
+            ready = all(len(self._terms[each]) == self.steps.expected[each] for each in siblings)
+            ledger: Record = {"box": box, "count": last.count, "expected": last.expected}
+            ledger |= {"sum": _sum_of(terms), "ready": ready}
+            change = changes.setdefault(box, {})
+            change["count"] = last.count
+            if last.total is not None or last.count == last.expected:
+                change["gradient"] = total = self._value(last.total)
+                if meta.shape:
+                    ledger["total"] = total
+                elif len(terms) > 1:
+                    ledger["sum"] += f" = {self.values[total]['text']}"
+            for sibling in siblings if ready else ():
+                changes.setdefault(self.ids[sibling], {})["state"] = "ready"
+            ledgers.append(ledger)
+        return ledgers
+
+    def _leaf(self, meta: AutogradMeta, gradient: Gradient) -> Record:
+        """What `backward` would leave in `.grad`. With nothing owned, the sum is a new array."""
+        if not meta.requires_grad:
+            return {"frozen": True}
+        earlier = meta.grad
+        total = gradient if earlier is None else add_gradients(unwrap(earlier), unwrap(gradient))
+        parts = {"earlier": earlier, "this_pass": gradient, "total": total}
+        return {name: self._value(value) for name, value in parts.items()}
+
+    def _not_finite(self, step: Step) -> Record | None:
+        """The first NaN or infinity of this step: in what came in, in a rule, or in a sum."""
+        for meta, gradient in step.received.items():
+            if element := _fault(gradient):
+                cause = "A hook returned it." if meta in step.before_hooks else "It is the seed."
+                return self._fault_record(meta, element, [cause])
+        for sent in step.sent:
+            element = self.steps.samples[sent.position]
+            if element and not element.finite:
+                return self._rule_fault(step, sent, element)
+            if element := _fault(sent.gradient) or _fault(sent.total):
+                cause = (
+                    f"The rule's result was finite, but too large a sum for {sent.target.dtype}."
+                )
+                return self._fault_record(sent.target, element, [cause])
+        return None
+
+    def _rule_fault(self, step: Step, sent: Contribution, element: Element) -> Record:
+        formula = self._formula(step, sent)
+        if formula and not formula.scalar:
+            formula = formula.at(element.index, element.shape)
+        notes = [
+            f"The saved value {name} was already {format_number(found.value)} in the forward pass."
+            for name, value in (formula.names if formula else sent.arguments).items()
+            if (is_array(value) or isinstance(value, NUMBERS)) and (found := _fault(value))
+        ]
+        record = self._fault_record(sent.target, element, notes)
+        if formula:
+            stages = [formula.with_numbers(), format_number(element.value)]
+            record["arithmetic"] = " = ".join(stages)
+            if (operation := formula.first_fault()) not in (None, stages[0]):
+                notes.append(f"The operation at fault is {operation}.")
+        return record
+
+    def _fault_record(self, meta: AutogradMeta, element: Element, notes: list[str]) -> Record:
+        where = f" at {element.place}" if element.place else ""
+        title = f"The gradient for {self.names[self.ids[meta]]} is {format_number(element.value)}{where}."
+        return {"title": title, "notes": notes}
+
+    def _boxes(self, node: Node) -> list[str]:
+        return [self.ids[meta] for meta in self._outputs[node]]
+
+    def _value(self, value: Any) -> int:
+        """A gradient is sent, summed and received, but its summary is stored once."""
+        drawable = _drawable(summarise(value))
+        number = self._value_numbers.setdefault(json.dumps(drawable), len(self.values))
+        if number == len(self.values):
+            self.values.append(drawable)
+        return number
+
+    def _source(self, function: Callable[..., Any]) -> int:
+        number = self._source_numbers.setdefault(function, len(self.sources))
+        if number == len(self.sources):
+            self.sources.append(Source(function))
+        return number
+
+
+def _drawable(summary: Summary) -> Record:
+    """A summary's `text`, with its `cells`, or its `lines` and perhaps a `heat` map."""
+    record: Record = {"text": as_text(summary), "shape": summary.get("shape", [])}
+    if summary["kind"] == "numbers":
+        record["cells"] = summary["cells"]
+    elif summary["kind"] != "none":
+        record["lines"] = [str(tuple(summary["shape"])), *describe(summary)]
+    if summary["kind"] == "heatmap":
+        rows = summary["values"]
+        scale = max(abs(float(summary["min"])), abs(float(summary["max"])))
+        colours = defaultdict(list)
+        for cell, number in enumerate(itertools.chain(*rows)):
+            colours[heat_colour(number, scale)].append(cell)
+        record["heat"] = {"rows": len(rows), "columns": len(rows[0]), "colours": dict(colours)}
+    return record
+
+
+def _explain(error: Exception) -> Record:
+    """The engine's own message. It indents the lines that point at the user's code."""
+    title, *notes = "\n".join([str(error), *getattr(error, "__notes__", ())]).split("\n")
+    if not type(error).__module__.startswith("minigrad."):
+        title = f"{type(error).__name__}: {title}"
+    if isinstance(error, FreedGraphError):
+        notes.append(KEEP_THEM)
+    return {"title": title, "notes": notes}
+
+
+def _wanted_inputs(node: Node) -> Iterable[str]:
+    assert node.op is not None
+    return {node.op.input_name(position) for position in node.edges}
+
+
+def _fault(gradient: Gradient) -> Element | None:
+    element = sample(gradient)
+    return None if element is None or element.finite else element
+
+
+def _sum_of(terms: list[str]) -> str:
+    if len(terms) > TERMS_SHOWN:
+        terms = [*terms[:2], f"… {len(terms) - 5} more …", *terms[-3:]]
+    later = (f"({term})" if term[0] == "-" else term for term in terms[1:])
+    return " + ".join([terms[0], *later])
+
+
+def _place(node: Node) -> str:
+    return str(node.line._replace(text=""))
+
+
+def _shortened(text: str, width: int = 200) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"

@@ -1,0 +1,63 @@
+// Values as the static picture shows them: numbers, a heat map, or norm and range.
+
+import { html, svg } from "./dom.js";
+
+const LINE = 16;
+
+const isAlarming = (text) => /nan|inf/.test(text);
+const extent = (cells, room) => cells * Math.min(16, Math.floor(room / cells));
+
+/** One path for each colour. The picture's style sheet adapts these colours to the theme. */
+function heatMap({ rows, columns, colours }, left, top, width, height) {
+  const [across, down] = [width / columns, height / rows];
+  return Object.entries(colours).map(([fill, cells]) => {
+    const squares = cells.map((cell) => {
+      const [x, y] = [left + (cell % columns) * across, top + Math.floor(cell / columns) * down];
+      return `M${x} ${y}h${across}v${down}h${-across}z`;
+    });
+    return svg("path", { d: squares.join(""), fill, "shape-rendering": "crispEdges" });
+  });
+}
+
+/** A value for the explanation. */
+export function valueElement({ text, shape, cells, heat, lines }) {
+  const word = (tag, words) => html(isAlarming(words) ? `${tag}.mg-alarm` : tag, words);
+  if (cells?.length && shape.length) {
+    const matrix = html("span.mg-matrix", cells.flat().map((cell) => word("span", cell)));
+    matrix.style.gridTemplateColumns = `repeat(${cells[0].length}, auto)`;
+    matrix.title = text;
+    return matrix;
+  }
+  if (!lines) return word("span", text);
+  const [width, height] = heat ? [extent(heat.columns, 96), extent(heat.rows, 64)] : [];
+  return html(
+    "span.mg-value",
+    heat && svg("svg", { class: "mg-graph", width, height }, heatMap(heat, 0, 0, width, height)),
+    html("div", lines.map((line) => word("div", line))),
+  );
+}
+
+/** A gradient for a box, drawn within the `blank` rectangle. Undefined means none has come. */
+export function paintValue(value, blank) {
+  const sides = ["x", "y", "width", "height"];
+  const [left, top, width, height] = sides.map((side) => Number(blank.getAttribute(side)));
+  const write = (words, x, y, attributes = { class: isAlarming(words) ? "mg-alarm" : "" }) =>
+    svg("text", { x, y: y + 12, ...attributes }, words);
+  const middle = (lineCount) => top + (height - lineCount * LINE) / 2;
+
+  if (!value) return [write("not yet", left, middle(1), { class: "mg-quiet" })];
+  const { text, cells, heat, lines } = value;
+  if (heat) {
+    const map = heatMap(heat, left, top, extent(heat.columns, 96), height - LINE);
+    return [...map, write(lines.at(-1), left, top + height - LINE)];
+  }
+  if (lines) {
+    const statistics = lines.slice(1);
+    return statistics.map((line, i) => write(line, left, middle(statistics.length) + i * LINE));
+  }
+  if (!cells?.length) return [write(text, left, middle(1))];
+  const column = width / cells[0].length;
+  return cells.flatMap((row, i) =>
+    row.map((cell, j) => write(cell, left + j * column, top + i * LINE)),
+  );
+}
