@@ -1,0 +1,62 @@
+"""Controls that redraw a picture as they move.
+
+`ipywidgets.interact` catches a callback's errors, so a broken lesson would still pass its tests.
+Here an error replaces the picture, and is raised too.
+"""
+
+import base64
+import io
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+import ipywidgets
+from IPython.core.interactiveshell import InteractiveShell
+from matplotlib.figure import Figure
+
+
+def slider(value: float, low: float, high: float, step: float = 0.1) -> Any:
+    """A slider that reports when it is let go. With a whole `step` it gives integers."""
+    kind = ipywidgets.IntSlider if isinstance(step, int) else ipywidgets.FloatSlider
+    return kind(value=value, min=low, max=high, step=step, continuous_update=False)
+
+
+def explore(show: Callable[..., Any], **controls: Any) -> Any:
+    """Display what `show(**values)` returns, below its controls, and again when one changes.
+
+    A control is any ipywidget with a `value`. `show` returns a picture, a matplotlib figure or
+    anything else that a cell could end with, or a tuple of these.
+    """
+    output = ipywidgets.Output()
+
+    def redraw(change: object = None) -> None:
+        try:
+            result = show(**{name: control.value for name, control in controls.items()})
+            parts = result if isinstance(result, tuple) else (result,)
+            output.outputs = tuple(_as_output(part) for part in parts)
+        except Exception as error:
+            failure = {"ename": type(error).__name__, "evalue": str(error)}
+            lines = traceback.format_exc().splitlines()
+            output.outputs = ({"output_type": "error", "traceback": lines, **failure},)
+            raise
+
+    redraw()
+    for name, control in controls.items():
+        control.description = control.description or name.replace("_", " ")
+        control.style.description_width = "initial"
+        control.observe(redraw, "value")
+    row = ipywidgets.HBox(list(controls.values()), layout={"flex_flow": "row wrap"})
+    return ipywidgets.VBox([row, output])
+
+
+def _as_output(thing: Any) -> dict[str, Any]:
+    metadata: dict[str, Any]
+    if isinstance(thing, Figure):
+        png = io.BytesIO()
+        thing.savefig(png, format="png", dpi=160)  # shown at half size, to be sharp on any screen
+        data = {"image/png": base64.b64encode(png.getvalue()).decode()}
+        metadata = {"image/png": {"width": round(80 * thing.get_figwidth())}}
+    else:
+        shell: Any = InteractiveShell.instance()
+        data, metadata = shell.display_formatter.format(thing)
+    return {"output_type": "display_data", "data": data, "metadata": metadata}
