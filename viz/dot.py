@@ -177,6 +177,6 @@ def _key(fill: str, outline: str | None, word: str) -> Piece:
     markup = (
         '<table border="0" cellspacing="0" cellpadding="0"><tr>'
         f'<td {border} bgcolor="{COLOURS[fill]}" width="14" height="11" fixedsize="true"></td>'
-        f'<td width="4"></td><td>{text(word, "muted").markup}</td></tr></table>'
+        f'<td align="left">{text(" " + word, "muted").markup}</td></tr></table>'
     )
     return Piece(markup, 18 + text(word).width)

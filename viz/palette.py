@@ -1,7 +1,7 @@
 """The colours of a picture, each by its role, for a light page and for a dark one.
 
 Graphviz draws with the light ones. The SVG's style sheet ties each to a CSS variable such as
-`--mg-leaf`, so no two roles may share a light colour.
+`--mg-graph-leaf`, so no two roles may share a light colour.
 """
 
 THEMES = {
@@ -51,11 +51,11 @@ def heat_colour(number: float | str, scale: float) -> str:
 def style_sheet() -> str:
     """Dark follows the reader's scheme in a file of its own, and JupyterLab's theme in a page."""
     rules = "".join(
-        f':where(.mg-graph [{paint}="{light}"]){{{paint}:var(--mg-{role},{light})}}'
+        f':where(.mg-graph [{paint}="{light}"]){{{paint}:var(--mg-graph-{role},{light})}}'
         for role, light in COLOURS.items()
         for paint in (("fill",) if role.startswith("heat") else ("fill", "stroke"))
     )
-    dark = "".join(f"--mg-{role}:{dark};" for role, (_, dark) in THEMES.items())
+    dark = "".join(f"--mg-graph-{role}:{dark};" for role, (_, dark) in THEMES.items())
     # Programs that know no CSS variables skip these blocks, and show the light colours.
     return (
         f"@supports (--a:b){{{rules}}}"

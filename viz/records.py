@@ -129,8 +129,10 @@ def record_graph(output: Tensor, *, saved: bool = False) -> tuple[Graph, dict[Au
             _add_operands(graph, meta, ids)
         if meta.cut:
             source, box.line = sources[meta], lines[meta.cut[1]]
-            beyond = ids[source] if source in ids else f"{box.id}_cut"
-            if source not in ids:
+            beyond = f"{box.id}_cut"
+            if source in ids:
+                beyond = ids[source]
+            else:
                 name = names.get(source, "…") if source else "…"
                 graph.boxes.append(Box(beyond, name, "cut", line=box.line))
             graph.edges.append(Edge(beyond, box.id, -1, "cut", "detach"))
