@@ -1,0 +1,46 @@
+"""Finds the notebooks, and the exercises and solutions in them (see docs/development.md)."""
+
+import re
+import runpy
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+nbformat = pytest.importorskip("nbformat")
+
+HERE = Path(__file__).parent
+NOTEBOOKS = sorted((HERE.parents[1] / "notebooks").glob("*.ipynb"))
+CHECK = re.compile(r"^lesson\d\d\.(check_\w+)\(.*\)\Z", re.MULTILINE)
+SOLUTION = re.compile(r"<summary>Solution</summary>\s*```python\n(.*?)```", re.DOTALL)
+
+
+@dataclass
+class Exercise:
+    name: str  # of its check
+    position: int  # of its cell
+    check: str  # the cell's last line
+    solution: str
+
+    def answered(self, answer):
+        return f"{answer}\n{self.check}"
+
+
+def read(path):
+    return nbformat.read(path, as_version=4)
+
+
+def exercises(notebook):
+    found = []
+    for position, cell in enumerate(notebook.cells):
+        if cell.cell_type == "code" and (check := CHECK.search(cell.source)):
+            below = notebook.cells[position + 1].source
+            solution = SOLUTION.search(below)
+            assert solution and "<summary>Hint" in below, f"{check[1]} needs a hint and a solution"
+            found.append(Exercise(check[1], position, check[0], solution[1]))
+    return found
+
+
+def wrong_answers(path):
+    """For each check: (text in the solution, what a student writes instead, the advice due)."""
+    return runpy.run_path(str(HERE / "wrong_answers" / f"lesson{path.name[:2]}.py"))["WRONG"]

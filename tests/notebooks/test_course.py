@@ -1,0 +1,80 @@
+"""The code that the lessons share: marking, widgets and source listings."""
+
+import numpy as np
+import pytest
+
+import minigrad as mg
+
+pytest.importorskip("ipywidgets")
+
+from minigrad.course import explore, show_source, slider
+from minigrad.course.marking import compare, exercise, require_written
+
+
+@exercise("Doubled.")
+def check_double(rng, double):
+    require_written(double)
+    x = rng.normal(size=(2, 3))
+    compare("y", double(x.copy()), 2 * x, mistakes={"That is the square.": x * x})
+
+
+def test_a_check_names_the_first_wrong_element():
+    def nearly(x):
+        x[1, 1:] = 7
+        return 2 * x
+
+    assert "y[1, 1] is 14, but should be" in check_double(nearly).message
+
+
+def test_a_check_gives_advice_only_for_the_mistake_that_was_made():
+    assert "square" in check_double(lambda x: x * x).message
+    assert "square" not in check_double(lambda x: 3 * x).message
+
+
+def test_a_check_never_repeats_its_inputs():
+    seen = []
+    for _ in range(2):
+        assert check_double(lambda x: seen.append(x[0, 0]) or 2 * x).status == "right"
+    assert len(set(seen)) == len(seen) > 2
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [lambda x: 1 / 0, lambda x: str(x), lambda x: x[0], lambda x: x * np.nan, lambda: x, 3],  # noqa: F821
+)
+def test_a_check_never_raises(answer):
+    assert check_double(answer).status == "wrong"
+
+
+@pytest.mark.parametrize("answer", [lambda x: ..., lambda x: x * ...])
+def test_a_blank_is_not_called_wrong(answer):
+    assert check_double(answer).status == "blank"
+
+
+def test_a_verdict_keeps_the_students_text_as_text():
+    def answer(x):
+        raise ValueError("<img>")
+
+    assert "&lt;img&gt;" in check_double(answer)._repr_html_()
+
+
+def test_an_error_in_a_widget_is_shown_and_raised_and_the_widget_recovers():
+    control = slider(1, 0, 4, step=1)
+    output = explore(lambda n: 8 // n, n=control).children[1]
+    with pytest.raises(ZeroDivisionError):
+        control.value = 0
+    assert output.outputs[0]["ename"] == "ZeroDivisionError"
+    control.value = 4
+    assert output.outputs[0]["data"]["text/plain"] == "2"
+
+
+def test_the_source_shown_is_the_rule_that_runs():
+    @mg.define_op
+    def thrice(x):
+        return 3 * x
+
+    @thrice.rule("x")
+    def thrice_x(g):
+        return 3 * g
+
+    assert "def thrice_x(g):\n    return 3 * g" in show_source(thrice).data
