@@ -11,7 +11,6 @@ from itertools import islice
 from types import FrameType, ModuleType
 from typing import Any
 
-from ..core.devices import is_array
 from ..core.meta import AutogradMeta
 from ..core.tensor import Tensor
 
@@ -27,7 +26,7 @@ def find_names(metas: Collection[AutogradMeta]) -> dict[AutogradMeta, str]:
         for name, value in pairs:
             if issubclass(type(value), Tensor):
                 known.setdefault(id(value._meta), name)  # autograd_meta could record a node
-            elif is_array(value):
+            elif type(value).__name__ == "ndarray":  # NumPy's or CuPy's
                 known.setdefault(id(value), name)
     names = {}
     for meta in metas:
@@ -81,7 +80,10 @@ def _items(name: str, value: Any) -> list[tuple[str, Any]]:
     if type(value) is dict:
         pairs = islice(value.items(), MAX_ITEMS)
         return [(f"{name}[{key!r}]", item) for key, item in pairs if type(key) in (str, int)]
-    if issubclass(type(value), (type, ModuleType)) or not type(value).__dictoffset__:
+    if issubclass(type(value), (type, ModuleType)):
         return []
-    attributes = _public(object.__getattribute__(value, "__dict__"))[:MAX_ITEMS]
-    return [(f"{name}.{attribute}", item) for attribute, item in attributes]
+    try:
+        attributes = object.__getattribute__(value, "__dict__")
+    except AttributeError:
+        return []
+    return [(f"{name}.{key}", item) for key, item in _public(attributes)[:MAX_ITEMS]]
