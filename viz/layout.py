@@ -11,7 +11,7 @@ from .dot import to_dot
 from .records import Graph
 from .svg import finish_svg
 
-TIME_LIMIT = 30  # seconds
+TIME_LIMIT = 60  # seconds
 
 _CHILD = """
 import sys
@@ -36,8 +36,8 @@ def render(source: str, format: str) -> bytes:
         )
     except subprocess.TimeoutExpired:
         raise TimeoutError(
-            f"Graphviz did not finish laying out this graph in {TIME_LIMIT} seconds: it has too "
-            "many long edges. Draw an earlier result, or run fewer steps."
+            f"Graphviz did not finish laying out this graph in {TIME_LIMIT} seconds. Many long "
+            "edges are the usual cause. Draw an earlier result, or run fewer steps."
         ) from None
     if child.returncode or not child.stdout:
         reason = child.stderr.decode(errors="replace").strip()[-1000:]
