@@ -33,17 +33,19 @@ function groupBy(picture, attribute) {
 
 /** One drawn box, with a ring, a badge and a place for its gradient. A leaf may have several. */
 function decorate(element, { x, y, width, height }) {
-  const ring = svg("rect", { class: "mg-ring", x, y, width, height, rx: 6 });
+  const ring = svg("rect", { class: "mg-ring", x, y, width, height, rx: 11 });
   const pill = svg("rect", { height: BADGE.height, y: -BADGE.height / 2, rx: BADGE.height / 2 });
   const label = svg("text", { x: -BADGE.padding / 2, y: 4 });
   const corner = `translate(${x + width - 4} ${y - 3})`;
   const blank = element.querySelector("[data-gradient]");
   const gradient = svg("g", { class: "mg-gradient" });
   blank?.after(gradient);
-  element.append(ring, svg("g", { class: "mg-badge", transform: corner }, pill, label));
+  const badge = svg("g", { class: "mg-badge", transform: corner }, pill, label);
+  element.append(ring);
+  element.parentNode.append(badge); // last, so that no edge is drawn over it
 
   return function paint(state, text, value) {
-    element.dataset.state = state;
+    element.dataset.state = badge.dataset.state = state;
     label.textContent = text;
     const size = text.length * BADGE.letter + BADGE.padding;
     pill.setAttribute("x", -size);

@@ -23,8 +23,8 @@ function bytes(count) {
 function ruleSource(text, returnedAt) {
   if (!text) return note("Python did not keep the source of this rule.");
   const lines = text.split("\n").map((line, i) => {
-    const kind = i + 1 === returnedAt ? ".mg-returned" : line.startsWith("@") ? ".mg-faint" : "";
-    return html(`div${kind}`, line || " ");
+    const isDecorator = /^@.*\)$/.test(line);
+    return !isDecorator && html(i + 1 === returnedAt ? "div.mg-returned" : "div", line || " ");
   });
   return html("div.mg-code", lines);
 }
@@ -72,7 +72,6 @@ export function explain(recording, index) {
           note("One for each use. A node waits until it has them all."),
           html("div.mg-chips", chips, hidden > 0 && `and ${hidden} more`),
         ),
-      queue(),
     ];
   }
 
@@ -85,8 +84,14 @@ export function explain(recording, index) {
   }
 
   function given() {
-    const show = (each) => ("value" in each ? value(each.value) : html("span", each.text));
-    return step.arguments.map((each) => equation(each.name, show(each)));
+    // The rule's `y` may be the user's `W2`.
+    const label = (each) => (each.box ? `${each.name} (${name(each.box)})` : each.name);
+    const arrays = step.arguments.filter((each) => "value" in each);
+    const settings = step.arguments.filter((each) => "text" in each);
+    return [
+      arrays.map((each) => equation(label(each), value(each.value))),
+      settings.length > 0 && note(settings.map((each) => `${each.name} = ${each.text}`).join(", ")),
+    ];
   }
 
   function sent(each, i) {
@@ -112,7 +117,7 @@ export function explain(recording, index) {
     const status = html(`strong.mg-${ready ? "ready" : "waiting"}`, ready ? "ready" : "waiting");
     return [
       html("div.mg-ledger", `${name(box)}: ${sum}, ${count} of ${expected}, `, status),
-      count > 1 && total !== undefined && equation("sum", value(total)),
+      count > 1 && total !== undefined && equation("sum", recording.values[total].text),
     ];
   }
 
@@ -149,13 +154,12 @@ export function explain(recording, index) {
 
   function node() {
     const title = [html("strong", nameOfNode(step.boxes)), html("span.mg-faint", step.op)];
-    const isOp = step.kind === "op";
     const hooked = step.received.some((each) => "before_hooks" in each);
     return [
       html("div.mg-title", title, html("span.mg-place", step.line.place)),
       step.line.text && html("div.mg-code.mg-forward", step.line.text),
       step.failure && failureCard(step.failure),
-      (isOp || hooked || !step.leaf) &&
+      (hooked || !step.leaf) &&
         html(
           "div.mg-columns",
           section("Gradient in", received()),
@@ -163,11 +167,15 @@ export function explain(recording, index) {
         ),
       section("Gradients out", step.sent.map(sent)),
       section("Did not finish", step.unfinished?.map((rule) => ruleSource(recording.rules[rule]))),
-      section("Ledgers", step.ledgers.map(ledger)),
       step.leaf && leaf(step.leaf),
-      !step.failure && html("div.mg-columns", queue(), isOp && memory()),
     ];
   }
 
-  return (step.kind === "seed" ? seed() : node()).filter(Boolean);
+  // The outcome has a place of its own, so that a long rule cannot push it out of sight.
+  const outcome = [
+    section("Ledgers", step.ledgers?.map(ledger)),
+    !step.failure && html("div.mg-columns", queue(), step.kind === "op" && memory()),
+  ];
+  const story = step.kind === "seed" ? seed() : node();
+  return [html("div.mg-story", story), html("div.mg-outcome", outcome)];
 }

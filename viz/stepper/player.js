@@ -31,7 +31,6 @@ export function mount(element, recording, { index = 0, onMove = () => {} } = {})
     graph.show(shown);
     controls.show(shown);
     panel.replaceChildren(...explain(recording, shown));
-    panel.scrollTop = 0;
     return true;
   }
 

@@ -16,23 +16,24 @@ import itertools
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from contextlib import closing
+from typing import Any
 
 import numpy as np
 
 from ...core.accumulators import Gradient, add_gradients
-from ...core.devices import NUMBERS, Shape, is_array, module_of, move
+from ...core.devices import NUMBERS, is_array
 from ...core.meta import AutogradMeta
 from ...core.node import FreedGraphError, Node
 from ...core.rules import broadcast_axes
-from ...core.sparse import Scatter, SparseRows
-from ...core.steps import Contribution, Step, Steps
+from ...core.steps import Contribution, Step
 from ...core.tensor import Tensor, unwrap
 from ..layout import to_svg
 from ..palette import heat_colour
 from ..records import Graph, record_graph
 from ..values import Summary, as_text, describe, format_number, summarise
-from .formula import Formula, Index, Source
+from .elements import Element, SampledSteps, first_fault
+from .formula import Formula, Source
 
 TERMS_SHOWN = 6  # of a ledger: every term at every step would make a recording quadratic
 ITEMS_SHOWN = 8  # of a list of saved values
@@ -41,61 +42,13 @@ KEEP_THEM = "To step through this graph, call viz.stepper before backward()."
 Record = dict[str, Any]
 
 
-class Element(NamedTuple):
-    """One number of a gradient."""
-
-    index: Index
-    shape: Shape
-    value: Any
-
-    @property
-    def finite(self) -> bool:
-        return bool(np.isfinite(self.value))
-
-    @property
-    def place(self) -> str:
-        return f"element {list(self.index)}" if self.index else ""
-
-
-def sample(gradient: Gradient) -> Element | None:
-    """The first element that is NaN or infinite, or else the first that is not zero."""
-    sparse = isinstance(gradient, (Scatter, SparseRows))
-    array = unwrap(gradient.values if sparse else gradient)
-    array = np.asarray(array) if isinstance(array, NUMBERS) else array
-    if array is None or not array.size:
-        return None
-    faults = ~module_of(array).isfinite(array)
-    if isinstance(gradient, Scatter) and faults.any():
-        return sample(gradient.to_dense())
-    first = int((faults if faults.any() else array != 0).argmax())
-    index = tuple(map(int, np.unravel_index(first, array.shape)))
-    value = move(array[index], "cpu")[()]
-    if isinstance(gradient, SparseRows):
-        index = (int(gradient.rows.data[index[0]]), *index[1:])
-    return Element(index, gradient.shape if sparse else array.shape, value)
-
-
-class SampledSteps(Steps):
-    """Also notes one element of what each rule returned, before broadcasting is undone."""
-
-    def __init__(self, output: Tensor, gradient: Any) -> None:
-        super().__init__(output, gradient)
-        self.samples: dict[int, Element | None] = {}  # by operand, for the latest node
-
-    def sent(self, node: Node, position: int, raw: Gradient, fitted: Gradient, owned: bool) -> None:
-        super().sent(node, position, raw, fitted, owned)
-        self.samples[position] = sample(raw)
-
-
 def record_pass(loss: Tensor, gradient: Any = None) -> tuple[Graph, Record]:
     """The graph of `loss`, and the recording of its backward pass."""
-    steps = SampledSteps(loss, gradient)
-    graph, ids = record_graph(loss)
-    # Before the pass, so that a graph too large to draw is refused at once.
-    picture = to_svg(graph, blank_gradients=True)
-    names = {box.id: box.name for box in graph.boxes}
-    recorder = Recorder(steps, ids, names)
-    with np.errstate(all="ignore"):
+    with closing(SampledSteps(loss, gradient)) as steps, np.errstate(all="ignore"):
+        graph, ids = record_graph(loss)
+        picture = to_svg(graph, blank_gradients=True)
+        names = {box.id: box.name for box in graph.boxes}
+        recorder = Recorder(steps, ids, names)
         records = recorder.run(loss.autograd_meta)
     return graph, {
         "picture": picture,
@@ -167,7 +120,7 @@ class Recorder:
             "op": node.name,
             "line": {"text": node.line.text, "place": _place(node)},
             "received": [self._received(step, meta, changes) for meta in step.received],
-            "arguments": self._arguments(delivered),
+            "arguments": self._arguments(node, delivered),
             "sent": [self._sent(step, each) for each in delivered],
             "ledgers": self._ledgers(node, delivered, changes),
             "queue": [self._boxes(ready) for ready in step.ready],
@@ -193,19 +146,22 @@ class Recorder:
             record["before_hooks"] = self._value(step.before_hooks[meta])
         return record
 
-    def _arguments(self, sent: list[Contribution]) -> list[Record]:
+    def _arguments(self, node: Node, sent: list[Contribution]) -> list[Record]:
         """What the rules read: saved values as numbers, and shapes and settings as text."""
         records: dict[str, Record] = {}
         for each in {each.rule: each for each in sent}.values():
             kinds = dict(zip(each.rule.parameters, each.rule.reads, strict=True))
             for name, value in each.arguments.items():
-                if kinds[name][0] != "value":
+                kind, position = kinds[name]
+                if kind != "value":
                     records[name] = {"text": _shortened(str(value))}
                 elif isinstance(value, list):
                     for number, item in enumerate(value[:ITEMS_SHOWN]):
                         records[f"{name}[{number}]"] = {"value": self._value(item)}
                 elif name not in records:
                     records[name] = {"value": self._value(value)}
+                    if position >= 0 and isinstance(node.inputs[position], AutogradMeta):
+                        records[name]["box"] = self.ids[node.inputs[position]]
         return [{"name": name, **record} for name, record in records.items()]
 
     def _sent(self, step: Step, sent: Contribution) -> Record:
@@ -223,11 +179,13 @@ class Recorder:
         if formula := self._formula(step, sent):
             record["returned_at"] = formula.line
             element = self.steps.samples[sent.position]
-            if formula.scalar:
+            if formula.scalar and not sent.target.shape:
                 record["numbers"] = _shortened(formula.with_numbers())
             elif element and (one := formula.at(element.index, element.shape)):
-                arithmetic = f"{one.with_numbers()} = {format_number(element.value)}"
-                record["example"] = {"place": element.place, "arithmetic": arithmetic}
+                numbers, result = _shortened(one.with_numbers()), format_number(element.value)
+                if numbers != result:
+                    arithmetic = f"{numbers} = {result}"
+                    record["example"] = {"place": element.place, "arithmetic": arithmetic}
         return record
 
     def _formula(self, step: Step, sent: Contribution) -> Formula | None:
@@ -278,17 +236,15 @@ class Recorder:
     def _not_finite(self, step: Step) -> Record | None:
         """The first NaN or infinity of this step: in what came in, in a rule, or in a sum."""
         for meta, gradient in step.received.items():
-            if element := _fault(gradient):
+            if element := first_fault(gradient):
                 cause = "A hook returned it." if meta in step.before_hooks else "It is the seed."
                 return self._fault_record(meta, element, [cause])
         for sent in step.sent:
             element = self.steps.samples[sent.position]
             if element and not element.finite:
                 return self._rule_fault(step, sent, element)
-            if element := _fault(sent.gradient) or _fault(sent.total):
-                cause = (
-                    f"The rule's result was finite, but too large a sum for {sent.target.dtype}."
-                )
+            if element := first_fault(sent.gradient) or first_fault(sent.total):
+                cause = f"Finite terms made too large a sum for {sent.target.dtype}."
                 return self._fault_record(sent.target, element, [cause])
         return None
 
@@ -299,7 +255,7 @@ class Recorder:
         notes = [
             f"The saved value {name} was already {format_number(found.value)} in the forward pass."
             for name, value in (formula.names if formula else sent.arguments).items()
-            if (is_array(value) or isinstance(value, NUMBERS)) and (found := _fault(value))
+            if (is_array(value) or isinstance(value, NUMBERS)) and (found := first_fault(value))
         ]
         record = self._fault_record(sent.target, element, notes)
         if formula:
@@ -310,8 +266,9 @@ class Recorder:
         return record
 
     def _fault_record(self, meta: AutogradMeta, element: Element, notes: list[str]) -> Record:
+        name = self.names[self.ids[meta]]
         where = f" at {element.place}" if element.place else ""
-        title = f"The gradient for {self.names[self.ids[meta]]} is {format_number(element.value)}{where}."
+        title = f"The gradient for {name} is {format_number(element.value)}{where}."
         return {"title": title, "notes": notes}
 
     def _boxes(self, node: Node) -> list[str]:
@@ -362,11 +319,6 @@ def _explain(error: Exception) -> Record:
 def _wanted_inputs(node: Node) -> Iterable[str]:
     assert node.op is not None
     return {node.op.input_name(position) for position in node.edges}
-
-
-def _fault(gradient: Gradient) -> Element | None:
-    element = sample(gradient)
-    return None if element is None or element.finite else element
 
 
 def _sum_of(terms: list[str]) -> str:

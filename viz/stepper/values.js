@@ -41,11 +41,13 @@ export function valueElement({ text, shape, cells, heat, lines }) {
 export function paintValue(value, blank) {
   const sides = ["x", "y", "width", "height"];
   const [left, top, width, height] = sides.map((side) => Number(blank.getAttribute(side)));
-  const write = (words, x, y, attributes = { class: isAlarming(words) ? "mg-alarm" : "" }) =>
-    svg("text", { x, y: y + 12, ...attributes }, words);
+  const write = (words, x, y, anchor = "start") => {
+    const look = !value ? "mg-quiet" : isAlarming(words) ? "mg-alarm" : "";
+    return svg("text", { x, y: y + 12, "text-anchor": anchor, class: look }, words);
+  };
   const middle = (lineCount) => top + (height - lineCount * LINE) / 2;
 
-  if (!value) return [write("not yet", left, middle(1), { class: "mg-quiet" })];
+  if (!value) return [write("not yet", left + width, middle(1), "end")];
   const { text, cells, heat, lines } = value;
   if (heat) {
     const map = heatMap(heat, left, top, extent(heat.columns, 96), height - LINE);
@@ -55,9 +57,9 @@ export function paintValue(value, blank) {
     const statistics = lines.slice(1);
     return statistics.map((line, i) => write(line, left, middle(statistics.length) + i * LINE));
   }
-  if (!cells?.length) return [write(text, left, middle(1))];
+  if (!cells?.length) return [write(text, left + width, middle(1), "end")];
   const column = width / cells[0].length;
   return cells.flatMap((row, i) =>
-    row.map((cell, j) => write(cell, left + j * column, top + i * LINE)),
+    row.map((cell, j) => write(cell, left + (j + 1) * column, top + i * LINE, "end")),
   );
 }
