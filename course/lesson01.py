@@ -142,7 +142,8 @@ def plot_errors(
     axes.loglog(sizes, [error(nudged(each)) for each in sizes], color=BLUE, label="nudging")
     axes.plot(size, error(nudged(size)), "o", color=BLUE, markersize=9)
     axes.axhline(error(backward), color=ORANGE, linestyle="--", label="backward()")
-    axes.set(xlabel="size of the nudge", ylabel="error (1e-17 or less at the floor)")
+    axes.annotate("no error", (1e-17, 1e-17), (0, 4), textcoords="offset points", color="grey")
+    axes.set(xlabel="size of the nudge", ylabel="error")
     axes.set_ylim(1e-18, 1e2)
     title = f"nudge by {size:.0e}: {nudged(size):+.15f}\nbackward(): {backward:+.15f}"
     axes.set_title(f"{title}\ncalculus: {exact:+.15f}", loc="right", family="monospace", size=10)
