@@ -58,7 +58,7 @@ def gradcheck(
 def gradgradcheck(
     f: Callable[..., Any], inputs: Any, grad_outputs: Any = None, **options: Any
 ) -> bool:
-    """Check second derivatives: `gradcheck` on the backward pass of f. It takes the same options."""
+    """Check second derivatives: `gradcheck` on the backward pass of f, with the same options."""
     inputs = _as_arguments(inputs)
     checked = list(_checked(inputs).values())
     if grad_outputs is None:

@@ -9,6 +9,8 @@ from __future__ import annotations
 
 from typing import Any, TypeAlias
 
+from numpy import ndarray
+
 from .devices import device_of, is_array, module_of, move
 from .meta import AutogradMeta
 from .modes import switch
@@ -22,13 +24,12 @@ Gradient: TypeAlias = Any
 class EagerAccumulator:
     """Adds each contribution as it arrives."""
 
-    count = 0  # contributions so far
-    owned = False  # whether the sum's buffer is ours
-    _sum: Gradient = None
-    _tables: list[SparseRows] | None = None
-
-    def __init__(self, expected: int = 0) -> None:
+    def __init__(self, expected: int) -> None:
         self.expected = expected
+        self.count = 0  # contributions so far
+        self.owned = False  # whether the sum's buffer is ours
+        self._sum: Gradient = None
+        self._tables: list[SparseRows] | None = None
 
     @property
     def complete(self) -> bool:
@@ -38,8 +39,11 @@ class EagerAccumulator:
         self, gradient: Gradient, owned: bool = False, sequence: int = 0, slot: int = 0
     ) -> None:
         """Take the gradient that node number `sequence` sends to its input `slot`."""
-        self._admit(gradient)
-        self._add(gradient, owned)
+        if self.count or type(gradient) is not ndarray or gradient.dtype.kind != "f":
+            self._admit(gradient)
+            self._add(gradient, owned)
+        else:  # most values are used once, and then there is nothing to add
+            self._sum, self.owned = gradient, owned
         self.count += 1
 
     def _admit(self, gradient: Gradient) -> None:
@@ -82,7 +86,7 @@ class SortedAccumulator(EagerAccumulator):
     Floating-point addition depends on its order. This sum does not depend on that of arrival.
     """
 
-    def __init__(self, expected: int = 0) -> None:
+    def __init__(self, expected: int) -> None:
         super().__init__(expected)
         self._waiting: list[tuple[int, int, Gradient, bool]] = []
 

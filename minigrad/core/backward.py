@@ -143,8 +143,8 @@ def _run(
         for _ in backward_pass.run():
             pass
         if backward_pass.retain_graph and not retain_graph:
-            for node in backward_pass.waiting:
-                if backward_pass.edges_of(node):
+            for node, positions in backward_pass.edges.items():
+                if positions:
                     node.free()
     require_used([meta in backward_pass.results for meta in required])
     return backward_pass.results

@@ -5,7 +5,6 @@ PyTorch calls this a device, and Paddle a place.
 """
 
 import sys
-from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +14,7 @@ ArrayModule: TypeAlias = Any  # numpy or cupy
 Shape: TypeAlias = tuple[int, ...]
 
 NUMBERS = (int, float, np.bool_, np.integer, np.floating)
+_PLAIN = {np.ndarray, float, int, bool, np.float32, np.float64}
 
 
 def device_of(array: Array) -> str:
@@ -88,8 +88,10 @@ def require_real(dtype: np.dtype[Any]) -> None:
         )
 
 
-def on_one_device(op_name: str, operands: Sequence[Any]) -> tuple[ArrayModule, list[Any]]:
+def on_one_device(op_name: str, operands: list[Any]) -> tuple[ArrayModule, list[Any]]:
     """The array module for these operands, and each as a number or an array of that module."""
+    if all([type(value) in _PLAIN for value in operands]):  # noqa: C419  (a list is faster)
+        return np, operands
     xp = next((module_of(value) for value in operands if device_of(value) == "cuda"), np)
     arrays = []
     for value in operands:

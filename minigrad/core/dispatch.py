@@ -11,129 +11,92 @@ from typing import TYPE_CHECKING, Any
 from weakref import ref
 
 import numpy as np
+from numpy import ndarray
 
 from .devices import NUMBERS, Array, is_array, module_of, on_one_device, require_real
 from .meta import AutogradMeta, Version
-from .modes import Mode, current
-from .node import Node, Saved
+from .modes import current
+from .node import OUT, Node, Saved
 from .sites import user_site
-from .tensor import Tensor, wrap
+from .tensor import Tensor, as_tuple, wrap
 
 if TYPE_CHECKING:
     from .op import Op
 
-__all__ = ["Tensor", "apply", "record"]
-
-_PLAIN = {np.ndarray, float, int, bool}  # what NumPy takes as it is
+__all__ = ["Tensor", "apply"]
 
 
 def apply(op: Op, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
     """Run `op`. Tensors give tensors; arrays alone give arrays, and record nothing."""
-    arrays = []
+    arrays = []  # for the forward function
+    inputs: list[Any] = []  # for the node: each tensor's metadata
+    edges = []  # the positions of those that need a gradient
     any_tensor, plain = False, True
     for operand in operands:
         if isinstance(operand, Tensor):
-            any_tensor = True
-            operand = operand._data
-        if type(operand) not in _PLAIN:
-            plain = False
-        arrays.append(operand)
+            any_tensor, meta = True, operand._meta
+            if operand._seen != meta.version.count:
+                meta = views.refresh(operand)
+            if meta.requires_grad:
+                edges.append(len(inputs))
+            if type(operand._data) is not ndarray:
+                plain = False
+            inputs.append(meta)
+            arrays.append(operand._data)
+        else:  # a Python number stays one: as an array it would widen float32
+            if type(operand) is not float and type(operand) is not int:
+                plain = False
+            inputs.append(operand)
+            arrays.append(operand)
     xp = np
     if not plain:
         xp, arrays = on_one_device(op.name, arrays)
 
-    result = op.forward(xp, *arrays, **settings)
+    result = op.forward(xp, *arrays, **settings) if settings else op.forward(xp, *arrays)
     if not any_tensor:
         return result
 
-    several = isinstance(result, (tuple, list))
-    results = list(result) if several else [result]
-    if type(result) is not np.ndarray or not op.builtin:
-        results = _as_results(op, results, arrays)
-    outputs = record(op, operands, arrays, settings, results, several)
+    mode, node = current.mode, None
+    if edges and mode.grad_enabled:
+        if not plain:
+            inputs = [_as_input(input, array) for input, array in zip(inputs, arrays, strict=True)]
+        node = Node(op, inputs, edges, settings, user_site(3), mode.scope)
+    if type(result) is ndarray and result.dtype.kind == "f" and op.builtin:  # the usual case
+        output = wrap(result, AutogradMeta(result, node, Version()))
+    else:
+        output, node = _wrap_results(op, result, arrays, node)
     if op.view:
-        views.link(op, operands[0], settings, outputs, several)
-    return tuple(outputs) if several else outputs[0]
+        views.link(op, operands[0], settings, output)
 
-
-def _as_results(op: Op, results: list[Any], arrays: list[Any]) -> list[Array]:
-    """Make each result an array, which shares memory with nothing unless the op is a view."""
-    checked = []
-    for result in results:
-        if isinstance(result, NUMBERS):
-            result = np.asarray(result)  # NumPy hands back 0-d results as scalars
-        elif not is_array(result):
-            raise TypeError(
-                f"The forward function of {op.name} returned a {type(result).__name__}. It must "
-                "return arrays, and take every tensor that it uses as an input."
-            )
-        elif not (op.builtin or op.view):
-            overlaps = module_of(result).may_share_memory
-            if any(is_array(other) and overlaps(result, other) for other in arrays + checked):
-                result = result.copy()
-        checked.append(result)
-    return checked
-
-
-def record(
-    op: Op,
-    operands: Sequence[Any],
-    arrays: Sequence[Any],
-    settings: dict[str, Any],
-    results: Sequence[Array],
-    several: bool = False,
-) -> list[Tensor]:
-    """Wrap an op's results as tensors, under a new node if any operand needs a gradient."""
-    mode = current.mode
-    node = _new_node(op, operands, arrays, settings, mode) if mode.grad_enabled else None
-
-    outputs = []
-    any_float = False
-    for result in results:
-        if result.dtype.kind == "f":
-            any_float = True
-            outputs.append(wrap(result, AutogradMeta(result, node, Version())))
-        else:  # integers and booleans have no gradient
-            require_real(result.dtype)
-            outputs.append(wrap(result, AutogradMeta(result, None, Version())))
-
-    if node is not None and any_float:
-        if several:
-            node.layouts = [(result.shape, result.dtype) for result in results]
-            node.outputs = [ref(output._meta) for output in outputs]
-            for slot, output in enumerate(outputs):
-                output._meta.slot = slot
-        else:
-            node.outputs = [ref(outputs[0]._meta)]
-        _save(node, op, operands, arrays, outputs)
+    if node is not None:
+        if node.layouts is None:
+            node.outputs = [ref(output._meta)]
+        for position in op.saved_for(edges, len(inputs)):
+            _save(node, position, operands, arrays, output)
         for callback in mode.on_node:
-            callback(node, outputs)
+            callback(node, as_tuple(output))
     if mode.tracer is not None:
-        mode.tracer.record(op, operands, arrays, settings, outputs, several)
-    return outputs
+        mode.tracer.record(op, operands, arrays, settings, output)
+    return output
 
 
-def _new_node(
-    op: Op, operands: Sequence[Any], arrays: Sequence[Any], settings: dict[str, Any], mode: Mode
-) -> Node | None:
-    inputs: list[Any] = []
-    edges = []
-    for position, operand in enumerate(operands):
-        if isinstance(operand, Tensor):
-            meta = operand._meta
-            if operand._seen != meta.version.count:
-                meta = views.refresh(operand)
-            if meta.requires_grad:
-                edges.append(position)
-            inputs.append(meta)
-        elif isinstance(operand, NUMBERS):
-            inputs.append(operand)  # left as it is: as an array it would widen float32
-        else:
-            inputs.append(_constant(arrays[position]))
-    return Node(op, inputs, edges, settings, user_site(5), mode) if edges else None
+def _save(node: Node, position: int, operands: Any, arrays: list[Any], output: Any) -> None:
+    """Keep a value that a rule will read."""
+    value = output if position == OUT else operands[position]
+    if isinstance(value, Tensor):
+        node.saved[position] = Saved(value._data, value._meta.version)
+    elif position == OUT:
+        for slot, tensor in enumerate(output):
+            node.saved[OUT - slot] = Saved(tensor._data, tensor._meta.version)
+    elif not isinstance(value, NUMBERS):
+        # No version counter sees writes to the user's own array, so keep a copy.
+        node.saved[position] = Saved(arrays[position].copy(), Version())
 
 
-def _constant(array: Array) -> AutogradMeta:
+def _as_input(input: Any, array: Array) -> Any:
+    """Give a bare array the metadata of a constant."""
+    if isinstance(input, (AutogradMeta, *NUMBERS)):
+        return input
     meta = AutogradMeta(array, None, Version())
     meta.array = ref(array)  # lets a picture find the user's name for it
     if meta.value is not None:
@@ -141,17 +104,36 @@ def _constant(array: Array) -> AutogradMeta:
     return meta
 
 
-def _save(
-    node: Node, op: Op, operands: Sequence[Any], arrays: Sequence[Any], outputs: list[Tensor]
-) -> None:
-    """Keep what the wanted rules will read, and nothing else."""
-    for position in node.needed(node.edges):
-        value = operands[position] if position >= 0 else outputs[~position]
-        if isinstance(value, Tensor):
-            node.saved[position] = Saved(value._data, value._meta.version)
-        elif not isinstance(value, NUMBERS) and position not in node.saved:
-            # No version counter sees writes to the user's own array, so keep a copy.
-            node.saved[position] = Saved(arrays[position].copy(), Version())
+def _wrap_results(
+    op: Op, result: Any, arrays: list[Any], node: Node | None
+) -> tuple[Any, Node | None]:
+    """A tensor for each result, and the node if any of them has a use for it."""
+    several = isinstance(result, (tuple, list))
+    outputs: list[Tensor] = []
+    for array in result if several else [result]:
+        if isinstance(array, NUMBERS):
+            array = np.asarray(array)  # NumPy hands back 0-d results as scalars
+        elif not is_array(array):
+            raise TypeError(
+                f"The forward function of {op.name} returned a {type(array).__name__}. It must "
+                "return arrays, and take every tensor that it uses as an input."
+            )
+        elif not (op.builtin or op.view):  # shared memory needs a shared version counter
+            others = [*filter(is_array, arrays), *(output._data for output in outputs)]
+            if any(module_of(array).may_share_memory(array, other) for other in others):
+                array = array.copy()
+        require_real(array.dtype)
+        # Integers and booleans have no gradient.
+        meta = AutogradMeta(array, node if array.dtype.kind == "f" else None, Version())
+        meta.slot = len(outputs)
+        outputs.append(wrap(array, meta))
+
+    if not any(output._meta.requires_grad for output in outputs):
+        node = None
+    elif several and node is not None:
+        node.outputs = [ref(output._meta) for output in outputs]
+        node.layouts = [(output._data.shape, output.dtype) for output in outputs]
+    return tuple(outputs) if several else outputs[0], node
 
 
 from . import views  # noqa: E402  (a stale view is rebuilt by applying its ops again)

@@ -5,13 +5,14 @@ The arrays become operands of the op, so they are saved, guarded and captured li
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from .devices import Array, device_of, is_array, move, new_array
+from .devices import Array, ArrayModule, Shape, array_module, device_of, is_array, move, new_array
 from .op import OPS
 from .tensor import Tensor
 
@@ -46,6 +47,20 @@ def split_index(index: Any, data: Array) -> tuple[Pattern, list[Any]]:
 def join_index(pattern: Pattern, arrays: Sequence[Any]) -> tuple[Any, ...]:
     remaining = iter(arrays)
     return tuple([next(remaining) if item == ARRAY else item for item in pattern])
+
+
+def coordinate_grids(shape: Shape, device: str) -> list[Array]:
+    """For each axis, every element's coordinate along it. They are broadcasts, so cost nothing."""
+    xp = array_module(device)
+    return [
+        xp.broadcast_to(_count_to(n, xp).reshape((n,) + (1,) * (len(shape) - axis - 1)), shape)
+        for axis, n in enumerate(shape)
+    ]
+
+
+@functools.lru_cache(maxsize=8)  # or a loop of n writes would count to n each time
+def _count_to(n: int, xp: ArrayModule) -> Array:
+    return xp.arange(n)
 
 
 def _index_array(item: Any) -> Any:

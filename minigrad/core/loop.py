@@ -9,8 +9,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from heapq import heappop, heappush
+from typing import Any
 
-import numpy as np
+from numpy import ndarray
 
 from . import views
 from .accumulators import ACCUMULATORS, EagerAccumulator, Gradient, as_gradient, like, own
@@ -60,57 +61,55 @@ class BackwardPass:
         self.results: dict[AutogradMeta, Gradient] = {}
         self.ready: list[tuple[int, Node]] = []  # a heap, with the latest-made node on top
         self.accumulators: dict[AutogradMeta, EagerAccumulator] = {}
-        self.waiting: dict[Node, int] = {}  # how many gradients each node still expects
-        self.edges = None if targets is None else _edges_toward(roots, targets)
+        self.edges: dict[Node, Sequence[int]] = {}  # the nodes to run, and which edges to follow
+        self.waiting: dict[Node, int] = {}  # for nodes with several outputs: how many are unsummed
 
-        wanted = [(r, s) for r, s in zip(roots, seeds, strict=True) if self._wants(r)]
-        self._count([root for root, _ in wanted])
-        self.order = (
-            1 + max([node.order for node in self.waiting], default=0) if create_graph else 0
-        )
-        for slot, (root, seed) in enumerate(wanted):
+        useful = None if targets is None else _edges_toward(roots, targets)
+        starts = [
+            (root, seed)
+            for root, seed in zip(roots, seeds, strict=True)
+            if useful is None or root.node in useful or root in (targets or ())
+        ]
+        self._count([root for root, _ in starts], useful)
+        self.order = 1 + max([n.order for n in self.edges], default=0) if create_graph else 0
+        for slot, (root, seed) in enumerate(starts):
             self._deliver(root, seed, False, SEED, slot)
 
-    def _wants(self, meta: AutogradMeta) -> bool:
-        return self.edges is None or meta.node in self.edges or meta in (self.targets or ())
-
-    def edges_of(self, node: Node) -> Sequence[int]:
-        return node.edges if self.edges is None else self.edges.get(node, ())
-
-    def _count(self, roots: list[AutogradMeta]) -> None:
-        """Follow every edge once, and tell each accumulator and node how many to expect."""
+    def _count(self, stack: list[AutogradMeta], useful: dict[Node, list[int]] | None) -> None:
+        """Follow every edge once, and tell each accumulator how many gradients to expect."""
         new_accumulator = ACCUMULATORS[current.mode.accumulator]
-        accumulators, waiting, stack = self.accumulators, self.waiting, list(roots)
+        accumulators, edges = self.accumulators, self.edges
         while stack:
             meta = stack.pop()
             if meta in accumulators:
                 accumulators[meta].expected += 1
-            else:
-                accumulators[meta] = new_accumulator(1)
-            node = meta.node
-            assert node is not None
-            if node in waiting:
-                waiting[node] += 1
-            else:
-                waiting[node] = 1
-                for position in self.edges_of(node):
-                    stack.append(node.inputs[position])
+                continue
+            accumulators[meta] = new_accumulator(1)
+            node: Any = meta.node
+            if node.layouts is not None:
+                self.waiting[node] = self.waiting.get(node, 0) + 1
+                if node in edges:
+                    continue
+            edges[node] = positions = node.edges if useful is None else useful.get(node, ())
+            for position in positions:
+                stack.append(node.inputs[position])
 
     def check(self) -> None:
         """Find a freed or overwritten value now, while a refusal still leaves the graph whole."""
         last_write = views.last_write.sequence
-        for node in self.waiting:
-            if node.op is not None and (node.freed or node.sequence < last_write):
-                for position in node.needed(self.edges_of(node)):
-                    node.check(position)
+        for node, positions in self.edges.items():
+            if (node.freed or node.sequence < last_write) and node.op is not None:
+                for key in node.op.saved_for(positions, len(node.inputs)):
+                    for position in node.positions(key):
+                        node.check(position)
 
     def run(self) -> Iterator[Node]:
         """Run the nodes in turn. If there is a watcher, pause after each."""
         while self.ready:
             node = heappop(self.ready)[1]
             if self.create_graph:
-                scope = Scope("rule", node.name, sequence=node.sequence, site=node.site)
-                with switch(scope=scope, order=self.order):
+                scope = Scope("rule", node.name, self.order, sequence=node.sequence, site=node.site)
+                with switch(scope=scope):
                     self._run_node(node)
             else:
                 self._run_node(node)
@@ -118,33 +117,26 @@ class BackwardPass:
                 yield node
 
     def _run_node(self, node: Node) -> None:
-        gradients, owned = self._receive(node)
-        positions = self.edges_of(node)
+        recorded = self.create_graph
+        if node.layouts is None:
+            g, owned = self._receive(node, node.outputs[0]())
+        else:
+            g, owned = [self._receive(node, output())[0] for output in node.outputs], False
+        positions = self.edges[node]
         if not positions:
             return
-        if gradients is None:  # nothing arrived, so nothing goes on, but the inputs must be told
-            sends = [(position, None, False) for position in positions]
-        else:
-            g = gradients[0]
-            if node.layouts is not None or type(g) is SparseRows:
-                g = output_gradient(node, gradients, self.create_graph)
-            sends = run_rules(node, positions, g, owned, self.create_graph)
+        if type(g) is not ndarray:
+            g = output_gradient(node, g, recorded)
 
-        for position, raw, owned in sends:
+        for position, raw, fresh in run_rules(node, positions, g, owned, recorded):
             meta, gradient = node.inputs[position], raw
-            if raw is not None and (
-                self.create_graph
-                or type(raw) is not np.ndarray
-                or raw.shape != meta.shape
-                or raw.dtype != meta.dtype
-                or meta.device != "cpu"
-            ):
-                gradient = fit_to_input(node, position, raw, self.create_graph)
-                # Summing or casting made a new array.
-                owned = owned or (is_array(raw) and is_array(gradient) and gradient is not raw)
+            fits = type(raw) is ndarray and raw.shape == meta.shape and raw.dtype is meta.dtype
+            if raw is not None and (recorded or not fits or meta.device != "cpu"):
+                gradient = fit_to_input(node, position, raw, recorded)
+                fresh = fresh or (is_array(raw) and is_array(gradient) and gradient is not raw)
             if self.watcher is not None:
-                self.watcher.sent(node, position, raw, gradient, owned)
-            self._deliver(meta, gradient, owned, node.sequence, position)
+                self.watcher.sent(node, position, raw, gradient, fresh)
+            self._deliver(meta, gradient, fresh, node.sequence, position)
         if not self.retain_graph:
             node.free()
 
@@ -155,39 +147,33 @@ class BackwardPass:
         accumulator.add(gradient, owned, sequence, slot)
         if self.watcher is not None:
             self.watcher.added(accumulator)
-        node = meta.node
-        assert node is not None
-        self.waiting[node] -= 1
-        if not self.waiting[node]:
+        if accumulator.count == accumulator.expected:
+            node: Any = meta.node
+            if node.layouts is not None:
+                self.waiting[node] -= 1
+                if self.waiting[node]:
+                    return
             heappush(self.ready, (-node.sequence, node))
 
-    def _receive(self, node: Node) -> tuple[list[Gradient] | None, bool]:
-        """The complete gradient of each of the node's outputs, and whether it may be changed."""
-        gradients: list[Gradient] = []
-        arrived = owned = False
-        for output in node.outputs:
-            meta = output()
-            accumulator = self.accumulators.pop(meta, None)  # type: ignore[arg-type]
-            gradient = total = None if accumulator is None else accumulator.total()
-            if gradient is not None:
-                assert meta is not None and accumulator is not None
-                arrived, owned = True, accumulator.owned
-                if meta.hooks and meta.requires_grad:
-                    gradient, owned = self._run_hooks(meta, gradient), False
-                if self.watcher is not None:
-                    self.watcher.received(node, meta, total, gradient)
-                if self.remember:
-                    _remember(meta, gradient)
-                if self._collects(node, meta):
-                    self.results[meta] = gradient if owned else own(gradient)
-                    owned = False
-            gradients.append(gradient)
-        return gradients if arrived else None, owned
-
-    def _collects(self, node: Node, meta: AutogradMeta) -> bool:
+    def _receive(self, node: Node, meta: Any) -> tuple[Gradient, bool]:
+        """The complete gradient of one of the node's outputs, and whether it may be changed."""
+        accumulator = self.accumulators.pop(meta, None)
+        if accumulator is None or (total := accumulator.total()) is None:
+            return None, False
+        gradient, owned = total, accumulator.owned
+        if meta.hooks and meta.requires_grad:
+            gradient, owned = self._run_hooks(meta, total), False
+        if self.watcher is not None:
+            self.watcher.received(node, meta, total, gradient)
+        if self.remember:
+            _remember(meta, gradient)
         if self.targets is not None:
-            return meta in self.targets
-        return meta.requires_grad if node.op is None else meta.retains_grad
+            wanted = meta in self.targets
+        else:
+            wanted = meta.requires_grad if node.op is None else meta.retains_grad
+        if wanted:
+            self.results[meta] = gradient if owned else own(gradient)
+        return gradient, owned and not wanted
 
     def _run_hooks(self, meta: AutogradMeta, gradient: Gradient) -> Gradient:
         assert meta.hooks is not None

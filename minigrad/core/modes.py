@@ -17,19 +17,19 @@ class Scope:
     Nodes point at theirs so that pictures can frame them. Gradients never depend on it.
     """
 
-    __slots__ = ("details", "kind", "label", "parent")
+    __slots__ = ("details", "kind", "label", "order", "parent")
 
-    def __init__(self, kind: str, label: str, **details: Any) -> None:
+    def __init__(self, kind: str, label: str, order: int = 0, **details: Any) -> None:
         self.kind = kind
         self.label = label
         self.details = details
         self.parent: Scope | None = current.mode.scope
+        self.order: int = max(order, self.parent.order if self.parent else 0)  # see Node.order
 
 
 class Mode(NamedTuple):
     grad_enabled: bool = True
     scope: Scope | None = None
-    order: int = 0  # nodes made by an n-th derivative's backward pass have order n
     on_node: tuple[Callable[..., None], ...] = ()  # each is called with (node, output tensors)
     accumulator: str = "eager"
     detect_anomaly: bool = False

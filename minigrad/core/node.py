@@ -9,16 +9,18 @@ from __future__ import annotations
 
 import itertools
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from .devices import Array, Shape
 from .meta import AutogradMeta, Version
-from .modes import Mode
+from .modes import Scope
 from .sites import Line, Site, line_at
 
 if TYPE_CHECKING:
     from .op import Op
+
+OUT = -1  # the position of the output, among the values that a node saves
 
 clock = itertools.count()  # numbers nodes and writes, so a node is always later than its inputs
 
@@ -66,7 +68,7 @@ class Node:
         edges: Sequence[int],
         settings: dict[str, Any],
         site: Site,
-        mode: Mode,
+        scope: Scope | None,
     ) -> None:
         self.op = op
         self.inputs = inputs
@@ -75,8 +77,12 @@ class Node:
         self.saved: dict[int, Saved] = {}
         self.sequence = next(clock)
         self.site = site
-        self.scope = mode.scope
-        self.order = mode.order
+        self.scope = scope
+
+    @property
+    def order(self) -> int:
+        """0 for a forward op, and n if the backward pass of an n-th derivative made it."""
+        return 0 if self.scope is None else self.scope.order
 
     @property
     def name(self) -> str:
@@ -100,7 +106,7 @@ class Node:
         """The entries of `saved` that one parameter of a rule stands for."""
         if isinstance(key, slice):
             return range(len(self.inputs))[key]
-        return range(-1, -1 - len(self.layouts), -1) if key < 0 and self.layouts else (key,)
+        return range(OUT, OUT - len(self.layouts), -1) if key == OUT and self.layouts else (key,)
 
     def saved_name(self, position: int) -> str:
         assert self.op is not None
@@ -131,17 +137,11 @@ class Node:
                 "backward()."
             )
 
-    def needed(self, positions: Sequence[int]) -> Iterator[int]:
-        """The saved values that the gradients of these inputs read."""
-        assert self.op is not None
-        for rule in dict.fromkeys(map(self.op.rule_for, positions)):
-            for key in rule.saves:
-                yield from self.positions(key)
-
     def free(self) -> None:
         self.freed = True
-        for saved in self.saved.values():
-            saved.data = None
+        if self.saved:
+            for saved in self.saved.values():
+                saved.data = None
 
     def __repr__(self) -> str:
         return f"<{self.name} node>"

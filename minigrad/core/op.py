@@ -10,16 +10,15 @@ from __future__ import annotations
 import functools
 import inspect
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from inspect import Parameter
 from typing import Any, TypeAlias, TypeVar, overload
 
 from .devices import is_array
+from .node import OUT
 
 Value: TypeAlias = Any  # what ops and rules work on: a tensor, an array or a number
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-OUT = -1  # the position of the output, among the values that a node saves
 
 OPS: dict[str, Op] = {}
 _definitions: Counter[str] = Counter()
@@ -54,6 +53,7 @@ class Op:
         self.name = name
         self.view = view  # whether the result may share the first operand's memory
         self.rules: list[Rule] = []
+        self._saved_for: dict[tuple[int, ...], list[int]] = {}
         # Built-in ops return fresh arrays, or say that they are views. Of others we assume nothing.
         self.builtin = (forward.__module__ or "").startswith("minigrad.")
         self.fills_zeros = True  # whether an unused output's gradient arrives as zeros, or None
@@ -103,6 +103,7 @@ class Op:
             rules.append(Rule(self, input, function, overwrites))
             # A rule that overwrites the gradient must be the last to see it.
             self.rules = sorted(rules, key=lambda rule: (rule.overwrites, rule.position))
+            self._saved_for.clear()
             return function
 
         return register
@@ -116,6 +117,18 @@ class Op:
             f"{self.name} has no rule for its input {input!r}, which needs a gradient. Add one "
             f"with @{self.name}.rule({input!r}), or pass {input}.detach()."
         )
+
+    def saved_for(self, wanted: Sequence[int], count: int) -> list[int]:
+        """Which of `count` operands, and OUT, the rules of the `wanted` ones read."""
+        positions = self._saved_for.get(tuple(wanted))
+        if positions is None:
+            positions = []
+            for key in (key for rule in set(map(self.rule_for, wanted)) for key in rule.saves):
+                positions += range(count)[key] if isinstance(key, slice) else [key]
+            positions = sorted(set(positions))
+            if not self.variadic:
+                self._saved_for[tuple(wanted)] = positions
+        return positions
 
     def input_name(self, position: int) -> str:
         return self.inputs[min(position, len(self.inputs) - 1)]

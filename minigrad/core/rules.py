@@ -15,7 +15,7 @@ import numpy as np
 from .accumulators import Gradient, like
 from .devices import NUMBERS, Shape, array_module, device_of, is_array, module_of
 from .meta import AutogradMeta, Version
-from .node import Node
+from .node import OUT, Node
 from .op import Rule, Value
 from .sparse import Scatter, SparseRows
 from .tensor import Tensor, unwrap, wrap
@@ -25,8 +25,9 @@ def run_rules(
     node: Node, positions: Sequence[int], g: Gradient, g_owned: bool, recorded: bool
 ) -> list[tuple[int, Gradient, bool]]:
     """For each of these inputs: its position, its gradient, and whether that buffer is fresh."""
-    op = node.op
-    assert op is not None
+    if g is None:  # nothing arrived, so nothing goes on; but the inputs are waiting to hear
+        return [(position, None, False) for position in positions]
+    op: Any = node.op
     results = []
     for rule in op.rules:
         if positions[-1] < rule.position if rule.variadic else rule.position not in positions:
@@ -47,9 +48,7 @@ def run_rules(
                 (p, gradient[p - rule.position], False) for p in positions if p >= rule.position
             ]
         elif gradient is None:
-            raise TypeError(
-                f"The rule {rule.function.__name__} returned None. Is `return` missing?"
-            )
+            raise TypeError(f"The rule {rule.function.__name__} returned None: add `return`.")
         else:
             fresh = op.builtin and gradient is not g and getattr(gradient, "base", g) is None
             results.append((rule.position, gradient, fresh or (rule.overwrites and gradient is g)))
@@ -67,16 +66,15 @@ def check_count(rule: Rule, gradients: Any, count: int, op_name: str) -> None:
 
 def argument(node: Node, kind: str, key: Any, recorded: bool) -> Any:
     """The value of one of a rule's parameters."""
+    if kind == "value":
+        if type(key) is slice or (key == OUT and node.layouts):
+            return [_saved(node, p) if recorded else node.read(p) for p in node.positions(key)]
+        return _saved(node, key) if recorded else node.read(key)
     if kind == "setting":
         return node.settings[key]
-    if kind == "shape":
-        inputs = node.inputs[key]
-        if isinstance(key, slice):
-            return [getattr(meta, "shape", ()) for meta in inputs]
-        return getattr(inputs, "shape", ())  # a number has none
-    if isinstance(key, slice) or (key < 0 and node.layouts):
-        return [_saved(node, p) if recorded else node.read(p) for p in node.positions(key)]
-    return _saved(node, key) if recorded else node.read(key)
+    if type(key) is slice:
+        return [getattr(meta, "shape", ()) for meta in node.inputs[key]]
+    return getattr(node.inputs[key], "shape", ())  # a number has none
 
 
 def _saved(node: Node, position: int) -> Value:
@@ -97,18 +95,21 @@ def _saved(node: Node, position: int) -> Value:
     return wrap(data, meta)
 
 
-def output_gradient(node: Node, gradients: list[Gradient], recorded: bool) -> Gradient:
+def output_gradient(node: Node, g: Gradient, recorded: bool) -> Gradient:
     """What the rules get as `g`: dense, and for several outputs a list with zeros in the gaps."""
-    dense = [like(g.to_dense(), recorded) if type(g) is SparseRows else g for g in gradients]
-    if node.layouts is None:
-        return dense[0]
-    assert node.op is not None
-    if node.op.fills_zeros:
-        xp = module_of(unwrap(next(g for g in dense if g is not None)))
-        for slot, layout in enumerate(node.layouts):
-            if dense[slot] is None:
-                dense[slot] = like(xp.zeros(*layout), recorded)
-    return dense
+    if isinstance(g, SparseRows):
+        return like(g.to_dense(), recorded)
+    if not isinstance(g, list):
+        return g
+    g = [output_gradient(node, each, recorded) for each in g]
+    arrived = next((each for each in g if each is not None), None)
+    if arrived is None:
+        return None
+    assert node.op is not None and node.layouts is not None
+    for slot, layout in enumerate(node.layouts):
+        if g[slot] is None and node.op.fills_zeros:
+            g[slot] = like(module_of(unwrap(arrived)).zeros(*layout), recorded)
+    return g
 
 
 def fit(gradient: Gradient, shape: Shape, dtype: Any, device: str, recorded: bool) -> Gradient:

@@ -87,7 +87,7 @@ class Steps(Watcher):
         accumulators = self._pass.accumulators
         self.seed = _snapshot(accumulators[output.autograd_meta].total())
         self.expected = {meta: each.expected for meta, each in accumulators.items()}
-        self._savers = Counter(key for node in self._pass.waiting for key in _saved_results(node))
+        self._savers = Counter(key for node in self._pass.edges for key in _saved_results(node))
         self.step: Step | None = None
 
     def __iter__(self) -> Iterator[Step]:

@@ -148,7 +148,7 @@ class Tensor:
         if self._view is not None and self._view.writable:
             self._view = None  # a leaf answers to no base
         if meta.node is None:
-            meta.node = Node(None, (), (), {}, user_site(), current.mode)
+            meta.node = Node(None, (), (), {}, user_site(), current.mode.scope)
             meta.node.outputs = [weakref.ref(meta)]
 
     def requires_grad_(self, requires_grad: bool = True) -> Tensor:
@@ -550,7 +550,7 @@ def tensor(
 
 def wrap(data: Array, meta: AutogradMeta | None = None) -> Tensor:
     """A tensor around an array that the engine made, with no copy and no checks."""
-    result = Tensor.__new__(Tensor)
+    result = _new(Tensor)
     result._data = data
     result._view = None
     if meta is None:
@@ -564,6 +564,11 @@ def unwrap(value: Any) -> Any:
     return value._data if isinstance(value, Tensor) else value
 
 
+def as_tuple(value: Any) -> tuple[Any, ...]:
+    """One result or several, as several."""
+    return tuple(value) if isinstance(value, (tuple, list)) else (value,)
+
+
 def _op(name: str, *operands: Any, **settings: Any) -> Tensor:
     return OPS[name](*operands, **settings)
 
@@ -573,6 +578,7 @@ def _is_operand(value: object) -> bool:
 
 
 _NO_SETTINGS: dict[str, Any] = {}
+_new = object.__new__
 
 # These modules make tensors, and a tensor's methods call them: so they come last.
 # ruff: noqa: E402

@@ -13,14 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import dispatch
-from .devices import module_of, on_one_device
-from .index import split_index
+from .devices import module_of
+from .index import coordinate_grids, split_index
 from .meta import AutogradMeta, Version
 from .modes import current, switch
 from .node import Saved, clock
 from .op import OPS, Op
 from .sites import user_site
-from .tensor import Tensor, wrap
+from .tensor import Tensor, as_tuple, unwrap, wrap
 
 last_write = Version()  # of any tensor: a node made after this has nothing to fear
 
@@ -37,9 +37,7 @@ class View(NamedTuple):
     writable: bool
 
 
-def link(
-    op: Op, source: Any, settings: dict[str, Any], outputs: list[Tensor], several: bool
-) -> None:
+def link(op: Op, source: Any, settings: dict[str, Any], result: Any) -> None:
     """Make views of the outputs that share memory with `source` (a reshape may have copied)."""
     parent = _view_of(source)
     recorded = current.mode.grad_enabled and (parent is None or parent.recorded)
@@ -47,15 +45,12 @@ def link(
     writable = op.name != "broadcast_to" and (parent is None or parent.writable)
     base = source if parent is None else parent.base
     version = source._meta.version
-    for slot, output in enumerate(outputs):
+    for slot, output in enumerate(as_tuple(result)):
         if module_of(source._data).may_share_memory(output._data, source._data):
-            step = slot if several else None
+            step = None if output is result else slot
             output._view = View(base, parent, op, settings, step, recorded, writable)
             output._meta.version = version
             output._meta.writes_before = output._seen = version.count
-            node = output._meta.node
-            if node is not None and ~slot in node.saved:
-                node.saved[~slot] = Saved(output._data, version)
 
 
 def _view_of(tensor: Tensor) -> View | None:
@@ -125,7 +120,7 @@ def _begin_write(target: Tensor, operands: tuple[Any, ...]) -> bool:
     if target._view is not None and not target._view.writable:
         raise RuntimeError("A broadcast tensor is read-only. Write to its .clone().")
     tensors = [value for value in (base, *operands) if isinstance(value, Tensor)]
-    recorded = mode.grad_enabled and any([tensor.requires_grad for tensor in tensors])
+    recorded = mode.grad_enabled and any(tensor.requires_grad for tensor in tensors)
     if recorded and base.requires_grad and base.is_leaf:
         raise RuntimeError(
             "A leaf that needs a gradient cannot be changed in place, itself or through a view. "
@@ -163,24 +158,22 @@ def write(target: Tensor, index: Any, values: Any, op_name: str = "put") -> None
             index = _coordinates(view, index)
         target = view.base
 
-    op = OPS[op_name]
     pattern, indices = split_index(index, target._data)
-    operands = (target, values, *indices)
-    xp, arrays = on_one_device(op_name, [x._data if isinstance(x, Tensor) else x for x in operands])
-    op.forward(xp, *arrays, pattern=pattern, in_place=True)
+    operands = [target, values, *indices]
+    settings = {"pattern": pattern, "in_place": True}
     if recorded:
-        settings = {"pattern": pattern, "in_place": False}
-        (result,) = dispatch.record(op, operands, arrays, settings, [target._data])
-        _finish_write(target, result)
+        _finish_write(target, dispatch.apply(OPS[op_name], operands, settings))
     else:
+        dispatch.apply(OPS[op_name], [unwrap(operand) for operand in operands], settings)
         mark_written(target)
 
 
 def _coordinates(view: View, index: Any) -> tuple[Any, ...]:
     """Where `view[index]` lies in the base: replay the view on each axis's coordinates."""
-    shape, xp = view.base._data.shape, module_of(view.base._data)
-    grids = [xp.broadcast_to(axis, shape) for axis in xp.indices(shape, sparse=True)]
-    return tuple(wrap(xp.asarray(_replay(view, grid)))[index] for grid in grids)
+    if index is ... and view.parent is None and view.op.name == "index":
+        return view.settings["pattern"]  # the usual case, out[i] += v
+    grids = coordinate_grids(view.base._data.shape, view.base.device)
+    return tuple(wrap(_replay(view, grid))[index] for grid in grids)
 
 
 def update(op_name: str, target: Tensor, *others: Any) -> Tensor:

@@ -4,12 +4,12 @@ Reading sends back a `Scatter`, not a dense array of mostly zeros, so a loop ove
 tensor costs no more than the tensor.
 """
 
-import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from ..core.devices import NUMBERS, Array, ArrayModule, Shape, move
-from ..core.index import Pattern, join_index
+from ..core.index import Pattern, coordinate_grids, join_index
 from ..core.op import Value, define_op
 from ..core.sparse import Scatter
 from .elementwise import where
@@ -83,17 +83,16 @@ def stayed(xp: ArrayModule, *indices: Array, pattern: Pattern, shape: Shape) -> 
     return xp.asarray(winners == np.arange(winners.size).reshape(winners.shape))
 
 
-def _may_repeat(indices: "list[Value] | tuple[Value, ...]") -> bool:
+def _may_repeat(indices: Sequence[Value]) -> bool:
     return any(array.dtype != bool and array.ndim for array in indices)
 
 
 def _winners(indices: tuple[Array, ...], pattern: Pattern, shape: Shape) -> Array:
     """Number the writes; for each, the number of the last write to the same place."""
     places = join_index(pattern, [move(array, "cpu") for array in indices])
-    last = np.empty(shape, np.intp)  # only the places written are ever touched
-    written = last[places].shape
-    last[places] = np.arange(math.prod(written)).reshape(written)
-    return last[places]
+    flat = np.ravel_multi_index([grid[places] for grid in coordinate_grids(shape, "cpu")], shape)
+    _, last_first, place = np.unique(flat.ravel()[::-1], return_index=True, return_inverse=True)
+    return (flat.size - 1 - last_first[place])[::-1].reshape(flat.shape)
 
 
 @define_op

@@ -1,0 +1,234 @@
+"""One table checks every registered op: its values, its first and its second derivatives."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from asserts import assert_close
+
+import minigrad as mg
+from minigrad.core.devices import module_of
+from minigrad.core.modes import switch
+from minigrad.core.op import OPS
+
+MASK = [[True, False, True], [False, False, True]]
+
+
+@dataclass
+class Case:
+    """`f` on random inputs of these shapes. Unless `numpy` is given, f itself is the reference."""
+
+    f: object
+    shapes: list
+    low: float = -2
+    numpy: object = None
+
+
+def unary(f, low=-2, numpy=None):
+    return [Case(f, [shape], low, numpy) for shape in [(), (2, 3)]]
+
+
+def binary(f, low=-2):
+    pairs = [[(), ()], [(2, 3), (3,)], [(2, 1), (1, 3)], [(), (2,)]]
+    with_numbers = [
+        Case(lambda x: f(x, 1.25), [(3,)], low),
+        Case(lambda x: f(1.25, x), [(3,)], low),
+    ]
+    return [Case(f, pair, low) for pair in pairs] + with_numbers
+
+
+def reduction(f, axes=(None, 0, -1, (0, 2), ())):
+    return [
+        Case(lambda x, axis=axis, keep=keep: f(x, axis=axis, keepdims=keep), [(2, 3, 2)])
+        for axis in axes
+        for keep in (False, True)
+    ] + [Case(f, [()])]
+
+
+def reading(*indices):
+    return [Case(lambda x, index=index: x[index], [(2, 3)]) for index in indices]
+
+
+def writing(index, values_shape):
+    def f(x, values):
+        x = x.copy()
+        x[index] = values
+        return x
+
+    return Case(f, [(2, 3), values_shape])
+
+
+def adding_at(x, values):
+    rows = mg.tensor([1, 0, 1], device=x.device)
+    return OPS["add_at"](x, values, rows, pattern=("array",))
+
+
+def numpy_adding_at(x, values):
+    np.add.at(x, [1, 0, 1], values)
+    return x
+
+
+def logic(f):
+    return [Case(lambda x, y: f(x > 0, y > 0), [(2, 3), (3,)])]
+
+
+MATMUL_SHAPES = [
+    [(3,), (3,)],
+    [(2, 3), (3,)],
+    [(3,), (3, 2)],
+    [(2, 3), (3, 2)],
+    [(2, 2, 3), (3,)],
+    [(3,), (2, 3, 2)],
+    [(2, 2, 3), (3, 2)],
+    [(2, 3), (2, 3, 2)],
+    [(2, 1, 2, 3), (2, 3, 1)],
+]
+
+TABLE = {
+    "add": binary(lambda x, y: x + y),
+    "subtract": binary(lambda x, y: x - y),
+    "multiply": binary(lambda x, y: x * y),
+    "divide": binary(lambda x, y: x / y, 0.5),
+    "power": [*binary(lambda x, y: x**y, 0.5), Case(lambda x: x**3, [(3,)])],
+    "floor_divide": binary(lambda x, y: x // y, 0.5),
+    "remainder": binary(lambda x, y: x % y, 0.5),
+    "negative": unary(lambda x: -x),
+    "equal": binary(lambda x, y: x == y),
+    "not_equal": binary(lambda x, y: x != y),
+    "less": binary(np.less),
+    "less_equal": binary(np.less_equal),
+    "greater": binary(np.greater),
+    "greater_equal": binary(np.greater_equal),
+    "bitwise_and": logic(lambda x, y: x & y),
+    "bitwise_or": logic(lambda x, y: x | y),
+    "bitwise_xor": logic(lambda x, y: x ^ y),
+    "invert": unary(lambda x: ~(x > 0)),
+    "exp": unary(np.exp),
+    "log": unary(np.log, 0.5),
+    "sqrt": unary(np.sqrt, 0.5),
+    "tanh": unary(np.tanh),
+    "sigmoid": unary(mg.sigmoid, numpy=lambda x: 1 / (1 + np.exp(-x))),
+    "relu": unary(mg.relu, numpy=lambda x: x * (x > 0)),
+    "abs": unary(np.abs),
+    "sign": unary(np.sign),
+    "sin": unary(np.sin),
+    "cos": unary(np.cos),
+    "maximum": binary(np.maximum),
+    "minimum": binary(np.minimum),
+    "where": [
+        *binary(lambda x, y: np.where(x > y, x, y)),
+        Case(lambda x, y: np.where(MASK, x, y), [(3,), (2, 1)]),
+    ],
+    "sum": reduction(np.sum),
+    "mean": reduction(np.mean),
+    "max": reduction(np.max),
+    "min": reduction(np.min),
+    "argmax": reduction(np.argmax, (None, 1)),
+    "argmin": reduction(np.argmin, (None, 1)),
+    "any": reduction(lambda x, **options: np.any(x > 1, **options)),
+    "all": reduction(lambda x, **options: np.all(x > -1, **options)),
+    "matmul": [Case(lambda x, y: x @ y, shapes) for shapes in MATMUL_SHAPES],
+    "reshape": [
+        Case(lambda x: x.reshape(3, -1), [(2, 3)]),
+        Case(lambda x: np.reshape(x.T, 6), [(2, 3)]),
+    ],
+    "transpose": [
+        Case(lambda x: x.T, [(2, 3)]),
+        Case(lambda x: x.transpose(1, -1, 0), [(2, 3, 2)]),
+    ],
+    "swapaxes": [Case(lambda x: x.swapaxes(0, -1), [(2, 3, 1)])],
+    "broadcast_to": [Case(lambda x: np.broadcast_to(x, (2, 2, 3)), [(2, 1)])],
+    "concatenate": [
+        Case(lambda x, y: np.concatenate([x, y, x], axis=-1), [(2, 1), (2, 3)]),
+        Case(lambda x, y: np.concatenate([x, y], axis=None), [(2, 1), (3,)]),
+    ],
+    "split": [
+        Case(lambda x: np.split(x, 3, axis=1), [(2, 3)]),
+        Case(lambda x: np.split(x, [1, -1])[1], [(4,)]),
+    ],
+    "stack": [
+        Case(lambda x, y: np.stack([x, y, x], axis=-1), [(2,), (2,)]),
+        Case(lambda x: np.stack([x, 2.0]), [()]),
+    ],
+    "index": reading(1, (1, -1), (slice(None), slice(None, None, -2)), (None, ..., 0), ()),
+    "gather": reading([1, 0, 1], ([0, 0], [2, 2]), (slice(None), [[0], [2]]), MASK, [], True),
+    "put": [
+        writing(1, (3,)),
+        writing(1, (1, 1, 3)),
+        writing((slice(None), slice(1, None)), ()),
+        writing([1, 0, 1], (3, 3)),
+        writing((slice(None), [2, 2, 0]), (3,)),
+        writing(MASK, (3,)),
+    ],
+    "add_at": [Case(adding_at, [(2, 3), (3, 3)], numpy=numpy_adding_at)],
+    "astype": [
+        Case(lambda x: x.astype(np.float64).astype(x.dtype), [(3,)]),
+        Case(lambda x: x.astype(int), [(3,)]),
+    ],
+    "clone": unary(lambda x: x.copy()),
+    "to": unary(lambda x: OPS["to"](x, device=x.device, source=x.device) * 1, numpy=lambda x: x),
+}
+
+# These have no derivative to check, by design. Each has the test that is named here.
+SPECIAL = {
+    "detach": "core/test_tensor.py::test_detach_shares_memory_and_stops_gradients",
+    "unrecorded_write": "core/test_views.py::test_a_write_that_the_graph_missed_is_refused",
+    "stayed": "core/test_views.py::test_only_the_write_that_stayed_counts",
+}
+
+CASES = [
+    pytest.param(name, case, id=f"{name}-{number}")
+    for name, cases in TABLE.items()
+    for number, case in enumerate(cases)
+]
+
+
+def test_every_registered_op_has_an_entry():
+    assert {name for name, op in OPS.items() if op.builtin} == {*TABLE, *SPECIAL}
+
+
+def arrays_for(case):
+    random = np.random.default_rng(1)
+    return [np.asarray(random.uniform(case.low, 2, shape)) for shape in case.shapes]
+
+
+def as_list(result):
+    return list(result) if isinstance(result, (list, tuple)) else [result]
+
+
+@pytest.mark.parametrize(("name", "case"), CASES)
+def test_values_and_derivatives(name, case, leaf, device):
+    inputs = [leaf(array) for array in arrays_for(case)]
+    ran = []
+    with switch(on_node=(lambda node, _: ran.append(node.op.name),)):
+        outputs = as_list(case.f(*inputs))
+    expected = as_list((case.numpy or case.f)(*arrays_for(case)))
+    for output, reference in zip(outputs, expected, strict=True):
+        assert_close(output, reference)
+        assert (output.dtype, output.device) == (np.asarray(reference).dtype, device)
+
+    if outputs[0].dtype.kind != "f":
+        assert not outputs[0].requires_grad
+        return
+    assert name in ran, "this entry does not exercise its op"
+    assert mg.gradcheck(case.f, inputs, atol=1e-7, rtol=1e-6)
+    assert mg.gradgradcheck(case.f, inputs, atol=1e-6, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("name", "case"), CASES)
+def test_float32_stays_float32_and_nothing_is_shared_by_accident(name, case, leaf):
+    inputs = [leaf(array, np.float32) for array in arrays_for(case)]
+    output = as_list(case.f(*inputs))[0]
+    if not output.requires_grad:
+        return
+    seed = mg.ones_like(output)
+    output.backward(seed)
+    assert output.dtype == np.float32
+    overlaps = module_of(output.data).may_share_memory
+    for x, array in zip(inputs, arrays_for(case), strict=True):
+        assert_close(x, array.astype(np.float32), rtol=0)
+        assert OPS[name].view or not overlaps(output.data, x.data)
+        assert (x.grad.dtype, x.grad.shape) == (np.float32, x.shape)
+        others = [seed, output, *inputs, *(y.grad for y in inputs if y is not x)]
+        assert not any(overlaps(x.grad.data, other.data) for other in others)
+    assert_close(seed, np.ones(output.shape))
