@@ -11,7 +11,6 @@ import minigrad as mg
 from .marking import Blank, Wrong, compare, exercise, require_written
 
 BLUE, ORANGE = "#2b6cb0", "#dd6b20"
-TRAINING_STEPS = 200
 
 
 def _numbers(rng: np.random.Generator, count: int) -> list[float]:
@@ -159,12 +158,12 @@ def _descend(parameters: list[mg.Tensor], learning_rate: float) -> None:
 
 
 def plot_training(
-    new_parameters: Callable[[], list[mg.Tensor]],
+    train: Callable[..., tuple[list[float], list[mg.Tensor]]],
+    descend: Callable[[list[mg.Tensor], float], None],
+    learning_rate: float,
     network: Callable[..., mg.Tensor],
     inputs: mg.Tensor,
     targets: mg.Tensor,
-    descend: Callable[[list[mg.Tensor], float], None],
-    learning_rate: float,
 ) -> Figure:
     """Train twice from the same start: with the student's step, and with a right one."""
     figure = Figure(figsize=(9, 3.2), layout="constrained")
@@ -172,12 +171,7 @@ def plot_training(
     runs = [("your descend", descend, BLUE, "-"), ("the solution", _descend, ORANGE, "--")]
     with np.errstate(all="ignore"):  # a rate that is too large overflows, which is the lesson
         for label, step, colour, style in runs:
-            parameters, losses = new_parameters(), []
-            for _ in range(TRAINING_STEPS):
-                loss = ((network(inputs, *parameters) - targets) ** 2).mean()
-                loss.backward()
-                step(parameters, learning_rate)
-                losses.append(loss.item())
+            losses, parameters = train(step, learning_rate)
             shown = np.clip(np.nan_to_num(losses, nan=np.inf), 1e-9, 1e5)
             curve.semilogy(shown, style, color=colour, label=f"{label}: ends at {losses[-1]:.2g}")
         side = np.linspace(-1.5, 1.5, 60)
