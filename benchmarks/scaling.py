@@ -1,6 +1,6 @@
 """Does time grow no faster than the job? Runs each job at two sizes, ten times apart.
 
-    python benchmarks/scaling.py [job ...]
+python benchmarks/scaling.py [job ...]
 """
 
 import sys
