@@ -6,7 +6,8 @@ broadcast, and reuses the buffer.
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,8 @@ from ...core.tensor import Tensor, unwrap
 from .formula import Index
 
 
-class Element(NamedTuple):
+@dataclass
+class Element:
     """One number of a gradient."""
 
     index: Index
