@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import heapq
 import math
+import weakref
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -82,7 +83,7 @@ class Steps(Watcher):
         self._output = as_tensors(output, "The output")[0]  # keeps the graph alive
         self._pass = start([output], [gradient], None, retain_graph=True, create_graph=False)
         self._pass.remember = False
-        self._pass.watcher = self
+        self._pass.watcher = weakref.proxy(self)  # no cycle, so stopping early frees it all
         self._nodes = self._pass.run()
         accumulators = self._pass.accumulators
         self.seed = _snapshot(accumulators[output.autograd_meta].total())

@@ -24,7 +24,7 @@ from .formula import Index
 class Element:
     """One number of a gradient."""
 
-    index: Index
+    place: Index
     shape: Shape
     value: Any
 
@@ -34,7 +34,7 @@ class Element:
 
     @property
     def place(self) -> str:
-        return f"element {list(self.index)}" if self.index else ""
+        return f"element {list(self.place)}" if self.place else ""
 
 
 def sample(gradient: Gradient) -> Element | None:

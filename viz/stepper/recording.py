@@ -181,7 +181,7 @@ class Recorder:
             element = self.steps.samples[sent.position]
             if formula.scalar and not sent.target.shape:
                 record["numbers"] = _shortened(formula.with_numbers())
-            elif element and (one := formula.at(element.index, element.shape)):
+            elif element and (one := formula.at(element.place, element.shape)):
                 numbers, result = _shortened(one.with_numbers()), format_number(element.value)
                 if numbers != result:
                     arithmetic = f"{numbers} = {result}"
@@ -251,7 +251,7 @@ class Recorder:
     def _rule_fault(self, step: Step, sent: Contribution, element: Element) -> Record:
         formula = self._formula(step, sent)
         if formula and not formula.scalar:
-            formula = formula.at(element.index, element.shape)
+            formula = formula.at(element.place, element.shape)
         notes = [
             f"The saved value {name} was already {format_number(found.value)} in the forward pass."
             for name, value in (formula.names if formula else sent.arguments).items()
