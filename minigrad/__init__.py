@@ -1,11 +1,17 @@
 """minigrad: an autodiff engine that you can read in an evening, and watch at work."""
 
+from .checkpoints import checkpoint
 from .checks import gradcheck, gradgradcheck
+from .control_flow import cond, conditional_block, while_loop
+from .core.accumulators import use_accumulator
+from .core.anomaly import detect_anomaly
 from .core.backward import grad
 from .core.modes import enable_grad, is_grad_enabled, no_grad
 from .core.op import define_op
+from .core.sparse import SparseRows
 from .core.steps import backward_steps
 from .core.tensor import Tensor, tensor
+from .derivatives import hessian, hvp, jacobian, jvp, vjp
 from .ops.arithmetic import add, divide, multiply, negative, power, subtract
 from .ops.compare import equal, greater, greater_equal, less, less_equal, not_equal
 from .ops.copies import astype
@@ -25,12 +31,16 @@ from .ops.elementwise import (
     tanh,
     where,
 )
+from .ops.embedding import embedding
 from .ops.linalg import matmul
 from .ops.reduce import all, any, argmax, argmin, max, mean, min, sum
 from .ops.shape import broadcast_to, concatenate, reshape, split, stack, swapaxes, transpose
+from .tensor_array import TensorArray
 
 __all__ = [
+    "SparseRows",
     "Tensor",
+    "TensorArray",
     "abs",
     "add",
     "all",
@@ -40,10 +50,15 @@ __all__ = [
     "astype",
     "backward_steps",
     "broadcast_to",
+    "checkpoint",
     "concatenate",
+    "cond",
+    "conditional_block",
     "cos",
     "define_op",
+    "detect_anomaly",
     "divide",
+    "embedding",
     "enable_grad",
     "equal",
     "exp",
@@ -54,7 +69,11 @@ __all__ = [
     "gradgradcheck",
     "greater",
     "greater_equal",
+    "hessian",
+    "hvp",
     "is_grad_enabled",
+    "jacobian",
+    "jvp",
     "less",
     "less_equal",
     "log",
@@ -85,7 +104,10 @@ __all__ = [
     "tanh",
     "tensor",
     "transpose",
+    "use_accumulator",
+    "vjp",
     "where",
+    "while_loop",
     "zeros",
     "zeros_like",
 ]

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from .core.backward import as_tensors, grad
+from .core.backward import as_tensors
 from .core.modes import enable_grad
-from .core.sparse import SparseRows
 from .core.tensor import Tensor
+from .derivatives import dense_gradients
 
 # Not 1, so that a rule which ignores its g, or the sign of g, is caught.
 _SEED = -2.0
@@ -70,9 +70,7 @@ def gradgradcheck(
     seeds = as_tensors(grad_outputs, "grad_outputs")
 
     def gradients(*_: Any) -> list[Tensor]:
-        pairs = zip(_float_outputs(f, inputs), seeds, strict=True)
-        weighted = sum((y * seed).sum() for y, seed in pairs)
-        return _dense_gradients(weighted, checked, None, create_graph=True)
+        return dense_gradients(_float_outputs(f, inputs), checked, seeds, create_graph=True)
 
     return gradcheck(gradients, [*inputs, *seeds], **options)
 
@@ -101,22 +99,12 @@ def _float_outputs(f: Callable[..., Any], inputs: Sequence[Any]) -> list[Tensor]
     return outputs
 
 
-def _dense_gradients(y: Any, xs: list[Tensor], seed: Any, create_graph: bool) -> list[Tensor]:
-    found: Sequence[Any] = [None] * len(xs)
-    if y.requires_grad:
-        found = grad(y, xs, seed, retain_graph=True, create_graph=create_graph, allow_unused=True)
-    zeros = (Tensor(np.zeros(x.shape), device=x.device) for x in xs)
-    return [
-        zero if g is None else g.to_dense() if isinstance(g, SparseRows) else g
-        for g, zero in zip(found, zeros, strict=True)
-    ]
-
-
 def _backward_jacobians(y: Tensor, xs: list[Tensor]) -> list[Any]:
     jacobians = [np.zeros((y.size, x.size)) for x in xs]
     for row in range(y.size):
         seed = Tensor(_SEED * (np.arange(y.size) == row).reshape(y.shape), device=y.device)
-        for jacobian, g in zip(jacobians, _dense_gradients(y, xs, seed, False), strict=True):
+        gradients = dense_gradients([y], xs, [seed], create_graph=False, retain_graph=True)
+        for jacobian, g in zip(jacobians, gradients, strict=True):
             jacobian[row] = g.numpy().ravel() / _SEED
     return jacobians
 

@@ -14,15 +14,18 @@ from numpy import ndarray
 from .devices import device_of, is_array, module_of, move
 from .meta import AutogradMeta
 from .modes import switch
-from .sparse import Scatter, SparseRows, join_tables, require_same_shape
+from .sparse import Scatter, SparseRows, Zeros, join_tables, require_same_shape
 from .tensor import Tensor, unwrap
 
-# An array, or a tensor if the pass is itself recorded; Scatter or SparseRows; None for "nothing".
+# An array, or a tensor if the pass is itself recorded; Scatter, SparseRows or Zeros; or None.
 Gradient: TypeAlias = Any
 
 
 class EagerAccumulator:
     """Adds each contribution as it arrives."""
+
+    _zeros: Zeros | None = None
+    summed: list[tuple[int, int]] | None = None  # a watcher's list, for who was added in what order
 
     def __init__(self, expected: int) -> None:
         self.expected = expected
@@ -45,6 +48,8 @@ class EagerAccumulator:
         else:  # most values are used once, and then there is nothing to add
             self._sum, self.owned = gradient, owned
         self.count += 1
+        if self.summed is not None:
+            self.summed.append((sequence, slot))
 
     def _admit(self, gradient: Gradient) -> None:
         if self.count == self.expected:
@@ -55,7 +60,9 @@ class EagerAccumulator:
     def _add(self, gradient: Gradient, owned: bool) -> None:
         if gradient is None:
             return
-        if type(gradient) is SparseRows:
+        if type(gradient) is Zeros:
+            self._zeros = gradient
+        elif type(gradient) is SparseRows:
             # Joined once, at the end: joining at each arrival would copy the early rows each time.
             if self._tables is None:
                 self._tables = []
@@ -72,6 +79,8 @@ class EagerAccumulator:
     def total(self) -> Gradient:
         """The sum so far. It is sparse only if every contribution was."""
         if self._tables is None:
+            if self._sum is None and self._zeros is not None:
+                return self._zeros.to_dense()
             return self._sum
         rows = join_tables(self._tables)
         if self._sum is None:
@@ -97,11 +106,14 @@ class SortedAccumulator(EagerAccumulator):
         if gradient is not None:
             if self._waiting:
                 require_same_shape(self._waiting[0][2], gradient)
-            self._waiting.append((-sequence, slot, gradient, owned))
+            self._waiting.append((sequence, slot, gradient, owned))
         self.count += 1
         if self.complete:
-            for _, _, gradient, owned in sorted(self._waiting, key=lambda entry: entry[:2]):
+            self._waiting.sort(key=lambda entry: (-entry[0], entry[1]))
+            for sequence, slot, gradient, owned in self._waiting:
                 self._add(gradient, owned)
+                if self.summed is not None:
+                    self.summed.append((sequence, slot))
             self._waiting.clear()
 
 

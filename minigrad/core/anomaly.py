@@ -10,7 +10,7 @@ from .loop import Watcher
 from .meta import AutogradMeta
 from .modes import switch
 from .node import Node
-from .sparse import Scatter, SparseRows
+from .sparse import Scatter, SparseRows, Zeros
 from .tensor import unwrap
 
 
@@ -25,7 +25,7 @@ def detect_anomaly() -> switch:
 
 def fault_in(gradient: Gradient) -> str | None:
     """What is wrong with a gradient: "NaN", "infinite", or None for nothing."""
-    if gradient is None:
+    if gradient is None or isinstance(gradient, Zeros):
         return None
     array = unwrap(gradient.values if isinstance(gradient, (Scatter, SparseRows)) else gradient)
     xp = module_of(array)

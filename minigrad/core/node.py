@@ -48,6 +48,9 @@ class Saved:
         """Whether the array is in memory now."""
         return self.data is not None
 
+    def keep_private_copy(self) -> None:
+        self.data, self.version, self.count = self.data.copy(), Version(), 0
+
 
 class Node:
     """`op` ran on `inputs`: the metadata of each operand, or a plain number.

@@ -17,7 +17,7 @@ from .devices import NUMBERS, Shape, array_module, device_of, is_array, module_o
 from .meta import AutogradMeta, Version
 from .node import OUT, Node
 from .op import Rule, Value
-from .sparse import Scatter, SparseRows
+from .sparse import Scatter, SparseRows, Zeros
 from .tensor import Tensor, unwrap, wrap
 
 
@@ -114,6 +114,8 @@ def output_gradient(node: Node, g: Gradient, recorded: bool) -> Gradient:
 
 def fit(gradient: Gradient, shape: Shape, dtype: Any, device: str, recorded: bool) -> Gradient:
     """Give a rule's result the shape and dtype of its input."""
+    if isinstance(gradient, Zeros):
+        return Zeros(shape, dtype, device, recorded)
     if isinstance(gradient, (Scatter, SparseRows)):
         if gradient.shape != shape:
             raise ValueError(f"a gradient of shape {gradient.shape} for an input of shape {shape}")

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import views
-from .devices import Shape, array_module, device_of, module_of, move
+from .devices import Shape, array_module, device_of, module_of
 from .op import OPS, Value
 from .tensor import Tensor, unwrap, wrap
 
@@ -40,9 +40,25 @@ class Scatter(NamedTuple):
 
     def to_dense(self) -> Value:
         zeros = module_of(unwrap(self.values)).zeros(self.shape, self.dtype)
-        dense = wrap(zeros) if isinstance(self.values, Tensor) else zeros
+        dense = Tensor(zeros) if isinstance(self.values, Tensor) else zeros
         self.add_to(dense)
         return dense
+
+
+class Zeros(NamedTuple):
+    """A gradient of zeros, which is allocated only if its accumulator gets nothing else."""
+
+    shape: Shape = ()
+    dtype: Any = None
+    device: str = "cpu"
+    recorded: bool = False
+
+    def to_dense(self) -> Value:
+        zeros = array_module(self.device).zeros(self.shape, self.dtype)
+        return Tensor(zeros) if self.recorded else zeros
+
+
+ZEROS = Zeros()  # a rule may return this, and the engine fills in the rest
 
 
 class SparseRows:
@@ -127,7 +143,6 @@ class SparseRows:
 
 def check_rows(rows: Any, height: int) -> None:
     if device_of(rows) == "cpu" and np.size(rows) and not 0 <= rows.min() <= rows.max() < height:
-        rows = move(rows, "cpu")
         outside = rows[(rows < 0) | (rows >= height)][0]
         raise IndexError(
             f"Row {outside} is outside a table of height {height}. Rows run from 0 to {height - 1}."

@@ -25,7 +25,7 @@ from .modes import switch
 from .node import Node
 from .op import Rule
 from .rules import argument
-from .sparse import Scatter
+from .sparse import Scatter, Zeros
 from .tensor import Tensor, unwrap
 
 QUEUE_SHOWN = 8
@@ -46,6 +46,7 @@ class Contribution:
     count: int = 0  # this was the target's count-th contribution,
     expected: int = 0  # of so many
     total: Any = None  # their sum, once complete; for a small tensor, the sum so far
+    summed: list[tuple[int, int]] = field(default_factory=list)  # (sequence, position) of its terms
 
 
 @dataclass
@@ -71,6 +72,8 @@ class Step:
 
 
 def _snapshot(gradient: Gradient) -> Any:
+    if isinstance(gradient, Zeros):
+        return public(gradient.to_dense())
     if isinstance(gradient, Scatter):
         return gradient._replace(values=public(gradient.values.copy()))
     return None if gradient is None else public(own(gradient))
@@ -88,6 +91,8 @@ class Steps(Watcher):
         accumulators = self._pass.accumulators
         self.seed = _snapshot(accumulators[output.autograd_meta].total())
         self.expected = {meta: each.expected for meta, each in accumulators.items()}
+        for accumulator in accumulators.values():
+            accumulator.summed = []
         self._savers = Counter(key for node in self._pass.edges for key in _saved_results(node))
         self.step: Step | None = None
 
@@ -130,6 +135,8 @@ class Steps(Watcher):
             arguments = {name: argument(node, *read, recorded=False) for name, read in reads}
         raw_shape = None if raw is None else getattr(unwrap(raw), "shape", ())
         target = node.inputs[position]
+        if isinstance(raw, Zeros):
+            raw_shape = target.shape
         sent.append(
             Contribution(position, target, rule, arguments, _snapshot(fitted), raw_shape, owned)
         )
@@ -140,6 +147,7 @@ class Steps(Watcher):
         last.count, last.expected = accumulator.count, accumulator.expected
         if accumulator.complete or math.prod(last.target.shape) <= RUNNING_TOTAL_SIZE:
             last.total = _snapshot(accumulator.total())
+            last.summed = (accumulator.summed or [])[: None if accumulator.complete else 100]
 
 
 def _saved_results(node: Node) -> dict[int, int]:

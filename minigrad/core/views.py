@@ -17,7 +17,7 @@ from .devices import module_of
 from .index import coordinate_grids, split_index
 from .meta import AutogradMeta, Version
 from .modes import current, switch
-from .node import Saved, clock
+from .node import clock
 from .op import OPS, Op
 from .sites import user_site
 from .tensor import Tensor, as_tuple, unwrap, wrap
@@ -172,7 +172,7 @@ def _coordinates(view: View, index: Any) -> tuple[Any, ...]:
     """Where `view[index]` lies in the base: replay the view on each axis's coordinates."""
     if index is ... and view.parent is None and view.op.name == "index":
         return view.settings["pattern"]  # the usual case, out[i] += v
-    grids = coordinate_grids(view.base._data.shape, view.base.device)
+    grids = coordinate_grids(view.base.shape, view.base.device)
     return tuple(wrap(_replay(view, grid))[index] for grid in grids)
 
 
@@ -192,9 +192,9 @@ def update(op_name: str, target: Tensor, *others: Any) -> Tensor:
         )
     node = result._meta.node
     if node is not None:
-        for position, saved in node.saved.items():
+        for saved in node.saved.values():
             if saved.version is target._meta.version:  # about to be overwritten by its own op
-                node.saved[position] = Saved(saved.data.copy(), Version())
+                saved.keep_private_copy()
     if _view_of(target) is not None or result.dtype != target.dtype:
         write(target, ..., result)
         return target

@@ -4,7 +4,18 @@ import numpy as np
 
 from ..core.interop import FUNCTIONS
 from ..core.op import OPS
-from . import arithmetic, compare, copies, elementwise, indexing, linalg, reduce, shape  # noqa: F401
+from . import (
+    arithmetic,
+    blocks,
+    compare,
+    copies,
+    elementwise,
+    embedding,
+    indexing,
+    linalg,
+    reduce,
+    shape,
+)
 
 # An op that has a NumPy function's name stands in for it, so np.exp(tensor) is recorded.
 FUNCTIONS.update({name: op for name, op in OPS.items() if hasattr(np, name) and name != "put"})

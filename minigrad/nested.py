@@ -1,0 +1,35 @@
+"""Functions take and return tensors in tuples, lists and dicts. This takes those apart.
+
+JAX and PyTorch call such a structure a pytree.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+
+def leaves(value: Any) -> list[Any]:
+    """Everything inside the containers, in order."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, (tuple, list)):
+        return [leaf for item in value for leaf in leaves(item)]
+    return [value]
+
+
+def rebuild(like: Any, items: Sequence[Any]) -> Any:
+    """The containers of `like`, around these leaves."""
+    return _rebuild(like, iter(items))
+
+
+def outline(value: Any) -> Any:
+    """The containers alone: two values have the same structure if their outlines are equal."""
+    return rebuild(value, [None] * len(leaves(value)))
+
+
+def _rebuild(like: Any, items: Iterator[Any]) -> Any:
+    if isinstance(like, dict):
+        return {key: _rebuild(item, items) for key, item in like.items()}
+    if isinstance(like, (tuple, list)):
+        make = getattr(like, "_make", type(like))  # a named tuple has _make
+        return make([_rebuild(item, items) for item in like])
+    return next(items)

@@ -1,0 +1,155 @@
+"""A list of tensors that loops and branches can carry, and that programs can hold.
+
+Writing a slot never copies the others, so n writes cost n, where n writes into one growing tensor
+would cost n squared. Paddle and TensorFlow also call it TensorArray.
+"""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+from .core.modes import current, no_grad
+from .core.tensor import Tensor
+from .ops.blocks import array_read, array_slots, array_write
+from .ops.creation import zeros_like
+from .ops.shape import concatenate, stack
+
+_numbers = itertools.count()
+
+
+class TensorArray:
+    """Numbered slots, each holding a copy of a tensor. Their shapes may differ."""
+
+    def __new__(cls, tensors: Iterable[Any] = ()) -> TensorArray:
+        tracer = current.mode.tracer
+        return super().__new__(cls if tracer is None else tracer.array_class)
+
+    def __init__(self, tensors: Iterable[Any] = ()) -> None:
+        self._number = next(_numbers)  # tells pictures one array from another
+        self._slots: dict[int, Tensor] = {}
+        self._length = 0
+        self._untied: list[Tensor] = []  # what `_token` does not stand for yet
+        self._exit: Tensor | None = None  # stands for the blocks that returned this array
+        for tensor in tensors:
+            self.append(tensor)
+
+    def write(self, index: Any, tensor: Any) -> TensorArray:
+        """Put a copy of `tensor` in a slot, and return this array. It grows as needed."""
+        if current.mode.tracer is not None:
+            raise RuntimeError(
+                "A program cannot write to a TensorArray from outside the captured function. "
+                "Make it inside, or pass it in as an input and return it."
+            )
+        slot = self._slot(index)
+        tensor = tensor if isinstance(tensor, Tensor) else Tensor(tensor)
+        stored = self._slots[slot] = array_write(tensor, array=self._number, slot=slot)
+        self._length = max(self._length, slot + 1)
+        if stored.requires_grad:
+            stored.retain_grad()
+            self._untied.append(stored)
+        return self
+
+    def append(self, tensor: Any) -> TensorArray:
+        """Write the slot after the last, and return this array."""
+        return self.write(self._length, tensor)
+
+    def read(self, index: Any) -> Tensor:
+        """A copy of the tensor in a slot. A negative Python int counts from the end."""
+        if current.mode.tracer is not None:
+            return current.mode.tracer.outside_array(self).read(index)
+        slot = self._slot(index)
+        if slot not in self._slots:
+            raise unwritten(slot, self._length)
+        blocks = () if self._exit is None else (self._exit.to(self._slots[slot].device),)
+        return array_read(self._slots[slot], *blocks, array=self._number, slot=slot)
+
+    __getitem__ = read
+    __setitem__ = write
+
+    def stack(self) -> Tensor:
+        """The slots along a new first axis."""
+        return stack(self._read_all("stack"))
+
+    def concatenate(self) -> Tensor:
+        """The slots joined along their first axis."""
+        return concatenate(self._read_all("concatenate"))
+
+    def __len__(self) -> int:
+        return self._length
+
+    @property
+    def grad(self) -> TensorArray | None:
+        """Each slot's gradient, zeros where it got none. None until some slot has one."""
+        if all(tensor.grad is None for tensor in self._slots.values()):
+            return None
+        gradients = TensorArray()
+        with no_grad():
+            for slot, tensor in self._slots.items():
+                gradient = zeros_like(tensor) if tensor.grad is None else tensor.grad
+                dense = gradient if isinstance(gradient, Tensor) else gradient.to_dense()
+                gradients.write(slot, dense)
+        return gradients
+
+    @grad.setter
+    def grad(self, value: None) -> None:
+        if value is not None:
+            raise TypeError("A TensorArray's grad can only be cleared: assign None.")
+        for tensor in self._slots.values():
+            tensor.grad = None
+
+    def __repr__(self) -> str:
+        shown = [str(self._slots.get(slot, "unwritten")) for slot in range(min(self._length, 10))]
+        return f"TensorArray([{', '.join(shown)}{', ...' * (self._length > 10)}])"
+
+    def _slot(self, index: Any) -> int:
+        if type(index) is int and -self._length <= index < 0:
+            return index + self._length
+        return slot_number(index)
+
+    def _read_all(self, verb: str) -> list[Tensor]:
+        if not self._length:
+            raise empty(verb)
+        return [self.read(slot) for slot in range(self._length)]
+
+    def _zeros(self) -> TensorArray:
+        zeros = TensorArray()
+        for slot, tensor in self._slots.items():
+            zeros.write(slot, zeros_like(tensor))
+        return zeros
+
+    def _token(self) -> Tensor | None:
+        """One scalar, such that a zero sent to it reaches every slot."""
+        if self._untied and current.mode.grad_enabled:
+            device = self._untied[0].device
+            tied = (tensor.to(device) for tensor in self._untied)
+            self._untied = [array_slots(*tied, array=self._number)]
+            return self._untied[0]
+        return None
+
+    def _left_block(self, exit: Tensor) -> None:
+        self._exit = exit
+        self._untied.append(exit)
+
+
+def slot_number(index: Any) -> int:
+    if isinstance(index, Tensor) and index.size == 1:
+        index = index.item()
+    if isinstance(index, bool) or not hasattr(index, "__index__"):
+        raise TypeError(f"A slot's number must be one integer, not {index!r}.")
+    if index < 0:
+        raise IndexError(f"There is no slot {index}. Slots are numbered from 0.")
+    return operator.index(index)
+
+
+def unwritten(slot: int, length: int) -> IndexError:
+    return IndexError(
+        f"Slot {slot} of this TensorArray of length {length} was never written. Write it before "
+        "you read it."
+    )
+
+
+def empty(verb: str) -> ValueError:
+    return ValueError(f"An empty TensorArray has nothing to {verb}. Did its loop run no turns?")
