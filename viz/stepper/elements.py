@@ -14,7 +14,7 @@ import numpy as np
 from ...core.accumulators import Gradient
 from ...core.devices import NUMBERS, Shape, module_of, move
 from ...core.node import Node
-from ...core.sparse import Scatter, SparseRows
+from ...core.sparse import Scatter, SparseRows, Zeros
 from ...core.steps import Steps
 from ...core.tensor import Tensor, unwrap
 from .formula import Index
@@ -24,7 +24,7 @@ from .formula import Index
 class Element:
     """One number of a gradient."""
 
-    place: Index
+    index: Index
     shape: Shape
     value: Any
 
@@ -34,12 +34,14 @@ class Element:
 
     @property
     def place(self) -> str:
-        return f"element {list(self.place)}" if self.place else ""
+        return f"element {list(self.index)}" if self.index else ""
 
 
 def sample(gradient: Gradient) -> Element | None:
     """The first element that is NaN or infinite, or else the first that is not zero."""
     sparse = isinstance(gradient, (Scatter, SparseRows))
+    if isinstance(gradient, Zeros):
+        return None
     array = unwrap(gradient.values if sparse else gradient)
     array = np.asarray(array) if isinstance(array, NUMBERS) else array
     if array is None or not array.size:
@@ -65,10 +67,6 @@ class SampledSteps(Steps):
     def sent(self, node: Node, position: int, raw: Gradient, fitted: Gradient, owned: bool) -> None:
         super().sent(node, position, raw, fitted, owned)
         self.samples[position] = sample(raw)
-
-    def close(self) -> None:
-        """The pass and its watcher point at each other, and would keep the gradients alive."""
-        self._pass.watcher = None
 
 
 def first_fault(gradient: Gradient) -> Element | None:

@@ -7,6 +7,8 @@ recording holds:
     names     each box's name, by id
     values    summaries, ready to draw; steps refer to them by position
     rules     the source of each rule, likewise
+    accumulator   which one ran
+    frames    each frame's title, and the frame around it, by id
     steps     the seed, then one step per node; each lists the `changes` that it makes to boxes
 """
 
@@ -16,11 +18,11 @@ import itertools
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from contextlib import closing
 from typing import Any
 
 import numpy as np
 
+from ...checkpoints import Dropped
 from ...core.accumulators import Gradient, add_gradients
 from ...core.devices import NUMBERS, is_array
 from ...core.meta import AutogradMeta
@@ -34,8 +36,9 @@ from ..records import Graph, record_graph
 from ..values import Summary, as_text, describe, format_number, summarise
 from .elements import Element, SampledSteps, first_fault
 from .formula import Formula, Source
+from .ledgers import Ledgers
 
-TERMS_SHOWN = 6  # of a ledger: every term at every step would make a recording quadratic
+PANE_WIDTH = 500  # pixels for the graph, beside the explanation, in a notebook
 ITEMS_SHOWN = 8  # of a list of saved values
 KEEP_THEM = "To step through this graph, call viz.stepper before backward()."
 
@@ -44,15 +47,24 @@ Record = dict[str, Any]
 
 def record_pass(loss: Tensor, gradient: Any = None) -> tuple[Graph, Record]:
     """The graph of `loss`, and the recording of its backward pass."""
-    with closing(SampledSteps(loss, gradient)) as steps, np.errstate(all="ignore"):
+    steps = SampledSteps(loss, gradient)
+    with np.errstate(all="ignore"):
         graph, ids = record_graph(loss)
-        picture = to_svg(graph, blank_gradients=True)
-        names = {box.id: box.name for box in graph.boxes}
-        recorder = Recorder(steps, ids, names)
-        records = recorder.run(loss.autograd_meta)
+        picture = to_svg(graph, blank_gradients=True, width=PANE_WIDTH)
+        recorder = Recorder(steps, ids, graph)
+        try:
+            records = recorder.run(loss.autograd_meta)
+        finally:
+            for saved in recorder.dropped:  # looking must not undo a checkpoint's saving
+                saved.array = None
     return graph, {
         "picture": picture,
-        "names": names,
+        "names": recorder.names,
+        "accumulator": recorder.ledgers.accumulator,
+        "frames": {
+            frame.id: {"title": frame.title, "detail": frame.detail, "parent": frame.parent}
+            for frame in graph.frames
+        },
         "values": recorder.values,
         "rules": [source.text for source in recorder.sources],
         "steps": records,
@@ -62,20 +74,29 @@ def record_pass(loss: Tensor, gradient: Any = None) -> tuple[Graph, Record]:
 class Recorder:
     """Turns each of the engine's steps into a record."""
 
-    def __init__(
-        self, steps: SampledSteps, ids: dict[AutogradMeta, str], names: dict[str, str]
-    ) -> None:
+    def __init__(self, steps: SampledSteps, ids: dict[AutogradMeta, str], graph: Graph) -> None:
         self.steps = steps
         self.ids = ids
-        self.names = names
+        self.boxes = {box.id: box for box in graph.boxes}
+        self.names = {box.id: box.name for box in graph.boxes}
+        self.ledgers = Ledgers()
         self.values: list[Record] = []
         self.sources: list[Source] = []
         self._value_numbers: dict[str, int] = {}
         self._source_numbers: dict[Callable[..., Any], int] = {}
-        self._terms: dict[AutogradMeta, list[str]] = defaultdict(list)
+        # For each gradient that is not finite, the first step that is to blame.
+        self._origins: dict[AutogradMeta, int] = {}
+        self._reached_leaves: list[int] = []
         self._outputs: dict[Node | None, list[AutogradMeta]] = defaultdict(list)
         for meta in sorted(steps.expected, key=lambda meta: meta.slot):
             self._outputs[meta.node].append(meta)
+        self.dropped = {
+            saved
+            for node in self._outputs
+            if node is not None and not node.freed
+            for saved in node.saved.values()
+            if isinstance(saved, Dropped) and not saved.held
+        }
 
     def run(self, root: AutogradMeta) -> list[Record]:
         records = [self._seed(root)]
@@ -89,6 +110,12 @@ class Recorder:
                 records.append(self._step(self.steps.step, error))
             else:
                 records.append(self._step(step))
+                if fault := self._not_finite(step, len(records) - 1):
+                    records[-1]["warning"] = fault
+        # Only now is it known whether a NaN did harm: a later `where` may have discarded it.
+        if self._reached_leaves:
+            del records[min(self._reached_leaves) + 1 :]
+            _fail(records[-1], records[-1].pop("warning"))
         return records
 
     def _seed(self, root: AutogradMeta) -> Record:
@@ -118,6 +145,7 @@ class Recorder:
             "kind": "leaf" if node.op is None else "op",
             "boxes": boxes,
             "op": node.name,
+            "frame": self.boxes[boxes[0]].frame,
             "line": {"text": node.line.text, "place": _place(node)},
             "received": [self._received(step, meta, changes) for meta in step.received],
             "arguments": self._arguments(node, delivered),
@@ -133,11 +161,26 @@ class Recorder:
         if error is not None and node.op is not None:
             rules = [rule for rule in node.op.rules if rule.input in _wanted_inputs(node)]
             record["unfinished"] = [self._source(rule.function) for rule in rules]
-        if failure := self._not_finite(step) if error is None else _explain(error):
-            record["failure"] = failure
-            for box in boxes:
-                changes[box]["state"] = "failed"
+        if about := self._about(node):
+            record["about"] = about
+        if error is not None:
+            _fail(record, _explain(error))
         return record
+
+    def _about(self, node: Node) -> str:
+        """A sentence for a node that the user did not write as an op."""
+        box = self.boxes[self._boxes(node)[0]]
+        if node.name == "block_exit":
+            return (
+                "The end of a cond. Each result's gradient goes into the arm that ran. Each "
+                "operand also gets zeros, so it has a gradient even if that arm did not use it."
+            )
+        if box.slots is not None:
+            verb = "wrote" if box.slots.verb == "write" else "read"
+            return f"This {verb} slot {box.slots.slot} of {box.slots.array}."
+        return "This stands for the whole array, and sends every slot zeros." * (
+            box.kind == "token"
+        )
 
     def _received(self, step: Step, meta: AutogradMeta, changes: dict[str, Record]) -> Record:
         record = {"box": self.ids[meta], "gradient": self._value(step.received[meta])}
@@ -162,6 +205,8 @@ class Recorder:
                     records[name] = {"value": self._value(value)}
                     if position >= 0 and isinstance(node.inputs[position], AutogradMeta):
                         records[name]["box"] = self.ids[node.inputs[position]]
+                    if node.saved.get(position) in self.dropped:
+                        records[name]["recomputed"] = True
         return [{"name": name, **record} for name, record in records.items()]
 
     def _sent(self, step: Step, sent: Contribution) -> Record:
@@ -181,7 +226,7 @@ class Recorder:
             element = self.steps.samples[sent.position]
             if formula.scalar and not sent.target.shape:
                 record["numbers"] = _shortened(formula.with_numbers())
-            elif element and (one := formula.at(element.place, element.shape)):
+            elif element and (one := formula.at(element.index, element.shape)):
                 numbers, result = _shortened(one.with_numbers()), format_number(element.value)
                 if numbers != result:
                     arithmetic = f"{numbers} = {result}"
@@ -202,22 +247,20 @@ class Recorder:
         for each in sent:
             is_number = not each.target.shape or each.gradient is None
             term = self.values[self._value(each.gradient)]["text"] if is_number else None
-            self._terms[each.target].append(term or f"from {sender}")
+            self.ledgers.enter(node, each, sender, term or "")
 
         ledgers = []
         for meta, last in {each.target: each for each in sent}.items():
-            box, terms = self.ids[meta], self._terms[meta]
-            siblings = self._outputs[meta.node]
-            ready = all(len(self._terms[each]) == self.steps.expected[each] for each in siblings)
-            ledger: Record = {"box": box, "count": last.count, "expected": last.expected}
-            ledger |= {"sum": _sum_of(terms), "ready": ready}
+            box, siblings = self.ids[meta], self._outputs[meta.node]
+            ready = all(self.ledgers.count(each) == self.steps.expected[each] for each in siblings)
+            ledger: Record = {"box": box, "ready": ready, **self.ledgers.record(last)}
             change = changes.setdefault(box, {})
             change["count"] = last.count
             if last.total is not None or last.count == last.expected:
                 change["gradient"] = total = self._value(last.total)
                 if meta.shape:
                     ledger["total"] = total
-                elif len(terms) > 1:
+                elif last.count > 1:
                     ledger["sum"] += f" = {self.values[total]['text']}"
             for sibling in siblings if ready else ():
                 changes.setdefault(self.ids[sibling], {})["state"] = "ready"
@@ -233,25 +276,42 @@ class Recorder:
         parts = {"earlier": earlier, "this_pass": gradient, "total": total}
         return {name: self._value(value) for name, value in parts.items()}
 
-    def _not_finite(self, step: Step) -> Record | None:
-        """The first NaN or infinity of this step: in what came in, in a rule, or in a sum."""
+    def _not_finite(self, step: Step, number: int) -> Record | None:
+        """The first NaN or infinity that this step made: in a hook, in a rule, or in a sum.
+
+        Those that it only passed on are followed, to see whether they reach a leaf.
+        """
+        faults, causes = [], []
         for meta, gradient in step.received.items():
             if element := first_fault(gradient):
-                cause = "A hook returned it." if meta in step.before_hooks else "It is the seed."
-                return self._fault_record(meta, element, [cause])
+                hooked = meta in step.before_hooks and not first_fault(step.before_hooks[meta])
+                if hooked or meta not in self._origins:
+                    cause = "A hook returned it." if hooked else "It is the seed."
+                    faults.append(self._fault_record(meta, element, [cause]))
+                    self._origins[meta] = number
+                causes.append(self._origins[meta])
+        if step.node.op is None:
+            self._reached_leaves += causes
         for sent in step.sent:
-            element = self.steps.samples[sent.position]
+            element, origin = self.steps.samples[sent.position], None
             if element and not element.finite:
-                return self._rule_fault(step, sent, element)
-            if element := first_fault(sent.gradient) or first_fault(sent.total):
+                origin = min(causes, default=number)
+                if not causes:
+                    faults.append(self._rule_fault(step, sent, element))
+            elif sent.target not in self._origins and (
+                element := first_fault(sent.gradient) or first_fault(sent.total)
+            ):
                 cause = f"Finite terms made too large a sum for {sent.target.dtype}."
-                return self._fault_record(sent.target, element, [cause])
-        return None
+                faults.append(self._fault_record(sent.target, element, [cause]))
+                origin = number
+            if origin is not None:
+                self._origins[sent.target] = min(origin, self._origins.get(sent.target, origin))
+        return faults[0] if faults else None
 
     def _rule_fault(self, step: Step, sent: Contribution, element: Element) -> Record:
         formula = self._formula(step, sent)
         if formula and not formula.scalar:
-            formula = formula.at(element.place, element.shape)
+            formula = formula.at(element.index, element.shape)
         notes = [
             f"The saved value {name} was already {format_number(found.value)} in the forward pass."
             for name, value in (formula.names if formula else sent.arguments).items()
@@ -296,6 +356,8 @@ def _drawable(summary: Summary) -> Record:
         record["cells"] = summary["cells"]
     elif summary["kind"] != "none":
         record["lines"] = [str(tuple(summary["shape"])), *describe(summary)]
+    if "rows" in summary:
+        record["rows"] = summary["rows"]
     if summary["kind"] == "heatmap":
         rows = summary["values"]
         scale = max(abs(float(summary["min"])), abs(float(summary["max"])))
@@ -321,11 +383,10 @@ def _wanted_inputs(node: Node) -> Iterable[str]:
     return {node.op.input_name(position) for position in node.edges}
 
 
-def _sum_of(terms: list[str]) -> str:
-    if len(terms) > TERMS_SHOWN:
-        terms = [*terms[:2], f"… {len(terms) - 5} more …", *terms[-3:]]
-    later = (f"({term})" if term[0] == "-" else term for term in terms[1:])
-    return " + ".join([terms[0], *later])
+def _fail(record: Record, failure: Record) -> None:
+    record["failure"] = failure
+    for box in record["boxes"]:
+        record["changes"][box]["state"] = "failed"
 
 
 def _place(node: Node) -> str:
