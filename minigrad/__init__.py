@@ -35,9 +35,11 @@ from .ops.embedding import embedding
 from .ops.linalg import matmul
 from .ops.reduce import all, any, argmax, argmin, max, mean, min, sum
 from .ops.shape import broadcast_to, concatenate, reshape, split, stack, swapaxes, transpose
+from .program.program import Program, capture
 from .tensor_array import TensorArray
 
 __all__ = [
+    "Program",
     "SparseRows",
     "Tensor",
     "TensorArray",
@@ -50,6 +52,7 @@ __all__ = [
     "astype",
     "backward_steps",
     "broadcast_to",
+    "capture",
     "checkpoint",
     "concatenate",
     "cond",

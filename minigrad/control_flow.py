@@ -78,13 +78,15 @@ def conditional_block(
     def skipped(*operands: Any) -> Any:
         if otherwise is not None:
             return otherwise
-        blanks = [
-            x._zeros() if isinstance(x, TensorArray) else zeros_like(x) for x in leaves(operands)
-        ]
-        result = rebuild(operands, blanks)
+        result = rebuild(operands, [blank(operand) for operand in leaves(operands)])
         return result[0] if len(result) == 1 else result
 
     return cond(pred, fn, skipped, operands)
+
+
+def blank(like: Any) -> Any:
+    """Zeros like a tensor or a tensor array."""
+    return like._zeros() if isinstance(like, TensorArray) else zeros_like(like)
 
 
 def while_loop(

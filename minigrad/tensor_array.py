@@ -23,7 +23,7 @@ _numbers = itertools.count()
 class TensorArray:
     """Numbered slots, each holding a copy of a tensor. Their shapes may differ."""
 
-    def __new__(cls, tensors: Iterable[Any] = ()) -> TensorArray:
+    def __new__(cls, *args: Any, **kwargs: Any) -> TensorArray:
         tracer = current.mode.tracer
         return super().__new__(cls if tracer is None else tracer.array_class)
 

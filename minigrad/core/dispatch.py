@@ -52,7 +52,12 @@ def apply(op: Op, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
     if not plain:
         xp, arrays = on_one_device(op.name, arrays)
 
-    result = op.forward(xp, *arrays, **settings) if settings else op.forward(xp, *arrays)
+    try:
+        result = op.forward(xp, *arrays, **settings) if settings else op.forward(xp, *arrays)
+    except Exception:
+        if current.mode.tracer is None or current.mode.tracer.exact:
+            raise
+        result = op.forward(xp, *current.mode.tracer.harmless(operands, arrays), **settings)
     if not any_tensor:
         return result
 

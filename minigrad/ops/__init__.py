@@ -1,5 +1,6 @@
 """The built-in ops, one family to a file. Importing this package registers them."""
 
+# ruff: noqa: F401
 import numpy as np
 
 from ..core.interop import FUNCTIONS

@@ -1,0 +1,194 @@
+"""The tensors and tensor arrays that a function sees while it is being captured.
+
+They carry example values, so no op needs to infer shapes. But a program must work for other
+values too, so anything that would hand the example to Python is refused.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, NoReturn
+
+from ..core.devices import Shape
+from ..core.modes import current
+from ..core.tensor import Tensor
+from ..tensor_array import TensorArray, empty, slot_number
+from .ir import ArrayType, TensorType, Type, Variable
+
+
+def _refuse(what: str) -> NoReturn:
+    raise RuntimeError(
+        f"{what} needs the value of a captured tensor, but the program must work for any value. "
+        "Write mg.cond in place of `if`, and mg.while_loop in place of `while` or `range`; return "
+        "the values that you want to see."
+    )
+
+
+def _tracer() -> Any:
+    if current.mode.tracer is None:
+        raise RuntimeError("This value escaped from mg.capture. Return it from the function.")
+    return current.mode.tracer
+
+
+class Captured(Tensor):
+    __slots__ = ()
+
+    def __bool__(self) -> NoReturn:
+        _refuse("A Python `if`, `while`, `and` or `or`")
+
+    @property
+    def data(self) -> NoReturn:
+        _refuse("Reading numbers out, as .item(), .data and float() do,")
+
+    @data.setter
+    def data(self, value: Any) -> None:
+        _refuse("Assigning to .data")
+
+    @property
+    def shape(self) -> Shape:
+        if current.mode.tracer is not None:
+            current.mode.tracer.variable(self).pinned = True
+        return self._meta.shape
+
+    @property
+    def size(self) -> int:
+        return self._data.size if self.shape else 1
+
+    # A program can be differentiated for any float variable, whatever the examples asked for.
+
+    @property
+    def requires_grad(self) -> bool:
+        return self.dtype.kind == "f"
+
+    @requires_grad.setter
+    def requires_grad(self, wanted: bool) -> None:
+        if not wanted:
+            raise RuntimeError("Inside capture, stop a gradient with .detach().")
+
+    @property
+    def is_leaf(self) -> bool:
+        return False
+
+    def _recorded_meta(self, method: str) -> NoReturn:
+        raise RuntimeError(f"A program cannot hold {method}. Use mg.grad, or an op of your own.")
+
+    def __repr__(self) -> str:
+        return f"<captured {self.dtype} tensor of shape {self._meta.shape}>"
+
+
+class CapturedArray(TensorArray):
+    """Each write makes a new variable, which this object then stands for."""
+
+    def __init__(self, tensors: Iterable[Any] = (), variable: Variable | None = None) -> None:
+        self.variable = variable or _tracer().empty_array()
+        self.block = _tracer().block
+        for slot, tensor in enumerate(tensors):
+            self.write(slot, tensor)
+
+    def assign(self, variable: Variable) -> None:
+        if self.block is not _tracer().block:
+            raise RuntimeError(
+                "A captured branch or loop cannot write to a TensorArray that it closes over. "
+                "Pass the array in as an operand or as loop state, and return it."
+            )
+        self.variable = variable
+
+    @property
+    def _element(self) -> Any:
+        assert isinstance(self.variable.type, ArrayType)
+        return self.variable.type.element
+
+    def write(self, index: Any, tensor: Any) -> TensorArray:
+        tracer = _tracer()
+        value = tracer.variable(tensor if isinstance(tensor, Tensor) else Tensor(tensor))
+        kind = merged(self.variable.type, ArrayType(value.type))
+        operands = [self.variable, self._slot(index), value]
+        self.assign(tracer.emit("array.write", operands, [kind])[0])
+        return self
+
+    def append(self, tensor: Any) -> TensorArray:
+        return self.write(self._length_tensor(), tensor)
+
+    def read(self, index: Any) -> Tensor:
+        if self._element is None:
+            raise IndexError(
+                "No slot of this TensorArray was written before this read, so capture cannot tell "
+                "its shape. Write a slot first, before the loop."
+            )
+        tracer, operands = _tracer(), [self.variable, self._slot(index)]
+        return tracer.value(tracer.emit("array.read", operands, [self._element])[0])
+
+    __getitem__ = read
+    __setitem__ = write
+
+    def stack(self) -> Tensor:
+        return self._join(stacked=True)
+
+    def concatenate(self) -> Tensor:
+        return self._join(stacked=False)
+
+    def _join(self, stacked: bool) -> Tensor:
+        if self._element is None:
+            raise empty("stack" if stacked else "concatenate")
+        kind = self._element._replace(shape=(1,) * stacked + self._element.shape, dynamic=True)
+        tracer = _tracer()
+        (joined,) = tracer.emit("array.join", [self.variable], [kind], {"stacked": stacked})
+        return tracer.value(joined)
+
+    def _slot(self, index: Any) -> Any:
+        if type(index) is int and index < 0:
+            index = self._length_tensor() + index
+        if isinstance(index, Tensor) and index.dtype.kind in "iu" and index._data.size == 1:
+            return _tracer().variable(index)
+        return slot_number(Tensor(index._data) if isinstance(index, Tensor) else index)
+
+    def _length_tensor(self) -> Tensor:
+        tracer = _tracer()
+        kind = tracer.type_of(Tensor(0))
+        return tracer.value(
+            tracer.emit("array.length", [self.variable], [kind], {"device": "cpu"})[0]
+        )
+
+    def _zeros(self) -> TensorArray:
+        tracer = _tracer()
+        operands = [tracer.empty_array(), self.variable]
+        return tracer.value(tracer.emit("array.fill", operands, [self.variable.type])[0])
+
+    def __len__(self) -> NoReturn:
+        raise RuntimeError(
+            "A captured TensorArray's length can differ from run to run, so len() is refused. "
+            "Count in the loop's state, or use .append(), .read(-1) and .stack()."
+        )
+
+    def __iter__(self) -> NoReturn:
+        _refuse("A Python loop over a TensorArray")
+
+    @property
+    def grad(self) -> NoReturn:
+        raise RuntimeError("A program fills in no .grad. Use program.with_gradients().")
+
+    @grad.setter
+    def grad(self, value: None) -> None:
+        raise RuntimeError("A program fills in no .grad. Use program.with_gradients().")
+
+    def __repr__(self) -> str:
+        return f"<captured {self.variable.type}>"
+
+
+def merged(first: Type, second: Type) -> Type:
+    """The type of a value that may be either. An array's slots may differ in shape."""
+    if isinstance(first, ArrayType) and isinstance(second, ArrayType):
+        a, b = first.element, second.element
+        if isinstance(a, TensorType) and isinstance(b, TensorType) and a.shape != b.shape:
+            b = b._replace(shape=a.shape, dynamic=True) if len(a.shape) == len(b.shape) else b
+        return ArrayType(merged(a, b) if a and b else a or b)
+    if isinstance(first, TensorType) and isinstance(second, TensorType):
+        dynamic = first.dynamic or second.dynamic
+        same = first.shape == second.shape or (dynamic and len(first.shape) == len(second.shape))
+        if same and first[1:3] == second[1:3]:
+            return first._replace(dynamic=dynamic)
+    raise TypeError(
+        f"In a program, one value cannot be {first} in one place and {second} in another. Both "
+        "arms of a cond, and every turn of a loop, must agree in shape, dtype and device; the "
+        "slots of a TensorArray, in dtype and number of axes."
+    )

@@ -1,0 +1,81 @@
+"""A program as text, one instruction to a line."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ..core.devices import move
+from ..core.index import ARRAY
+from ..core.tensor import Tensor
+from .interpreter import Path
+from .ir import Block, Instruction, Variable
+
+
+class Line(NamedTuple):
+    path: Path
+    depth: int
+    text: str
+    instruction: Instruction | None = None  # None for a heading or a return
+    gradient_of: Path | None = None  # of the forward instruction's line
+
+
+def program_lines(main: Block, outside: dict[Variable, str], results: list[Variable]) -> list[Line]:
+    lines = [Line((), 0, f"program({_declared(main.parameters)}):")]
+    lines += [Line((), 1, f"{_declared([v])} = {text}") for v, text in outside.items()]
+    lines += _block_lines(main, (), 1, {})
+    return [*lines, Line((), 1, f"return {_names(results)}")]
+
+
+def _block_lines(block: Block, path: Path, depth: int, seen: dict[Any, Path]) -> Iterator[Line]:
+    for number, instruction in enumerate(block.instructions):
+        here = (*path, number)
+        # Found by its first output, since a loop is replaced when it is given tapes.
+        seen.setdefault(instruction.outputs[0] if instruction.outputs else instruction, here)
+        forward = instruction.gradient_of
+        tie = seen.get(forward.outputs[0]) if forward else None
+        yield Line(here, depth, _text(instruction), instruction, tie)
+        headings = ("if true", "if false") if instruction.name == "cond" else ("test", "body")
+        for slot, inner in enumerate(instruction.blocks):
+            parameters = f"({_names(inner.parameters)})" if inner.parameters else ""
+            yield Line((*here, slot), depth + 1, f"{headings[slot]}{parameters}:")
+            yield from _block_lines(inner, (*here, slot), depth + 2, seen)
+            yield Line((*here, slot), depth + 2, f"yield {_names(inner.results)}")
+
+
+def _text(instruction: Instruction) -> str:
+    arguments = [str(operand) for operand in instruction.operands]
+    for name, value in instruction.settings.items():
+        if name == "pattern" and isinstance(value, tuple):
+            arguments.append(pattern_text(value))
+        elif name not in ("function", "in_place"):
+            arguments.append(f"{name}={' '.join(str(getattr(value, '__name__', value)).split())}")
+    return f"{_declared(instruction.outputs)} = {instruction.name}({', '.join(arguments)})"
+
+
+def pattern_text(pattern: tuple[Any, ...]) -> str:
+    """An index as it was written, with a dot for each array."""
+
+    def text(item: Any) -> str:
+        if isinstance(item, slice):
+            bounds = (item.start, item.stop, item.step)
+            return ":".join("" if b is None else str(b) for b in bounds).removesuffix(":")
+        return "..." if item is ... else "·" if item == ARRAY else str(item)
+
+    items = pattern[:-1] if len(pattern) > 1 and pattern[-1] is ... else pattern
+    return f"[{', '.join(map(text, items))}]"
+
+
+def constant_text(value: Any) -> str:
+    if not isinstance(value, Tensor):
+        return "empty"
+    array = move(value._data, "cpu")
+    if array.size and (array == array.flat[0]).all():
+        return f"constant {array.flat[0]}"
+    return f"constant {array.tolist()}" if array.size <= 6 else "constant"
+
+
+def _declared(variables: list[Variable]) -> str:
+    return ", ".join(f"{variable.name}: {variable.type}" for variable in variables)
+
+
+def _names(variables: list[Variable]) -> str:
+    return ", ".join(variable.name for variable in variables)

@@ -1,0 +1,341 @@
+"""`capture` turns a function into a `Program`, which can be printed, differentiated and run.
+
+This is the static graph of Paddle, or what torch.export makes.
+"""
+
+from __future__ import annotations
+
+import difflib
+import inspect
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..control_flow import blank
+from ..core.devices import is_array
+from ..core.modes import current, no_grad, switch
+from ..core.op import find_op
+from ..core.sparse import SparseRows
+from ..core.tensor import Tensor
+from ..nested import leaves, rebuild
+from ..tensor_array import TensorArray
+from .blocks import as_variables
+from .interpreter import Interpreter, Step, finish
+from .ir import ArrayType, Block, Instruction, TensorType, Variable
+from .listing import Line, constant_text, program_lines
+from .slots import Slots, from_items
+from .tracer import Tracer
+
+
+class Rows:
+    """Among a program's results, the two variables of a `SparseRows`."""
+
+    def __init__(self, rows: Variable, values: Variable, height: int) -> None:
+        self.parts, self.height = [rows, values], height
+
+
+class Update(NamedTuple):
+    """The function wrote to this input in place, so the program must too."""
+
+    input: Variable
+    final: Variable
+    recorded: bool
+
+
+def capture(f: Callable[..., Any], *example_inputs: Any) -> Program:
+    """Run `f` on copies of the examples, and write down what it does as a program.
+
+    The program takes inputs of the examples' shapes and dtypes. Tensors that f closes over, such
+    as a model's parameters, are read anew at each run.
+    """
+    if current.mode.tracer is not None:
+        raise RuntimeError("capture cannot be nested. Call the inner function directly.")
+    examples = [_as_value(example, None) for example in example_inputs]
+    tracer = Tracer(Block())
+    for name, example in zip(_input_names(f, len(examples)), examples, strict=True):
+        variable = tracer.fresh(tracer.type_of(example), name)
+        tracer.block.parameters.append(variable)
+        tracer.examples[variable] = example
+
+    with switch(tracer=tracer, grad_enabled=True, on_node=()), np.errstate(all="ignore"):
+        inputs = [tracer.value(variable) for variable in tracer.block.parameters]
+        for value in inputs:
+            if isinstance(value, Tensor):
+                tracer.created(value)
+        results = _result_variables(tracer, f(*inputs))
+        finals = [tracer.variable(value) for value in inputs]
+
+    makers = {v: each for each in tracer.block.instructions for v in each.outputs}
+    pairs = zip(tracer.block.parameters, finals, strict=True)
+    updates = [Update(a, b, not makers[b].stops_gradient) for a, b in pairs if a is not b]
+    for meta, variable in tracer.variables.items():
+        if meta.name and meta.name != variable.name and variable in makers:
+            variable.name = tracer.unique(meta.name)
+    sources = {**dict(zip(tracer.block.parameters, examples, strict=True)), **tracer.closed_over}
+    return Program(tracer, results, updates, [v for v, x in sources.items() if _requires_grad(x)])
+
+
+class Program:
+    """A list of ops. `program(*inputs)` computes what the captured function would."""
+
+    def __init__(
+        self, tracer: Tracer, results: Any, updates: list[Update], wants_grad: list[Variable]
+    ) -> None:
+        self._main, self._results, self._updates = tracer.block, results, updates
+        self._wants_grad = wants_grad
+        self._returned = [v for r in leaves(results) if r for v in getattr(r, "parts", [r])]
+        self._main.close(self._returned + [update.final for update in updates])
+        self._closed_over = tracer.closed_over
+        self._constants = {v: tracer.constants[v] for v in self._main.free if v in tracer.constants}
+        if any(v not in self._constants and v not in self._closed_over for v in self._main.free):
+            raise RuntimeError(
+                "A tensor made inside a captured branch or loop was used outside it. Return it "
+                "from the block; to collect one for each turn, carry a TensorArray."
+            )
+        inner = [v for op in self._main.walk() for b in op.blocks for v in b.parameters]
+        made = [variable for op in self._main.walk() for variable in op.outputs]
+        everything = [*self._main.parameters, *self._closed_over, *self._constants, *inner, *made]
+        self._variables = {variable.name: variable for variable in everything}
+
+    @property
+    def ops(self) -> tuple[Instruction, ...]:
+        """The instructions, in order. Each has a `name`, `operands`, `outputs` and `blocks`."""
+        return tuple(self._main.instructions)
+
+    def gradient_ops(self, name: str) -> list[Instruction]:
+        """The instructions that were appended for the forward ops of this name."""
+        name = name if name in ("cond", "while") or "." in name else find_op(name).name
+        ops = self._main.walk()
+        return [op for op in ops if op.gradient_of and op.gradient_of.name in (name, f"{name}_")]
+
+    def with_gradients(self, wrt: Any = None, *, seeded: bool = False) -> Program:
+        """A program that returns `(results, gradients)`: these ops, and then their gradient ops.
+
+        `wrt` lists input names, or tensors that the function closes over. By default it is all of
+        those that required a gradient when they were captured; no ops are appended for the rest.
+        The first result is differentiated, and must have one element. If `seeded`, every float
+        result is, and the program takes a cotangent for each after its inputs.
+        """
+        wrt = [wrt] if isinstance(wrt, (str, Tensor)) else wrt
+        wanted = self._wants_grad if wrt is None else [self._source(each) for each in wrt]
+        outputs = [v for v in self._returned if isinstance(v.type, TensorType) and v.differentiable]
+        if not wanted:
+            raise ValueError("No example required a gradient. Name the inputs: wrt=['x'].")
+        if not outputs or not (seeded or outputs[0] is self._returned[0]):
+            raise ValueError("The program's first result must be a float tensor, such as a loss.")
+
+        tracer = Tracer(Block(list(self._main.parameters), list(self._main.instructions)))
+        tracer.names = set(self._variables)
+        tracer.constants, tracer.closed_over = dict(self._constants), dict(self._closed_over)
+        with switch(tracer=tracer, grad_enabled=True, on_node=()), np.errstate(all="ignore"):
+            seeds: list[Any] = [None]
+            if seeded:
+                cotangents = [tracer.fresh(v.type, f"{v.name}.seed") for v in outputs]
+                tracer.block.parameters += cotangents
+                seeds = [tracer.value(cotangent) for cotangent in cotangents]
+            elif outputs[0].dynamic or np.prod(outputs[0].type[0]) != 1:
+                raise ValueError(
+                    f"The program's first result is {outputs[0].type}, not one number. Return "
+                    "its .sum(), or pass seeded=True and give the program a cotangent."
+                )
+            ys, xs = ([tracer.value(v) for v in each] for each in (outputs[: len(seeds)], wanted))
+            found = tracer.grad(ys, xs, seeds, create_graph=True, allow_unused=True)
+            gradients = tuple(blank(x) if g is None else g for g, x in zip(found, xs, strict=True))
+            results = (self._results, _result_variables(tracer, gradients))
+        return Program(tracer, results, self._updates, self._wants_grad)
+
+    def __call__(self, *inputs: Any) -> Any:
+        """Run the program. Like any function of tensors, the run is recorded for backward."""
+        interpreter = Interpreter(grad_enabled=current.mode.grad_enabled)
+        return finish(self._run(interpreter, self._checked(inputs), inputs))
+
+    def run(self, *inputs: Any, keep: Iterable[str] = ()) -> Scope:
+        """Run the program with no graph, and return its scope, with the variables in `keep`."""
+        interpreter = Interpreter(self._kept(keep))
+        with no_grad():
+            return Scope(self, interpreter, self._run(interpreter, self._checked(inputs), inputs))
+
+    def steps(self, *inputs: Any, keep: Iterable[str] = ()) -> Iterator[Step]:
+        """Run the program with no graph, pausing after each op. It changes none of the inputs."""
+        return self._run(Interpreter(self._kept(keep)), self._checked(inputs), None)
+
+    def _run(
+        self, interpreter: Interpreter, values: dict[Variable, Any], inputs: Sequence[Any] | None
+    ) -> Generator[Step, None, Any]:
+        for update in self._updates:  # an op may save the old value
+            if isinstance(values[update.input], Tensor):
+                values[update.input] = values[update.input].clone()
+        interpreter.bind(list(values), values.values())
+        values.clear()
+        yield from interpreter.run(self._main)
+        if inputs is None:
+            return None
+        for input, final, recorded in self._updates:
+            target, value = inputs[self._main.parameters.index(input)], interpreter.values[final]
+            interpreter.bind([input], [value])
+            with switch(grad_enabled=recorded and current.mode.grad_enabled):
+                _write_back(target, value)
+        results = [_result(result, interpreter.values) for result in leaves(self._results)]
+        return rebuild(self._results, results)
+
+    def _checked(self, inputs: Sequence[Any]) -> dict[Variable, Any]:
+        if current.mode.tracer is not None:
+            raise RuntimeError("A program cannot run inside capture. Call its function instead.")
+        parameters = self._main.parameters
+        if len(inputs) != len(parameters):
+            missing = "".join(f" {v.name} is missing." for v in parameters[len(inputs) :])
+            raise TypeError(
+                f"The program takes the inputs {parameters}, but got {len(inputs)}.{missing}"
+            )
+        given = {**dict(zip(parameters, inputs, strict=True)), **self._closed_over}
+        values = {variable: _as_value(value, variable) for variable, value in given.items()}
+        for input, _, _ in self._updates:
+            memories = [x._meta.version for x in values.values() if isinstance(x, Tensor)]
+            written = values[input]
+            if isinstance(written, Tensor) and memories.count(written._meta.version) > 1:
+                raise ValueError(
+                    f"The program writes to {input}, which shares its memory with another "
+                    "input. Pass a .clone()."
+                )
+        return {**values, **self._constants}
+
+    def _kept(self, names: Iterable[str]) -> set[Variable]:
+        return {self._variable(name) for name in ([names] if isinstance(names, str) else names)}
+
+    def _variable(self, name: str) -> Variable:
+        if name not in self._variables:
+            nearest = difflib.get_close_matches(str(name), self._variables, n=1, cutoff=0)
+            raise KeyError(f"The program has no variable {name!r}. The nearest is {nearest}.")
+        return self._variables[name]
+
+    def _source(self, source: Any) -> Variable:
+        found = [variable for variable, value in self._closed_over.items() if value is source]
+        if not found and not isinstance(source, str):
+            raise ValueError(
+                "wrt takes names of variables, and tensors that the function closes over."
+            )
+        variable = found[0] if found else self._variable(source)
+        outer = {*self._main.parameters, *self._closed_over}
+        if variable not in outer and not any(variable in op.outputs for op in self.ops):
+            raise ValueError(f"{variable} is a constant, or lives inside a block. Name an input.")
+        if not variable.differentiable:
+            raise TypeError(f"{variable} is {variable.type}, and only floats have a gradient.")
+        return variable
+
+    def lines(self) -> list[Line]:
+        """The listing, with each line's depth, its instruction, and the op it is a gradient of."""
+        outside = dict.fromkeys(self._closed_over, "closed over")
+        outside |= {variable: constant_text(value) for variable, value in self._constants.items()}
+        return program_lines(self._main, outside, self._returned)
+
+    def __repr__(self) -> str:
+        texts = []
+        for line in self.lines():
+            forward = line.instruction and line.instruction.gradient_of
+            note = f"  # gradient of {forward.outputs[0]} = {forward.name}" if forward else ""
+            texts.append("    " * line.depth + line.text + note)
+        return "\n".join(texts)
+
+
+class Scope(Mapping[str, Any]):
+    """What a run leaves: `results`, the variables still alive, and `live_bytes` after each op."""
+
+    def __init__(
+        self, program: Program, interpreter: Interpreter, steps: Generator[Step, None, Any]
+    ) -> None:
+        self.live_bytes: list[int] = []
+        try:
+            while True:
+                self.live_bytes.append(next(steps).live_bytes)
+        except StopIteration as stop:
+            self.results = stop.value
+        self._program, self._values = program, interpreter.values
+
+    def __getitem__(self, name: str) -> Any:
+        variable = self._program._variable(name)
+        if variable not in self._values:
+            raise KeyError(
+                f"{name} was freed after its last use, or its block never ran. To read it "
+                f"afterwards, run with keep=[{name!r}]."
+            )
+        return _result(variable, self._values)
+
+    def __iter__(self) -> Iterator[str]:
+        return (variable.name for variable in self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+
+def _input_names(f: Callable[..., Any], count: int) -> list[str]:
+    """The names of f's parameters, for as many inputs as it has names."""
+    parameters = inspect.signature(f).parameters.values()
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    return [names[n] if n < len(names) else f"input{n}" for n in range(count)]
+
+
+def _requires_grad(value: Any) -> bool:
+    if isinstance(value, Tensor):
+        return value.requires_grad
+    items = value.items() if isinstance(value, Slots) else value._slots.items()
+    return any(tensor.requires_grad for _, tensor in items)
+
+
+def _as_value(value: Any, variable: Variable | None) -> Any:
+    """An input as the interpreter holds it, checked against the variable that it is for."""
+    kind = variable and variable.type
+    if isinstance(value, TensorArray) and not isinstance(kind, TensorType):
+        return from_items(value._slots.items())
+    if isinstance(value, TensorArray) or isinstance(kind, ArrayType):
+        raise TypeError(
+            f"The program's input {variable} must be {kind}, not {type(value).__name__}."
+        )
+    if not isinstance(value, Tensor):
+        typed = is_array(value) or not isinstance(kind, TensorType)  # plain numbers take its type
+        value = Tensor(value)
+        if (
+            not typed
+            and isinstance(kind, TensorType)
+            and np.can_cast(value.dtype, kind.dtype, "same_kind")
+        ):
+            value = Tensor(value, dtype=kind.dtype, device=kind.device)
+    if isinstance(kind, TensorType):
+        fits = value.ndim == len(kind.shape) if kind.dynamic else value.shape == kind.shape
+        if not fits or (value.dtype, value.device) != (kind.dtype, kind.device):
+            raise ValueError(
+                f"The program's input {variable} was captured as {kind.dtype} of shape "
+                f"{kind.shape} on {kind.device!r}, but this is {value.dtype} of shape "
+                f"{value.shape} on {value.device!r}. Convert it, or capture the function again."
+            )
+    return value
+
+
+def _result_variables(tracer: Tracer, results: Any) -> Any:
+    def variable(result: Any) -> Any:
+        if isinstance(result, SparseRows):
+            return Rows(tracer.variable(result.rows), tracer.variable(result.values), result.height)
+        return None if result is None else as_variables(tracer, [result], "cpu")[0]
+
+    return rebuild(results, [variable(result) for result in leaves(results)])
+
+
+def _result(result: Variable | Rows | None, values: dict[Variable, Any]) -> Any:
+    """A copy for the caller, since the variable may share memory with a constant or another."""
+    if result is None:
+        return None
+    if isinstance(result, Rows):
+        rows, table = (values[part].clone() for part in result.parts)
+        return SparseRows.unchecked(rows, table, result.height)
+    if isinstance(values[result], Tensor):
+        return values[result].clone()
+    return _write_back(TensorArray(), values[result])
+
+
+def _write_back(target: Any, value: Any) -> Any:
+    if isinstance(target, TensorArray):
+        for slot, tensor in sorted(value.items(), key=lambda item: item[0]):
+            target.write(slot, tensor)
+    elif isinstance(target, Tensor):
+        target.copy_(value)
+    return target

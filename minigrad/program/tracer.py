@@ -1,0 +1,239 @@
+"""The tracer hears of every op that runs under `capture`, and writes it down as an instruction.
+
+It is Paddle's dygraph-to-static recorder, or torch.fx's Tracer. Beside each variable it keeps an
+example value, from which the ops work out shapes and dtypes by simply running.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core.devices import NUMBERS, Array, move
+from ..core.meta import AutogradMeta
+from ..core.modes import current, switch
+from ..core.op import Op
+from ..core.sites import user_site
+from ..core.tensor import Tensor, as_tuple, wrap
+from ..tensor_array import TensorArray
+from . import blocks, gradient
+from .captured import Captured, CapturedArray, merged
+from .interpreter import Interpreter, finish
+from .ir import ArrayType, Block, Instruction, TensorType, Type, Variable
+from .slots import Slots, from_items
+
+MAX_DEPTH = 32  # of branches and loops inside one another
+
+
+class Tracer:
+    array_class = CapturedArray
+    cond = blocks.cond
+    while_loop = blocks.while_loop
+    grad = gradient.grad
+
+    def __init__(self, main: Block) -> None:
+        self.open = [main]  # the blocks being written, innermost last
+        self.constants: dict[Variable, Any] = {}
+        self.closed_over: dict[Variable, Any] = {}  # the user's own objects: read at each run
+        self.names: set[str] = set()
+        self.examples: dict[Variable, Any] = {}
+        self.exact = True  # whether the examples are what the function would really compute
+        self.gradient_of: Instruction | None = None
+        self.variables: dict[AutogradMeta, Variable] = {}
+        self.writable: dict[Any, Block] = {}  # by version counter: the block that made that memory
+        self._numbers = itertools.count(1)
+        self._undo: list[tuple[Tensor, AutogradMeta, int]] = []
+        self._arrays: dict[TensorArray, Variable] = {}
+
+    @property
+    def block(self) -> Block:
+        return self.open[-1]
+
+    # Variables and their examples
+
+    def fresh(self, kind: Type, name: str | None = None) -> Variable:
+        return Variable(self.unique(name), kind)
+
+    def unique(self, name: str | None) -> str:
+        unique = name
+        while not unique or unique in self.names:
+            unique = f"{name}_{next(self._numbers)}" if name else f"v{next(self._numbers)}"
+        self.names.add(unique)
+        return unique
+
+    def type_of(self, value: Tensor | Slots) -> Type:
+        if isinstance(value, Tensor):
+            return TensorType(value._data.shape, value.dtype, value.device)
+        kind: Type = ArrayType()
+        for _, tensor in value.items():
+            kind = merged(kind, ArrayType(self.type_of(tensor)))
+        return kind
+
+    def variable(self, value: Any) -> Variable:
+        """The variable that holds a tensor or a tensor array."""
+        if isinstance(value, TensorArray):
+            return self.outside_array(value).variable
+        meta = value.autograd_meta
+        if meta not in self.variables:
+            if isinstance(value, Captured):
+                raise RuntimeError("This tensor escaped from another capture. Pass it as an input.")
+            if meta.version in self.writable:  # made by the function itself, as by mg.zeros
+                self.variables[meta] = self.constant(value._data)
+            else:
+                self.variables[meta] = variable = self.fresh(self.type_of(value), value.name)
+                self.closed_over[variable] = self.examples[variable] = value
+        return self.variables[meta]
+
+    def outside_array(self, array: TensorArray) -> CapturedArray:
+        if isinstance(array, CapturedArray):
+            return array
+        if array not in self._arrays:
+            slots = from_items(array._slots.items())
+            variable = self._arrays[array] = self.fresh(self.type_of(slots))
+            self.closed_over[variable], self.examples[variable] = array, slots
+        return CapturedArray(variable=self._arrays[array])
+
+    def constant(self, value: Array | Slots) -> Variable:
+        value = value if isinstance(value, Slots) else wrap(value.copy())
+        variable = self.fresh(self.type_of(value), f"c{next(self._numbers)}")
+        self.constants[variable] = self.examples[variable] = value
+        return variable
+
+    def empty_array(self) -> Variable:
+        return self.constant(Slots())
+
+    def value(self, variable: Variable) -> Any:
+        """A captured tensor or tensor array that stands for the variable."""
+        if isinstance(variable.type, ArrayType):
+            return CapturedArray(variable=variable)
+        example = self.examples.get(variable)
+        data = _made_up(variable.type) if example is None else example._data.copy()
+        return self._adopt(wrap(data), variable)
+
+    def _adopt(self, tensor: Tensor, variable: Variable) -> Tensor:
+        tensor.__class__ = Captured
+        self.variables[tensor._meta] = variable
+        return tensor
+
+    # Writing instructions
+
+    def append(self, instruction: Instruction) -> None:
+        instruction.gradient_of = self.gradient_of
+        instruction.site = self.gradient_of.site if self.gradient_of else user_site()
+        instruction.stops_gradient = not current.mode.grad_enabled
+        self.block.instructions.append(instruction)
+
+    def emit(
+        self,
+        name: str,
+        operands: list[Any],
+        kinds: Sequence[Type],
+        settings: dict[str, Any] | None = None,
+        blocks: tuple[Block, ...] = (),
+    ) -> list[Variable]:
+        """Write an instruction that is no registered op, and run it if the examples are real."""
+        outputs = [self.fresh(kind) for kind in kinds]
+        instruction = Instruction(name, operands, outputs, settings or {}, blocks)
+        self.append(instruction)
+        if self.exact:
+            interpreter, alone = Interpreter(), Block([], [instruction], outputs)
+            interpreter.values = {
+                v: self.examples[v] for v in instruction.inputs if v in self.examples
+            }
+            with switch(tracer=None, grad_enabled=False):
+                self.examples.update(zip(outputs, finish(interpreter.run(alone)), strict=True))
+            for output in outputs:
+                if isinstance(output.type, TensorType):
+                    output.type = output.type._replace(shape=self.examples[output].shape)
+        return outputs
+
+    @contextlib.contextmanager
+    def sub_block(self, parameters: list[Variable], runs: bool = False) -> Iterator[Block]:
+        """Write into a new block. `runs` says whether the examples really lead into it."""
+        if len(self.open) > MAX_DEPTH:
+            raise RecursionError(
+                f"Branches and loops are nested more than {MAX_DEPTH} deep. Capture traces both "
+                "arms of a cond, so a recursion never ends: write it with mg.while_loop."
+            )
+        exact, undo = self.exact, self._undo
+        self.exact, self._undo = exact and runs, []
+        self.open.append(Block(parameters))
+        try:
+            yield self.block
+        finally:
+            self.open.pop()
+            for view, meta, seen in self._undo:  # outside the block, it must be rebuilt again
+                view._meta, view._seen = meta, seen
+            self.exact, self._undo = exact, undo
+
+    # What the engine tells us
+
+    def record(self, op: Op, operands: Any, arrays: Any, settings: Any, result: Any) -> None:
+        inputs = [self._operand(*pair) for pair in zip(operands, arrays, strict=True)]
+        variables = [x for x in inputs if isinstance(x, Variable)]
+        dynamic = any(x.dynamic for x in variables)
+        if op.name == "gather":  # a mask picks as many elements as it has True
+            dynamic |= any(x.type.dtype == bool and x not in self.constants for x in inputs[1:])
+        outputs = []
+        for tensor in as_tuple(result):
+            kind = TensorType(
+                tensor._data.shape, tensor.dtype, tensor.device, dynamic and tensor.ndim > 0
+            )
+            outputs.append(self.fresh(kind))
+            self.examples[outputs[-1]] = wrap(tensor._data)
+            if tensor._view is None:
+                self.created(tensor)
+            self._adopt(tensor, outputs[-1])
+        if op.builtin and "in_place" in settings:  # a variable is assigned once, so it is a copy
+            settings = {**settings, "in_place": False}
+        self.append(Instruction(op.name, inputs, outputs, settings, several=type(result) is tuple))
+
+    def _operand(self, operand: Any, array: Array) -> Any:
+        if isinstance(operand, Tensor):
+            return self.variable(operand)
+        return operand if isinstance(operand, NUMBERS) else self.constant(array)
+
+    def harmless(self, operands: Any, arrays: list[Any]) -> list[Any]:
+        """Other examples, for an op that failed in an arm which the examples do not really take."""
+        return [
+            _made_up(self.type_of(x)) if isinstance(x, Captured) and x.dtype != bool else array
+            for x, array in zip(operands, arrays, strict=True)
+        ]
+
+    def created(self, tensor: Tensor) -> None:
+        self.writable[tensor._meta.version] = self.block
+
+    def begin_write(self, base: Tensor) -> None:
+        if self.writable.get(base._meta.version) is not self.block:
+            raise RuntimeError(
+                "A captured function, branch or loop body can write in place only to tensors that "
+                "it made itself, or to the function's inputs. Write x = x + 1, write to a "
+                ".clone(), or use a TensorArray."
+            )
+        variable = self.variable(base)
+        self.examples[variable] = wrap(base._data.copy())
+
+    def finish_write(self, target: Tensor, result: Tensor) -> None:
+        target.__class__ = Captured
+        self.block.instructions[-1].name += "_"
+
+    def refreshed(self, tensor: Tensor, meta: AutogradMeta, seen: int) -> None:
+        if tensor._view is not None:
+            self._undo.append((tensor, meta, seen))
+        elif meta in self.variables:
+            raise RuntimeError(
+                "A program cannot follow a write to memory that is shared through .detach(). "
+                "Use .detach().clone()."
+            )
+
+
+def _made_up(kind: Any) -> Array:
+    """An example for a value that was never computed. 0 is a valid index for anything."""
+    floats = np.random.default_rng(0).uniform(0.5, 1, kind.shape) if kind.dtype.kind == "f" else 0
+    return move(
+        np.full(kind.shape, floats if kind.dtype != bool else True, kind.dtype), kind.device
+    )
