@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.tensor import Tensor
+from ..program.program import Program
 from .dot import to_dot
 from .files import write_whole
 from .layout import render, to_svg
@@ -88,9 +89,20 @@ class Picture:
         return f"<picture of {name!r}: {len(graph.boxes)} boxes, {len(graph.edges)} edges>"
 
 
-def draw(output: Tensor, *, saved: bool = False) -> Picture:
+def draw(output: Tensor | Program, *, saved: bool = False) -> Picture:
     """Draw the graph that leads to `output`, before or after `backward()`.
 
-    With `saved`, each box also lists what its node saved for the backward pass.
+    With `saved`, each box also lists what its node saved for the backward pass. Given a
+    program, draw its listing.
     """
+    if isinstance(output, Program):
+        if saved:
+            raise TypeError(
+                "saved=True is for a tensor's graph. To see what a program holds, use "
+                "viz.stepper(program, inputs=...)."
+            )
+        from .listing.lines import record_lines
+        from .listing.picture import ProgramPicture  # it builds on this module
+
+        return ProgramPicture(record_lines(output)[0])
     return Picture(record_graph(output, saved=saved)[0])

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ import anywidget
 import traitlets
 
 from ...core.tensor import Tensor
+from ...program.program import Program
 from ..layout import to_svg
 from .recording import record_pass
 
@@ -25,7 +27,7 @@ PLAYER = ("dom.js", "values.js", "camera.js", "graph.js", "panel.js", "controls.
 def script(*modules: str) -> str:
     """Several ES modules as one. A widget's script has no address, so it cannot import files."""
     source = "\n".join((FOLDER / name).read_text(encoding="utf-8") for name in modules)
-    return re.sub(r'^import .* from "\./.*";\n', "", source, flags=re.MULTILINE)
+    return re.sub(r'^import .* from "\.\.?/.*";\n', "", source, flags=re.MULTILINE)
 
 
 class Stepper(anywidget.AnyWidget):
@@ -60,10 +62,37 @@ class Stepper(anywidget.AnyWidget):
         return f"<stepper at step {self.index} of {len(self._recording['steps']) - 1}>"
 
 
-def stepper(loss: Tensor, gradient: Any = None) -> Stepper:
-    """A widget that walks the backward pass of `loss`, one node at a time.
+def stepper(
+    output: Tensor | Program,
+    gradient: Any = None,
+    *,
+    inputs: Sequence[Any] | None = None,
+    keep: Iterable[str] = (),
+) -> Stepper:
+    """A widget that walks a tensor's backward pass, or a program's run, one step at a time.
 
-    `gradient` is the seed, as in `backward`. No `.grad` changes, and nothing is freed. If the pass
-    fails, or a gradient is NaN or infinite, that is the last step.
+    For a tensor, `gradient` is the seed, as in `backward`. No `.grad` changes, and nothing is
+    freed. If the pass fails, or a NaN or infinite gradient reaches a leaf, the step at fault is
+    the last.
+
+    A program runs on the tuple `inputs`, and never frees the variables named in `keep`. An op
+    that raises an error is the last step.
     """
-    return Stepper(loss, gradient)
+    if not isinstance(output, Program):
+        if inputs is not None or keep:
+            raise TypeError(
+                f"inputs and keep are for a program, and this is a {type(output).__name__}. "
+                "Leave them out, or pass the program that mg.capture returns."
+            )
+        return Stepper(output, gradient)
+    if gradient is not None:
+        raise TypeError(
+            "A program takes no gradient. Name its inputs: viz.stepper(program, inputs=(x, w))."
+        )
+    if not isinstance(inputs, tuple | list | None):
+        raise TypeError(
+            f"inputs must be a tuple, not a {type(inputs).__name__}. For one input: inputs=(x,)."
+        )
+    from ..listing.widget import ProgramStepper  # it builds on this module
+
+    return ProgramStepper(output, inputs or (), keep)
