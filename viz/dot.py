@@ -9,7 +9,8 @@ from collections import Counter, defaultdict
 
 import graphviz
 
-from .labels import Piece, box_label, repeat_label, table, text
+from .frames import Frame
+from .labels import Piece, box_label, frame_label, repeat_label, table, text
 from .palette import COLOURS
 from .records import Box, Edge, Graph
 
@@ -32,11 +33,14 @@ LOOKS = {  # fill, outline, its width, style
     "number": ("constant", "faint", "1", "filled"),
     "output": ("output", "output-line", "2.4", "rounded,filled"),
     "cut": ("paper", "line", "1", "rounded,filled,dashed"),
+    "ghost": ("frame", "line", "1.2", "rounded,filled,dashed"),
+    "token": ("paper", "line", "1", "rounded,filled,dotted"),
 }
+TINTS = 3  # orders from this one up share a colour
 
 
-def to_dot(graph: Graph, blank_gradients: bool = False) -> str:
-    """The picture's source. With `blank_gradients`, each gradient's place is left empty."""
+def to_dot(graph: Graph, blank_gradients: bool = False, width: int = PAGE_WIDTH) -> str:
+    """The source, for a page of `width` pixels. `blank_gradients` leaves their places empty."""
     cells = sum(
         math.prod(box.shape)
         for box in graph.boxes
@@ -46,13 +50,14 @@ def to_dot(graph: Graph, blank_gradients: bool = False) -> str:
     heat_maps = cells <= MAX_HEAT_CELLS
     boxes = {box.id: box for box in graph.boxes}
     labels = {box.id: box_label(box, blank_gradients, heat_maps) for box in graph.boxes}
+    homes = {box.id: box.frame for box in graph.boxes}
     tails = _tails(graph, boxes)
     for edge, tail in zip(graph.edges, tails, strict=True):
         if tail not in boxes:
             boxes[tail] = boxes[edge.source]
-            labels[tail] = repeat_label(boxes[tail])
+            labels[tail], homes[tail] = repeat_label(boxes[tail]), homes[edge.target]
 
-    across = _runs_across(graph, tails, labels)
+    across = _runs_across(graph, tails, labels, width)
     font = {"fontname": FONT, "fontsize": "12", "fontcolor": COLOURS["ink"]}
     dot = graphviz.Digraph(
         graph_attr={
@@ -71,30 +76,55 @@ def to_dot(graph: Graph, blank_gradients: bool = False) -> str:
     )
     if len(boxes) > 200:  # the last few pixels of straightness cost most of the time
         dot.attr(nslimit="1", mclimit="0.3")
+    clusters = {None: dot, **{frame.id: _cluster(frame) for frame in graph.frames}}
     for name, box in boxes.items():
-        fill, outline, width, style = LOOKS["output" if box.id == graph.output else box.kind]
-        dot.node(
+        fill, outline, thickness, style = LOOKS["output" if box.id == graph.output else box.kind]
+        clusters[homes[name]].node(
             name,
             f"<{labels[name].markup}>",
             id=f"box {name}",
-            fillcolor=COLOURS[fill],
+            fillcolor=COLOURS[_tint(box.order) if box.order and box.kind == "result" else fill],
             color=COLOURS[outline],
-            penwidth=width,
+            penwidth=thickness,
             style=style,
         )
+    for frame in reversed(graph.frames):  # a cluster is copied into its parent, so inner first
+        clusters[frame.parent].subgraph(clusters[frame.id])
+    if graph.frames:
+        dot.attr(newrank="true")  # ranks across frames, where the default ranks each on its own
     spine = _spine(graph, tails)
     for edge, tail in zip(graph.edges, tails, strict=True):
-        look = {"id": f"edge {edge.target} {edge.position}"}
+        look = {"id": f"edge {edge.owner or edge.target} {edge.position}"}
         if (tail, edge.target) in spine:
             look["weight"] = "20"
         if edge.kind == "constant":
             look.update(color=COLOURS["faint"], penwidth="1")
+        elif edge.kind == "token":
+            look.update(penwidth="1", style="dotted")
+        elif edge.kind == "ghost":
+            look.update(style="dashed", penwidth="1")
         elif edge.kind == "cut":
             look.update(color=COLOURS["alarm"], style="dashed", arrowhead="teenonetee")
         if label := _edge_label(edge):
             look["label"] = f"<{label.markup}>"
         dot.edge(tail, edge.target, **look)
     return dot.source
+
+
+def _tint(order: int) -> str:
+    return f"order-{min(order, TINTS)}"
+
+
+def _cluster(frame: Frame) -> graphviz.Digraph:
+    look = {
+        "id": f"frame {frame.id}",
+        "label": f"<{frame_label(frame).markup}>",
+        "style": "rounded,filled",
+        "fillcolor": COLOURS["frame" if frame.depth % 2 else "paper"],
+        "color": COLOURS["faint" if frame.kind in ("turn", "rule") else "frame-line"],
+        "margin": "12",
+    }
+    return graphviz.Digraph(f"cluster_{frame.id}", graph_attr=look)
 
 
 def _tails(graph: Graph, boxes: dict[str, Box]) -> list[str]:
@@ -133,7 +163,7 @@ def _edge_label(edge: Edge) -> Piece | None:
     return table([[line] for line in lines], padding=3) if lines else None
 
 
-def _runs_across(graph: Graph, tails: list[str], labels: dict[str, Piece]) -> bool:
+def _runs_across(graph: Graph, tails: list[str], labels: dict[str, Piece], width: int) -> bool:
     """Left to right if that fits the page. Otherwise the narrower way: pages scroll downward."""
     depths: dict[str, int] = defaultdict(int)  # from the output
     gaps: dict[int, float] = defaultdict(float)
@@ -146,7 +176,8 @@ def _runs_across(graph: Graph, tails: list[str], labels: dict[str, Piece]) -> bo
     for name, label in labels.items():
         widest[depths[name]] = max(widest[depths[name]], label.width + 40)
         total[depths[name]] += round(label.width + 40)
-    return sum(widest.values()) + sum(gaps.values()) <= max(PAGE_WIDTH, *total.values())
+    borders = 24 * min(len(graph.frames), len(widest))
+    return sum(widest.values()) + sum(gaps.values()) + borders <= max(width, *total.values())
 
 
 def _legend(graph: Graph, blank_gradients: bool, heat_maps: bool) -> Piece:
@@ -165,6 +196,11 @@ def _legend(graph: Graph, blank_gradients: bool, heat_maps: bool) -> Piece:
     if "heatmap" in shown and heat_maps:
         entries += [_key(f"heat-{sign}-8", None, word) for sign, word in SIGNS.items()]
     rows = [table([entries], gap=12)]
+    for order in sorted({box.order for box in graph.boxes} - {0}):
+        made_by = "a backward pass" + f" through order {order - 1}" * (order > 1)
+        rows.append(_key(_tint(order), "line", f"order {order}: made by {made_by}"))
+    if any(box.recomputed for box in graph.boxes):
+        rows.append(text("recomputed: not held; backward runs its frame again", "muted", "i"))
     rows += [text(hint, "muted", "i") for kind, hint in HINTS.items() if kind in shown]
     if not heat_maps:
         rows.append(text("Too many heat maps to draw: norm and range stand in.", "muted", "i"))

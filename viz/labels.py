@@ -7,8 +7,10 @@ it is laid out. All text passes through `text`, which keeps it text.
 import html
 from typing import NamedTuple
 
+from .frames import Frame
 from .palette import COLOURS, heat_colour
 from .records import Box, SavedValue
+from .slots import Slots
 from .values import Summary, describe, grid_for, kind_for
 
 LETTER, LINE = 6.6, 16  # of 12-pixel text
@@ -97,6 +99,52 @@ def _blank(shape: tuple[int, ...]) -> Piece:
     return _swatches([_swatch(COLOURS["blank"], width, height)], width, height)
 
 
+def _cell(piece: Piece, fill: str | None, more: str = "") -> str:
+    paint = f' bgcolor="{COLOURS[fill]}"' if fill else ""
+    return f"<td{paint} {more}>{piece.markup}</td>"
+
+
+def _row_table(rows: Summary, height: int) -> Piece:
+    """Row numbers, values, and notes on repeats. Touched rows are lit and bold."""
+    body, width = [], 0.0
+    for line in rows["lines"]:
+        fill, colour = ("lit", "gradient") if line["lit"] else (None, "muted")
+        number = text(f"{line['row']}:", *(("ink", "b") if line["lit"] else ("muted",)))
+        pieces = [number, text(f" {line['text']} ", colour), text(line["note"], "ink", "i")]
+        width = max(width, sum(piece.width for piece in pieces))
+        body.append("<tr>" + "".join(_cell(p, fill, 'align="right"') for p in pieces) + "</tr>")
+    frame = f'border="1" color="{COLOURS["faint"]}" cellborder="0" cellspacing="0" cellpadding="2"'
+    grid = Piece(f"<table {frame}>{''.join(body)}</table>", width + 12) if body else text("")
+    # Graphviz would stretch the shorter of two tables, so blank lines make up its height.
+    filler = [[table([[text("")]], padding=2)]] * (height - len(body))
+    return table([[text(rows["title"], "muted")], [grid], *filler])
+
+
+def _slots(slots: Slots) -> Piece:
+    """The slot in use is lit, bold and thickly framed. Those written by then are filled."""
+    looks = {"used": ("lit", "ink", 2), "written": ("constant", "line", 1)}
+    cells = []
+    for number, state in slots.cells:
+        fill, outline, border = looks.get(state, (None, "faint", 1))
+        piece = text(number, "ink", "b") if state == "used" else text(number, "muted")
+        style = ' style="dashed"' * (state == "empty")
+        more = f'border="{border}" color="{COLOURS[outline]}" width="18"{style}'
+        cells.append(_cell(piece, fill, more))
+    markup = f'<table border="0" cellspacing="1" cellpadding="1"><tr>{"".join(cells)}</tr></table>'
+    array = text(f"{'into' if slots.verb == 'write' else 'from'} {_short(slots.array)}", "muted")
+    return _spread(array, Piece(markup, 21 * len(cells)))
+
+
+def _short(words: str, width: int = NAME_WIDTH) -> str:
+    return words if len(words) <= width else words[:width] + "…"
+
+
+def frame_label(frame: Frame) -> Piece:
+    pieces = [text(_short(frame.title), "ink", "b")]
+    pieces += [text(_short(frame.detail, 2 * NAME_WIDTH), "muted")] * bool(frame.detail)
+    return table([[piece] for piece in pieces])
+
+
 def _summary(summary: Summary, colour: str, heat_maps: bool) -> Piece:
     kind = summary["kind"]
     if kind == "none":
@@ -105,6 +153,10 @@ def _summary(summary: Summary, colour: str, heat_maps: bool) -> Piece:
         return text("not yet", "muted", "i")
     if kind == "not kept":
         return text("(not kept)", "muted")
+    if "rows" in summary:
+        parts = summary["rows"].values()
+        height = max(len(part["lines"]) for part in parts)
+        return table([[_row_table(part, height) for part in parts]], gap=10)
     if kind == "numbers":
         rows = [
             [text(c, "alarm", "b") if c.endswith(("nan", "inf")) else text(c, colour) for c in row]
@@ -120,13 +172,12 @@ def _summary(summary: Summary, colour: str, heat_maps: bool) -> Piece:
 
 def _saved(value: SavedValue) -> Piece:
     size = f"{value.bytes:,} B"
-    name = value.name if len(value.name) <= NAME_WIDTH else value.name[:NAME_WIDTH] + "…"
-    words = f"{name}: {size}, v{value.version}"
+    words = f"{_short(value.name)}: {size}, v{value.version}"
     if value.freed:
         return text(f"freed {words}", "muted", "i")
     if value.version_now != value.version:
         return text(f"saved {words}, now v{value.version_now}", "alarm", "b")
-    return text(f"saved {words}")
+    return text(f"recomputed {words}", "ink", "i") if value.recomputed else text(f"saved {words}")
 
 
 def box_label(box: Box, blank_gradient: bool, heat_maps: bool) -> Piece:
@@ -135,11 +186,17 @@ def box_label(box: Box, blank_gradient: bool, heat_maps: bool) -> Piece:
         return text(box.name)
     if box.kind == "cut":
         return _name(box)
+    if box.kind == "ghost":
+        return table([[text(_short(box.name), "muted", "b")], [text("did not run", "muted", "i")]])
+    if box.kind == "token":
+        return table([[text(_short(box.name), "muted")], [text("every slot", "muted", "i")]])
     about = [box.op, box.settings, str(box.shape) if box.shape else ""]
     about += [box.dtype] * (box.dtype not in ("float64", "int64", "bool"))
     about += [box.device] * (box.device != "cpu")
     heading = [_name(box), text("  ".join(filter(None, about)), "muted")]
     rows = [_spread(*heading)]
+    if box.slots is not None:
+        rows.append(_slots(box.slots))
 
     fields = []
     if box.value is not None:
@@ -150,13 +207,17 @@ def box_label(box: Box, blank_gradient: bool, heat_maps: bool) -> Piece:
             (text("grad", "gradient"), shown or _summary(box.gradient, "gradient", heat_maps))
         )
     height, width = grid_for(box.shape)
-    if kind_for(box.shape) != "numbers" or height > width:
+    if box.gradient is not None and "rows" in box.gradient and not blank_gradient:
+        rows += [_spread(*fields[0]), text("grad, as sparse rows", "gradient"), fields[1][1]]
+    elif kind_for(box.shape) != "numbers" or height > width:
         rows.append(_columns(fields))
     else:
         rows += [_spread(*field) for field in fields]
     rows += [text(note, "alarm", "i") for note in box.notes]
     if box.saved is not None:
         rows += [_saved(value) for value in box.saved] or [text("saved nothing", "muted")]
+    elif box.recomputed:
+        rows.append(text(_short(f"recomputed: {', '.join(box.recomputed)}"), "ink", "i"))
     return table([[row] for row in rows], padding=1)
 
 

@@ -7,7 +7,7 @@ student's kernel lives on.
 import subprocess
 import sys
 
-from .dot import to_dot
+from .dot import PAGE_WIDTH, to_dot
 from .records import Graph
 from .svg import finish_svg
 
@@ -45,6 +45,6 @@ def render(source: str, format: str) -> bytes:
     return child.stdout
 
 
-def to_svg(graph: Graph, blank_gradients: bool = False) -> str:
+def to_svg(graph: Graph, blank_gradients: bool = False, width: int = PAGE_WIDTH) -> str:
     """The picture, with `data-box`, `data-edge` and `data-gradient` marks for scripts."""
-    return finish_svg(render(to_dot(graph, blank_gradients), "svg"), graph)
+    return finish_svg(render(to_dot(graph, blank_gradients, width), "svg"), graph)

@@ -13,6 +13,7 @@ from typing import Any
 
 from ..core.meta import AutogradMeta
 from ..core.tensor import Tensor
+from ..tensor_array import TensorArray
 
 MAX_ITEMS = 1000  # looked at in one list, dict or object
 
@@ -35,6 +36,16 @@ def find_names(metas: Collection[AutogradMeta]) -> dict[AutogradMeta, str]:
         found = given or known.get(id(meta)) or known.get(id(array))
         if found:
             names[meta] = found
+    return names
+
+
+def find_array_names() -> dict[int, str]:
+    """The nearest variable that holds each tensor array, by the array's number."""
+    names: dict[int, str] = {}
+    for scope in _scopes():
+        for name, value in _public(scope):
+            if type(value) is TensorArray:
+                names.setdefault(value._number, name)
     return names
 
 

@@ -18,6 +18,12 @@ THEMES = {
     "output-line": ("#b97d08", "#e2ae45"),
     "gradient": ("#8a2bb0", "#dba6f5"),
     "alarm": ("#c4232b", "#ff8f8f"),
+    "frame": ("#f7f8fa", "#181a1f"),
+    "frame-line": ("#6d7787", "#8993a4"),
+    "order-1": ("#e0f5ee", "#12302a"),
+    "order-2": ("#fde9f1", "#381a28"),
+    "order-3": ("#ebe8fd", "#242046"),  # and higher
+    "lit": ("#f1defb", "#43254f"),
     "blank": ("#fefefd", "#1d2027"),  # marks the place for the stepper's gradient
     "heat-zero": ("#eceef1", "#30343c"),
     "heat-nonfinite": ("#101010", "#fff35c"),

@@ -1,7 +1,7 @@
 """A graph as plain data: a box for each value, and an edge for each operand.
 
-This is the only part of a picture that reads the engine. The records hold text and numbers, so
-they keep no tensor alive, and later stages can filter or merge them freely.
+With its frames and slots, this is all that a picture reads of the engine. The records hold text
+and numbers, so they keep no tensor alive, and later stages can filter or merge them freely.
 """
 
 from __future__ import annotations
@@ -18,9 +18,10 @@ from ..core.meta import AutogradMeta
 from ..core.node import Node
 from ..core.rules import broadcast_axes
 from ..core.sites import Site, line_at
-from ..core.sparse import SparseRows
 from ..core.tensor import Tensor
-from .names import find_names
+from .frames import Frame, Frames, arms_of
+from .names import find_array_names, find_names
+from .slots import ARRAY_OPS, Slots, array_names, record_slots
 from .values import Summary, as_text, summarise
 
 MAX_BOXES = 10_000
@@ -52,12 +53,14 @@ class SavedValue:
     version: int
     version_now: int
     freed: bool
+    recomputed: bool = False  # a checkpoint dropped it, and will make it again
 
 
 @dataclass
 class Box:
-    """One value. `kind` is "leaf", "result", "constant", "number", or "cut": what lies beyond a
-    `detach`, where that is no part of the graph."""
+    """One value. `kind` is "leaf", "result", "constant", "number", "token" (it ties a tensor
+    array to a block), or one of two that are no part of the graph: "cut", what lies beyond a
+    `detach`, and "ghost", the arm of a cond that did not run."""
 
     id: str
     name: str
@@ -75,6 +78,9 @@ class Box:
     saved: list[SavedValue] | None = None  # None unless asked for
     sequence: int = -1  # of its node
     order: int = 0
+    frame: str | None = None  # the innermost around it
+    slots: Slots | None = None
+    recomputed: list[str] = field(default_factory=list)  # names of saved values that are not held
 
 
 @dataclass
@@ -84,9 +90,10 @@ class Edge:
     source: str
     target: str
     position: int
-    kind: str  # "gradient", "constant" or "cut"
+    kind: str  # "gradient", "constant", "cut", "token", or "ghost" to and from a skipped arm
     role: str = ""  # which operand, where the order matters
     broadcast: str = ""  # how the gradient gets back to the operand's shape
+    owner: str = ""  # the box whose operand this is, if the edge ends at a ghost instead
 
 
 @dataclass
@@ -96,6 +103,7 @@ class Graph:
     boxes: list[Box]
     edges: list[Edge]
     output: str
+    frames: list[Frame] = field(default_factory=list)  # each after its parent
 
 
 def record_graph(output: Tensor, *, saved: bool = False) -> tuple[Graph, dict[AutogradMeta, str]]:
@@ -115,18 +123,46 @@ def record_graph(output: Tensor, *, saved: bool = False) -> tuple[Graph, dict[Au
     lines = _Lines()
     output_ran = _has_run(output.autograd_meta)
 
-    graph = Graph([], [], ids[output.autograd_meta])
+    nodes = list(dict.fromkeys(meta.node for meta in metas if meta.node is not None))
+    has_arrays = any(node.name in ARRAY_OPS for node in nodes)
+    arrays = array_names(nodes, find_array_names() if has_arrays else {})
+    slots = record_slots(nodes, arrays)
+    tokens = {meta for meta in metas if _is_token(meta, users[meta])}
+    exits: dict[Node | None, list[AutogradMeta]] = defaultdict(list)
     for meta in metas:
-        box = Box(ids[meta], names.get(meta) or next(spare_names), "result", meta in names)
+        if meta.node is not None and meta.node.name == "block_exit":
+            exits[meta.node].append(meta)
+    hidden = {meta.node.inputs[meta.slot] for meta in tokens if meta.node and meta.node in exits}
+    by_sequence: dict[int, str] = {}
+    frames = Frames(by_sequence)
+
+    graph = Graph([], [], ids[output.autograd_meta], frames.all)
+    for meta in metas:
+        if meta in hidden:  # the constant that a token is made from
+            continue
+        box, node = Box(ids[meta], names.get(meta, ""), "result", meta in names), meta.node
         box.shape, box.dtype, box.device = tuple(meta.shape), str(meta.dtype), meta.device
-        if meta.node is not None:
-            box.line, box.sequence = lines[meta.node.site], meta.node.sequence
-            box.order = meta.node.order
+        if node is not None and meta in tokens:
+            box.name = f"{arrays[node.settings['array']]}[:]" if node not in exits else "arrays"
+        elif node is not None and node in slots:
+            box.slots = row = slots[node]
+            box.name = box.name or f"{row.array}[{row.slot}]" * (row.verb == "write")
+        box.name = box.name or next(spare_names)
+        if node is not None:
+            box.line, box.sequence, box.order = lines[node.site], node.sequence, node.order
+            by_sequence.setdefault(node.sequence, box.name)
+            frame = frames.of(node.scope)
+            box.frame = frame.id if frame else None
         if meta.is_leaf:
             _fill_leaf(box, meta, users[meta])
         else:
             _fill_result(box, meta, output_ran)
-            _add_operands(graph, meta, ids)
+            if node in exits:
+                _add_exit(graph, box, meta, exits[node], ids, hidden)
+            else:
+                _add_operands(graph, box, meta, ids)
+        if meta in tokens:
+            box.kind, box.value, box.gradient = "token", None, None
         if meta.cut:
             source, box.line = sources[meta], lines[meta.cut[1]]
             beyond = f"{box.id}_cut"
@@ -137,12 +173,72 @@ def record_graph(output: Tensor, *, saved: bool = False) -> tuple[Graph, dict[Au
                 graph.boxes.append(Box(beyond, name, "cut", line=box.line))
             graph.edges.append(Edge(beyond, box.id, -1, "cut", "detach"))
         graph.boxes.append(box)
-    if saved:
-        boxes = {box.id: box for box in graph.boxes}
-        for meta in metas:
-            if not meta.is_leaf:
-                boxes[ids[meta]].saved = _saved_values(meta, boxes, ids)
+    boxes = {box.id: box for box in graph.boxes}
+    for meta in metas:
+        if not meta.is_leaf:
+            box, values = boxes[ids[meta]], _saved_values(meta, boxes, ids)
+            box.recomputed = list(dict.fromkeys(v.name for v in values if v.recomputed))
+            box.saved = values if saved else None
+    _finish_frames(graph, boxes)
     return graph, ids
+
+
+def _is_token(meta: AutogradMeta, users: list[AutogradMeta]) -> bool:
+    """Whether this scalar only stands for a tensor array, on its way into or out of a block."""
+    node = meta.node
+    if node is None or node.name != "block_exit":
+        return node is not None and node.name == "array_slots"
+    return any(user.node and user.node.name in ("array_read", "array_slots") for user in users)
+
+
+def _add_exit(
+    graph: Graph,
+    box: Box,
+    meta: AutogradMeta,
+    outputs: list[AutogradMeta],
+    ids: dict[AutogradMeta, str],
+    hidden: set[AutogradMeta],
+) -> None:
+    """A block's result passes straight through. Its operands get zeros by way of the ghost."""
+    node = meta.node
+    assert node is not None and node.scope is not None
+    count, used = node.settings["count"], {output.slot for output in outputs}
+    box.op, box.settings = "cond", f"result {meta.slot}" if count > 1 else "result"
+    ghost = f"{ids[outputs[0]]}_ghost"
+    if meta is outputs[0]:
+        name = arms_of(node.scope)[1]
+        graph.boxes.append(Box(ghost, name, "ghost", line=box.line, frame=box.frame))
+        for position, operand in enumerate(node.inputs):
+            if position >= count:
+                edge = Edge(ids[operand], ghost, position, "ghost", owner=box.id)
+                edge.broadcast = f"zeros {operand.shape}" if operand.shape else "zero"
+                graph.edges.append(edge)
+            elif position not in used and operand not in hidden:
+                graph.edges.append(Edge(ids[operand], box.id, position, "constant", "unused"))
+    if node.inputs[meta.slot] not in hidden:
+        kind = "gradient" if meta.slot in node.edges else "constant"
+        graph.edges.append(Edge(ids[node.inputs[meta.slot]], box.id, meta.slot, kind))
+    graph.edges.append(Edge(ghost, box.id, -1, "ghost"))
+
+
+def _finish_frames(graph: Graph, boxes: dict[str, Box]) -> None:
+    """Place what has no scope of its own, and quieten the edges of tokens."""
+    used_in = defaultdict(set)
+    for edge in graph.edges:
+        used_in[edge.source].add(boxes[edge.target].frame)
+        if edge.kind != "ghost" and "token" in (boxes[edge.source].kind, boxes[edge.target].kind):
+            edge.kind, edge.role = "token", ""
+    for box in graph.boxes:
+        nameless = box.kind == "number" or (box.kind == "constant" and not box.named)
+        if nameless and len(used_in[box.id]) == 1:
+            (box.frame,) = used_in[box.id]
+    # A cond with no exit in this graph still had an arm that did not run.
+    haunted = {box.frame for box in graph.boxes if box.kind == "ghost"}
+    graph.boxes[:0] = [
+        Box(f"{frame.id}_ghost", frame.skipped, "ghost", line=frame.line, frame=frame.id)
+        for frame in graph.frames
+        if frame.skipped and frame.id not in haunted
+    ]
 
 
 class _Lines(dict[Site, str]):
@@ -209,8 +305,6 @@ def _fill_leaf(box: Box, meta: AutogradMeta, users: list[AutogradMeta]) -> None:
     if meta.requires_grad:
         ran = any(map(_has_run, users or [meta]))
         box.gradient = summarise(meta.grad) if ran or meta.grad is not None else NOT_YET
-        if isinstance(meta.grad, SparseRows):
-            box.notes.append("grad is sparse rows")
         if meta.grad is not None and not ran and all(u.value is not None for u in users):
             box.notes.append("grad is from before")
 
@@ -218,7 +312,7 @@ def _fill_leaf(box: Box, meta: AutogradMeta, users: list[AutogradMeta]) -> None:
 def _fill_result(box: Box, meta: AutogradMeta, output_ran: bool) -> None:
     node = meta.node
     assert node is not None
-    box.op, box.settings = node.name, _settings(node)
+    box.op, box.settings = node.name, "" if node.name in ARRAY_OPS else _settings(node)
     if node.layouts:
         box.settings = f"part {meta.slot} {box.settings}".strip()
     value = meta.recall()
@@ -255,8 +349,8 @@ def _index_item(item: Any) -> str:
     return "..." if item is ... else "·" if item == ARRAY else str(item)
 
 
-def _add_operands(graph: Graph, meta: AutogradMeta, ids: dict[AutogradMeta, str]) -> None:
-    node, target = meta.node, ids[meta]
+def _add_operands(graph: Graph, box: Box, meta: AutogradMeta, ids: dict[AutogradMeta, str]) -> None:
+    node, target = meta.node, box.id
     assert node is not None
     with_gradient = set(node.edges)
     for position, operand in enumerate(node.inputs):
@@ -274,7 +368,7 @@ def _add_operands(graph: Graph, meta: AutogradMeta, ids: dict[AutogradMeta, str]
 def _role(node: Node, position: int) -> str:
     op = node.op
     assert op is not None
-    if len(node.inputs) == 1 or op.name in COMMUTATIVE:
+    if len(node.inputs) == 1 or op.name in COMMUTATIVE or op.name in ARRAY_OPS:
         return ""
     if op.name in ROLES:
         return ROLES[op.name][position]
@@ -312,5 +406,7 @@ def _saved_values(
         if position >= 0 or ~position == meta.slot:
             of = node.inputs[position] if position >= 0 else meta
             size, name = math.prod(of.shape) * of.dtype.itemsize, boxes[ids[of]].name
-            values.append(SavedValue(name, size, saved.count, saved.version.count, not saved.held))
+            value = SavedValue(name, size, saved.count, saved.version.count, node.freed)
+            value.recomputed = not saved.held and not node.freed
+            values.append(value)
     return values

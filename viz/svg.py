@@ -30,14 +30,30 @@ def finish_svg(drawn: bytes, graph: Graph) -> str:
             element.text = None
 
     boxes = {box.id: box for box in graph.boxes}
+    frames = {frame.id: frame for frame in graph.frames}
+    headings = Element("g", {"stroke-width": "4", "stroke-linejoin": "round"})
     for group in list(root.iter("g")):
         for title in group.findall("title"):
             group.remove(title)
         kind, *key = group.attrib.pop("id", "-").split()
         if kind == "box":
             _finish_box(group, boxes[key[0].partition("@")[0]])
+        elif kind == "frame":
+            frame, title = frames[key[0]], Element("title")
+            title.text = printable("\n".join(filter(None, [frame.title, frame.detail, frame.line])))
+            group.set("data-frame", frame.id)
+            # Edges know nothing of a frame's heading, so it goes on top, with a halo.
+            for heading in group.findall("text"):
+                halo = {"stroke": group[0].attrib["fill"], "paint-order": "stroke"}
+                heading.attrib.update(halo)
+                group.remove(heading)
+                headings.append(heading)
+            group.insert(0, title)
         elif kind == "edge":
             group.set("data-edge", ":".join(key))
+
+    if frames:
+        root.findall("g")[0].append(headings)
 
     width, height = (root.attrib[side].removesuffix("pt") for side in ("width", "height"))
     root.attrib.update(

@@ -12,6 +12,7 @@ import numpy as np
 from ..core.devices import Array, Shape, is_array, module_of, move
 from ..core.sparse import Scatter, SparseRows
 from ..core.tensor import unwrap
+from .rows import row_tables
 
 Summary: TypeAlias = dict[str, Any]
 
@@ -26,11 +27,14 @@ def summarise(value: Any) -> Summary:
 
     `kind` is "none", "numbers", "heatmap" or "stats". All but "none" have `shape`, `zero`,
     `nonfinite` (a count), and the `norm`, `min` and `max` of the finite elements. "numbers" and
-    "heatmap" have `values`, as rows; "numbers" has `cells` too, the same rows as text.
+    "heatmap" have `values`, as rows; "numbers" has `cells` too, the same rows as text. That of
+    SparseRows also has `rows` (see rows.py).
     """
     if value is None:
         return {"kind": "none"}
-    if isinstance(value, (SparseRows, Scatter)):
+    if isinstance(value, SparseRows):
+        return {**_summarise_sparse(value), "rows": row_tables(value, _row_text)}
+    if isinstance(value, Scatter):
         return _summarise_sparse(value)
     array = unwrap(value)
     if not is_array(array):
@@ -88,6 +92,12 @@ def _summarise_sparse(value: SparseRows | Scatter) -> Summary:
         values = Scatter((slots,), values, (len(unique), *values.shape[1:])).to_dense()
     statistics = _statistics(values, more_zeros=values.size < math.prod(shape))
     return {"kind": "stats", "shape": list(shape), **statistics}
+
+
+def _row_text(row: Array) -> str:
+    if 0 < row.size <= NUMBERS_IN_A_ROW:
+        return "  ".join(map(format_number, row.reshape(-1).tolist()))
+    return ", ".join(describe(_statistics(row))[::2]) or "empty"
 
 
 def _statistics(array: Array, more_zeros: bool = False) -> Summary:

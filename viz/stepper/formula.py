@@ -10,6 +10,7 @@ import ast
 import copy
 import inspect
 import textwrap
+import tokenize
 from collections.abc import Callable
 from typing import Any
 
@@ -39,7 +40,7 @@ class Source:
         try:
             self.text = textwrap.dedent(inspect.getsource(function)).rstrip()
             definition = ast.parse(self.text).body[0]
-        except (OSError, TypeError, SyntaxError):
+        except (OSError, TypeError, SyntaxError, tokenize.TokenError):
             return
         if isinstance(definition, ast.FunctionDef) and function.__name__ != "<lambda>":
             self.body = definition.body

@@ -29,11 +29,15 @@ function ruleSource(text, returnedAt) {
   return html("div.mg-code", lines);
 }
 
-function failureCard({ title, arithmetic, notes }) {
+function failureCard({ title, arithmetic, notes }, harmless = false) {
   const lines = notes.map((line) =>
     line.startsWith("  ") ? html("div.mg-code", line.trim()) : html("div", line),
   );
   const numbers = arithmetic && html("div.mg-code", arithmetic);
+  if (harmless) {
+    const verdict = html("div", "The pass goes on, and this reaches no leaf.");
+    return html("div.mg-warning", html("strong", `! ${title}`), numbers, lines, verdict);
+  }
   return html("div.mg-failure", html("strong", `✕ ${title}`), numbers, lines);
 }
 
@@ -89,7 +93,9 @@ export function explain(recording, index) {
     const arrays = step.arguments.filter((each) => "value" in each);
     const settings = step.arguments.filter((each) => "text" in each);
     return [
-      arrays.map((each) => equation(label(each), value(each.value))),
+      arrays.map((each) =>
+        equation(label(each), value(each.value), each.recomputed && html("em", "recomputed")),
+      ),
       settings.length > 0 && note(settings.map((each) => `${each.name} = ${each.text}`).join(", ")),
     ];
   }
@@ -113,10 +119,29 @@ export function explain(recording, index) {
     );
   }
 
-  function ledger({ box, sum, count, expected, ready, total }) {
+  function arrival({ more, number, sender, text, owned }, isAlone) {
+    if (more) return html("span.mg-faint", `… ${more} more …`);
+    const kind = owned ? "owned" : "borrowed";
+    const words = isAlone ? kind : `#${number} ${kind}, from ${sender}${text && `: ${text}`}`;
+    const chip = html(`span.mg-arrival.mg-${kind}`, words);
+    chip.title = owned
+      ? "Nobody else holds this buffer, so the accumulator may add into it."
+      : "Others may hold this buffer, so the accumulator must not change it.";
+    return chip;
+  }
+
+  function ledger({ box, sum, count, expected, ready, total, held, arrivals, order }) {
+    const added = held ? "held: nothing is added until all are here" : `added ${order.join(" + ")}`;
     const status = html(`strong.mg-${ready ? "ready" : "waiting"}`, ready ? "ready" : "waiting");
+    const line = html("div.mg-ledger", `${name(box)}: ${sum}, ${count} of ${expected}, `, status);
+    if (expected === 1) return html("div.mg-chips", line, arrival(arrivals[0], true));
     return [
-      html("div.mg-ledger", `${name(box)}: ${sum}, ${count} of ${expected}, `, status),
+      line,
+      html(
+        "div.mg-chips.mg-arrivals",
+        arrivals.map((each) => arrival(each, false)),
+        (held || order.length > 1) && html("span.mg-order", added),
+      ),
       count > 1 && total !== undefined && equation("sum", recording.values[total].text),
     ];
   }
@@ -152,13 +177,25 @@ export function explain(recording, index) {
     return section("Freed here by backward()", html("div.mg-freed", amount));
   }
 
+  function frames() {
+    const path = [];
+    for (let id = step.frame; id; id = recording.frames[id].parent) {
+      const { title, detail } = recording.frames[id];
+      path.unshift(detail ? `${title}: ${detail}` : title);
+    }
+    return path.length > 0 && html("div.mg-note.mg-frames", `in ${path.join(" › ")}`);
+  }
+
   function node() {
     const title = [html("strong", nameOfNode(step.boxes)), html("span.mg-faint", step.op)];
     const hooked = step.received.some((each) => "before_hooks" in each);
     return [
       html("div.mg-title", title, html("span.mg-place", step.line.place)),
+      frames(),
       step.line.text && html("div.mg-code.mg-forward", step.line.text),
+      step.about && note(step.about),
       step.failure && failureCard(step.failure),
+      step.warning && failureCard(step.warning, true),
       (hooked || !step.leaf) &&
         html(
           "div.mg-columns",
@@ -173,7 +210,7 @@ export function explain(recording, index) {
 
   // The outcome has a place of its own, so that a long rule cannot push it out of sight.
   const outcome = [
-    section("Ledgers", step.ledgers?.map(ledger)),
+    section(`Ledgers (${recording.accumulator} accumulator)`, step.ledgers?.map(ledger)),
     !step.failure && html("div.mg-columns", queue(), step.kind === "op" && memory()),
   ];
   const story = step.kind === "seed" ? seed() : node();

@@ -19,8 +19,22 @@ function heatMap({ rows, columns, colours }, left, top, width, height) {
   });
 }
 
+/** Sparse rows, as sent or merged. Touched rows are lit and bold. */
+function rowTable({ title, lines }) {
+  const body = lines.map(({ row, text, lit, note }) =>
+    html(
+      lit ? "div.mg-touched" : "div",
+      html("span", `${row}:`),
+      html(isAlarming(text) ? "span.mg-alarm" : "span", text),
+      html("span", note),
+    ),
+  );
+  return html("div", html("div.mg-note", title), html("div.mg-rows", body));
+}
+
 /** A value for the explanation. */
-export function valueElement({ text, shape, cells, heat, lines }) {
+export function valueElement({ text, shape, cells, heat, lines, rows }) {
+  if (rows) return html("div.mg-sparse", rowTable(rows.sent), rowTable(rows.merged));
   const word = (tag, words) => html(isAlarming(words) ? `${tag}.mg-alarm` : tag, words);
   if (cells?.length && shape.length) {
     const matrix = html("span.mg-matrix", cells.flat().map((cell) => word("span", cell)));

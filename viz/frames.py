@@ -1,0 +1,80 @@
+"""Frames: the stretches of the forward pass that a picture draws a border around.
+
+Each node points at the scope that it was made in, and each scope at its parent. Here they become
+plain records: a branch, a loop and its turns, a checkpoint, or one run of a gradient rule.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..core.modes import Scope
+from ..core.sites import line_at
+
+MAX_DEPTH = 20  # a deeper scope is drawn as part of the frame around it
+
+
+@dataclass
+class Frame:
+    """`kind` and `label` are the scope's. `title` and `detail` are what the picture says."""
+
+    id: str
+    kind: str
+    label: str
+    parent: str | None
+    depth: int
+    title: str
+    detail: str = ""
+    line: str = ""
+    order: int = 0
+    skipped: str = ""  # of a cond: the arm that did not run
+
+
+def arms_of(cond: Scope) -> tuple[str, str]:
+    """What to call the arm that ran, and the one that did not."""
+    true, false = (
+        f"{side} arm" + f" ({name})" * (name != "<lambda>")
+        for side, name in zip(("true", "false"), cond.details["arms"], strict=True)
+    )
+    return (true, false) if cond.details["taken"] else (false, true)
+
+
+class Frames:
+    """Makes one frame for each scope that it is asked about, and for the scopes around it."""
+
+    def __init__(self, names: dict[int, str]) -> None:
+        self.all: list[Frame] = []  # each after its parent
+        self._names = names  # of results, by their node's sequence number
+        self._by_scope: dict[Scope | None, Frame | None] = {None: None}
+
+    def of(self, scope: Scope | None) -> Frame | None:
+        unseen = []
+        while scope is not None and scope not in self._by_scope:
+            unseen.append(scope)
+            scope = scope.parent
+        frame = self._by_scope[scope]
+        for inner in reversed(unseen):
+            if frame is None or frame.depth < MAX_DEPTH:
+                frame = self._new(inner, frame)
+            elif not frame.detail.endswith("not drawn)"):
+                frame.detail += " (deeper frames are not drawn)"
+            self._by_scope[inner] = frame
+        return frame
+
+    def _new(self, scope: Scope, parent: Frame | None) -> Frame:
+        outer, depth = (parent.id, parent.depth + 1) if parent else (None, 1)
+        frame = Frame(f"f{len(self.all)}", scope.kind, scope.label, outer, depth, scope.label)
+        frame.order, details = scope.order, scope.details
+        if "site" in details:
+            frame.line = str(line_at(details["site"]))
+        if scope.kind == "cond":
+            ran, frame.skipped = arms_of(scope)
+            frame.title, frame.detail = f"cond is {details['taken']}", f"ran the {ran}"
+        elif scope.kind == "checkpoint":
+            frame.title, frame.detail = "checkpoint", scope.label * (scope.label != "<lambda>")
+        elif scope.kind == "rule":
+            name = self._names.get(details["sequence"])
+            frame.title = f"order {scope.order}"
+            frame.detail = f"rule of {scope.label}" + f" ({name})" * bool(name)
+        self.all.append(frame)
+        return frame
