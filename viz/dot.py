@@ -76,7 +76,8 @@ def to_dot(graph: Graph, blank_gradients: bool = False, width: int = PAGE_WIDTH)
     )
     if len(boxes) > 200:  # the last few pixels of straightness cost most of the time
         dot.attr(nslimit="1", mclimit="0.3")
-    clusters = {None: dot, **{frame.id: _cluster(frame) for frame in graph.frames}}
+    clusters: dict[str | None, graphviz.Digraph] = {None: dot}
+    clusters.update((frame.id, _cluster(frame)) for frame in graph.frames)
     for name, box in boxes.items():
         fill, outline, thickness, style = LOOKS["output" if box.id == graph.output else box.kind]
         clusters[homes[name]].node(
@@ -133,10 +134,14 @@ def _tails(graph: Graph, boxes: dict[str, Box]) -> list[str]:
     for edge in graph.edges:
         users[edge.source][edge.target] = None
     first = {source: next(iter(targets)) for source, targets in users.items()}
+    # A loop's writes are read after it ends: an edge from each turn, past all the later ones.
+    writes = {box.id for box in graph.boxes if box.slots and box.slots.verb == "write"}
+    far = writes if len(writes) > MAX_RESULT_USERS else set()
     tails = []
     for edge in graph.edges:
         limit = MAX_RESULT_USERS if boxes[edge.source].kind == "result" else MAX_LEAF_USERS
         repeat = len(users[edge.source]) > limit and edge.target != first[edge.source]
+        repeat = repeat or edge.source in far
         tails.append(f"{edge.source}@{edge.target}" if repeat else edge.source)
     return tails
 

@@ -159,9 +159,9 @@ def test_frames_past_the_depth_limit_say_so():
 def test_a_checkpoints_values_are_recomputed_even_after_stepping_and_freed_after_backward():
     loss = checkpointed()
     assert recording(loss)["steps"][2]["arguments"][0]["recomputed"]
-    assert "recomputed t1: 8 B, v0" in words(loss, saved=True)
+    assert "recomputed t2: 8 B, v0" in words(loss, saved=True)
     loss.backward()
-    assert "freed t1: 8 B, v0" in words(loss, saved=True)
+    assert "freed t2: 8 B, v0" in words(loss, saved=True)
 
 
 def test_higher_orders_are_grouped_by_rule_and_named_in_words():
@@ -228,3 +228,7 @@ def test_the_browser_explains_every_step(page, make, expected):
     page.add_script_tag(type="module", content=script(*PLAYER) + walk)
     told = page.wait_for_function("window.told").json_value()
     assert expected in told and "undefined" not in told
+
+
+def test_a_long_loops_writes_are_repeated_beside_their_reads():
+    assert words(mg.TensorArray([leaf(1.0) for _ in range(13)]).stack()).count("again") == 13

@@ -120,7 +120,7 @@ def test_a_constant_that_was_written_to_never_shows_its_later_value(size, kind):
 def test_saved_values_show_their_bytes_versions_and_freeing():
     y = leaf([1.0, 2.0]).exp()
     loss = y.sum()
-    assert dataclasses.astuple(*boxes(loss, saved=True)["y"].saved) == ("y", 16, 0, 0, False)
+    assert dataclasses.astuple(*boxes(loss, saved=True)["y"].saved) == ("y", 16, 0, 0, False, False)
     loss.backward()
     assert boxes(loss, saved=True)["y"].saved[0].freed
 
