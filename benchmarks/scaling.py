@@ -25,9 +25,41 @@ def rows(count: int) -> None:
     out.sum().backward()
 
 
+def sparse_table(height: int) -> None:
+    table = TABLES[height]
+    for _ in range(200):
+        table.grad = None
+        mg.embedding(table, ROWS, sparse=True).sum().backward()
+
+
+def rnn(xs: mg.TensorArray, length: mg.Tensor) -> mg.Tensor:
+    def body(t: int, h: mg.Tensor, states: mg.TensorArray) -> tuple[object, ...]:
+        h = mg.tanh(h * WEIGHT + xs.read(t))
+        return t + 1, h, states.write(t, h)
+
+    state = (0, mg.zeros(8), mg.TensorArray())
+    return mg.while_loop(lambda t, *_: t < length, body, state)[2].stack().sum()
+
+
+def eager_loop(turns: int) -> None:
+    rnn(mg.TensorArray(mg.ones((turns, 8))), mg.tensor(turns)).backward()
+
+
+def program_loop(turns: int) -> None:
+    program = mg.capture(rnn, mg.TensorArray(mg.ones((2, 8))), 2).with_gradients()
+    program.run(mg.TensorArray(mg.ones((turns, 8))), turns)
+
+
+WEIGHT = mg.ones(8, requires_grad=True)
+ROWS = mg.tensor(range(512))
+TABLES = {height: mg.zeros((height, 64), requires_grad=True) for height in (10_000, 100_000)}
+
 JOBS: dict[str, tuple[Callable[[int], None], int]] = {
     "chain": (chain, 100_000),
     "rows": (rows, 2_000),
+    "sparse_table": (sparse_table, 10_000),
+    "eager_loop": (eager_loop, 4_000),
+    "program_loop": (program_loop, 500),
 }
 
 

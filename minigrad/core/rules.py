@@ -10,8 +10,6 @@ from collections.abc import Sequence
 from typing import Any
 from weakref import ref
 
-import numpy as np
-
 from .accumulators import Gradient, like
 from .devices import NUMBERS, Shape, array_module, device_of, is_array, module_of
 from .meta import AutogradMeta, Version
@@ -148,32 +146,26 @@ def broadcast_axes(wide: Shape, shape: Shape) -> tuple[int, ...]:
 
 
 def fit_to_input(node: Node, position: int, gradient: Gradient, recorded: bool) -> Gradient:
-    meta = node.inputs[position]
+    meta, op = node.inputs[position], node.op
+    assert op is not None
     try:
-        if node.op is not None and not node.op.builtin:
-            _require_broadcast(
-                node, np.shape(unwrap(gradient)) if _dense(gradient) else meta.shape, meta
-            )
+        if not op.builtin:
+            outputs = node.layouts or [(node.outputs[0]().shape, None)]  # type: ignore[union-attr]
+            require_explained(gradient, meta.shape, [shape for shape, _ in outputs], node.inputs)
         return fit(gradient, meta.shape, meta.dtype, meta.device, recorded)
     except ValueError as error:
-        assert node.op is not None
-        rule = node.op.rule_for(position)
+        rule = op.rule_for(position)
         raise ValueError(
             f"The rule {rule.function.__name__} of {node.name} returned {error}.\n  made at "
             f"{node.line}\nIt must return the gradient of {rule.input!r}, in that input's shape."
         ) from None
 
 
-def _dense(gradient: Gradient) -> bool:
-    return is_array(unwrap(gradient))
-
-
-def _require_broadcast(node: Node, found: Shape, meta: AutogradMeta) -> None:
-    """Extra axes may be summed away only if the output has them too: else the rule is wrong."""
-    layouts = node.layouts or [(node.outputs[0]().shape, None)]  # type: ignore[union-attr]
-    sizes = {size for shape, _ in layouts for size in shape}
-    for other in node.inputs:
-        if other is not meta:
-            sizes.update(getattr(other, "shape", ()))
-    if any(found[axis] not in sizes | {1} for axis in broadcast_axes(found, meta.shape)):
-        raise ValueError(f"a gradient of shape {found} for an input of shape {meta.shape}")
+def require_explained(gradient: Gradient, shape: Shape, outputs: list[Shape], inputs: Any) -> None:
+    """A user's rule may return extra axes only where broadcasting accounts for them."""
+    if is_array(unwrap(gradient)) and (found := unwrap(gradient).shape) != shape:
+        widest = [*outputs, *(getattr(other, "shape", ()) for other in inputs)]
+        for axis in broadcast_axes(found, shape):
+            back = axis - len(found)  # broadcasting lines axes up from the right
+            if not any(len(s) >= -back and s[back] == found[axis] for s in widest):
+                raise ValueError(f"a gradient of shape {found} for an input of shape {shape}")

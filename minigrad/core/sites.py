@@ -7,7 +7,7 @@ behind it. PyTorch records this only in anomaly mode.
 import linecache
 import os
 import sys
-from types import CodeType
+from types import CodeType, FrameType
 from typing import NamedTuple, TypeAlias
 
 # Code and a bytecode offset: finding the line number is slow, so it waits until someone asks.
@@ -28,11 +28,16 @@ class Line(NamedTuple):
         return f"{place}: {self.text}" if self.text else place
 
 
-def user_site(skip: int = 1) -> Site:
+def user_frame(skip: int = 1) -> FrameType:
     """The nearest caller outside minigrad, given that `skip` frames are known to be inside."""
     frame = sys._getframe(skip)
     while frame.f_code.co_filename.startswith(_PACKAGE) and frame.f_back is not None:
         frame = frame.f_back
+    return frame
+
+
+def user_site(skip: int = 1) -> Site:
+    frame = user_frame(skip + 1)
     return frame.f_code, frame.f_lasti
 
 

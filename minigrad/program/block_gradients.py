@@ -56,7 +56,7 @@ def while_vjp(tracer: Tracer, loop: Instruction, g: list[Any], active: set[Varia
     tapes = [tracer.fresh(ArrayType(variable.type), f"{variable.name}.tape") for variable in state]
     turns, left = tracer.fresh(zero.type, "turns"), tracer.fresh(zero.type, "turns_left")
     wanted = [state[n] for n in carried] + outside
-    so_far = [tracer.fresh(variable.type, f"{variable.name}.grad") for variable in wanted]
+    so_far = [tracer.fresh(variable.type, f"d_{variable.name}") for variable in wanted]
 
     with tracer.sub_block([left, *so_far]) as test:
         _close(tracer, test, [tracer.value(left) > 0])
@@ -137,9 +137,7 @@ def array_vjp(tracer: Tracer, instruction: Instruction, g: Any, active: set[Vari
     d = tracer.variable(g)
 
     def send(to: Variable, name: str, *operands: Any, **settings: Any) -> Sent:
-        return (
-            [(to, gradient.emit(tracer, name, [*operands], to, **settings))] if to in active else []
-        )
+        return [(to, tracer.call(name, [*operands], to.type, **settings))] if to in active else []
 
     if name == "array.write":
         slot, value = rest
@@ -151,7 +149,7 @@ def array_vjp(tracer: Tracer, instruction: Instruction, g: Any, active: set[Vari
     if name == "array.join":
         return send(first, "array.split", d, first, **settings)
     if name == "array.split":
-        full = tracer.variable(gradient.emit(tracer, "array.fill", [d, out], out))
+        full = tracer.variable(tracer.call("array.fill", [d, out], out.type))
         return send(first, "array.join", full, **settings)
     if name == "array.fill":
         return [(first, g)]

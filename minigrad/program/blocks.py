@@ -5,7 +5,9 @@ So one program takes either branch, and any number of turns, as its inputs decid
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 from ..control_flow import check_condition, next_state
@@ -52,7 +54,8 @@ def while_loop(
     given = [x for x in leaves(state) if x is not None]
     device = next((x.device for x in given if isinstance(x, Tensor)), "cpu")
     initial = as_variables(tracer, given, device)
-    parameters = [tracer.fresh(variable.type) for variable in initial]
+    names = parameter_names(body_fn, len(initial)) if len(initial) == len(state) else []
+    parameters = [tracer.fresh(v.type, name) for v, name in zip_longest(initial, names)]
     pairs = zip(parameters, initial, strict=True)
     tracer.examples.update({p: tracer.examples[v] for p, v in pairs if v in tracer.examples})
 
@@ -83,6 +86,13 @@ def while_loop(
         parameter.type = kind if parameter.dynamic or not new.dynamic else parameter.type
     outputs = tracer.emit("while", initial, [p.type for p in parameters], blocks=(test, body))
     return _returned(tracer, state, outputs, written)
+
+
+def parameter_names(f: Callable[..., Any], count: int) -> list[str]:
+    """What f calls its first `count` arguments."""
+    parameters = inspect.signature(f).parameters.values()
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    return [names[n] if n < len(names) else f"input{n}" for n in range(count)]
 
 
 def as_variables(tracer: Tracer, values: list[Any], device: str) -> list[Variable]:

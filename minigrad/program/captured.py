@@ -115,8 +115,7 @@ class CapturedArray(TensorArray):
                 "No slot of this TensorArray was written before this read, so capture cannot tell "
                 "its shape. Write a slot first, before the loop."
             )
-        tracer, operands = _tracer(), [self.variable, self._slot(index)]
-        return tracer.value(tracer.emit("array.read", operands, [self._element])[0])
+        return _tracer().call("array.read", [self.variable, self._slot(index)], self._element)
 
     __getitem__ = read
     __setitem__ = write
@@ -131,9 +130,7 @@ class CapturedArray(TensorArray):
         if self._element is None:
             raise empty("stack" if stacked else "concatenate")
         kind = self._element._replace(shape=(1,) * stacked + self._element.shape, dynamic=True)
-        tracer = _tracer()
-        (joined,) = tracer.emit("array.join", [self.variable], [kind], {"stacked": stacked})
-        return tracer.value(joined)
+        return _tracer().call("array.join", [self.variable], kind, stacked=stacked)
 
     def _slot(self, index: Any) -> Any:
         if type(index) is int and index < 0:
@@ -143,16 +140,11 @@ class CapturedArray(TensorArray):
         return slot_number(Tensor(index._data) if isinstance(index, Tensor) else index)
 
     def _length_tensor(self) -> Tensor:
-        tracer = _tracer()
-        kind = tracer.type_of(Tensor(0))
-        return tracer.value(
-            tracer.emit("array.length", [self.variable], [kind], {"device": "cpu"})[0]
-        )
+        return _tracer().call("array.length", [self.variable], _tracer().type_of(Tensor(0)))
 
     def _zeros(self) -> TensorArray:
-        tracer = _tracer()
-        operands = [tracer.empty_array(), self.variable]
-        return tracer.value(tracer.emit("array.fill", operands, [self.variable.type])[0])
+        operands = [_tracer().empty_array(), self.variable]
+        return _tracer().call("array.fill", operands, self.variable.type)
 
     def __len__(self) -> NoReturn:
         raise RuntimeError(

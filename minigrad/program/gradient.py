@@ -17,7 +17,7 @@ from ..core.dispatch import apply
 from ..core.modes import current, enable_grad, switch
 from ..core.node import OUT
 from ..core.op import find_op
-from ..core.rules import check_count, fit
+from ..core.rules import check_count, fit, require_explained
 from ..core.sparse import SparseRows
 from ..core.tensor import Tensor, as_tuple
 from ..derivatives import dense_gradients
@@ -66,7 +66,7 @@ def grad(
         for number, (variable, result) in enumerate(zip(wanted, results, strict=True)):
             if result is not None and isinstance(variable.type, ArrayType):
                 operands = [tracer.variable(result), variable]
-                results[number] = emit(tracer, "array.fill", operands, variable)
+                results[number] = tracer.call("array.fill", operands, variable.type)
             elif isinstance(result, Tensor):
                 results[number] = result = result.clone()
                 tracer.variable(result).name = tracer.unique(f"{variable.name}.grad")
@@ -147,7 +147,7 @@ def _dense(gradient: Gradient) -> Gradient:
 def add(tracer: Tracer, a: Any, b: Any) -> Any:
     if isinstance(a, Tensor):
         return a + b
-    return emit(tracer, "array.add", [a.variable, b.variable], a.variable)
+    return tracer.call("array.add", [a.variable, b.variable], a.variable.type)
 
 
 def or_zeros(tracer: Tracer, gradient: Gradient, like: Variable) -> Any:
@@ -156,17 +156,12 @@ def or_zeros(tracer: Tracer, gradient: Gradient, like: Variable) -> Any:
     if isinstance(like.type, ArrayType):
         return tracer.value(tracer.empty_array())
     if like.dynamic:
-        return emit(tracer, "shape.zeros", [like], like, function=_zeros_of)
+        return tracer.call("shape.zeros", [like], like.type, function=_zeros_of)
     return zeros_like(tracer.value(like))
 
 
 def _zeros_of(x: Tensor) -> list[Tensor]:
     return [zeros_like(x)]
-
-
-def emit(tracer: Tracer, name: str, operands: list[Any], like: Variable, **settings: Any) -> Any:
-    """An instruction whose one result has the type of `like`."""
-    return tracer.value(tracer.emit(name, operands, [like.type], settings)[0])
 
 
 def _vjp(tracer: Tracer, instruction: Instruction, g: list[Any], active: set[Variable]) -> Sent:
@@ -215,6 +210,9 @@ def _rules_vjp(
     for n in wanted:
         shape, dtype, device, _ = operands[n].type
         try:
+            if not op.builtin:
+                outputs = [getattr(output.type, "shape", ()) for output in instruction.outputs]
+                require_explained(raw[n], shape, outputs, [v.type for v in instruction.inputs])
             raw[n] = raw[n] if raw[n] is None else fit(raw[n], shape, dtype, device, recorded=True)
         except ValueError as error:
             raise ValueError(f"A rule of {op.name} returned {error}.") from None

@@ -6,7 +6,6 @@ This is the static graph of Paddle, or what torch.export makes.
 from __future__ import annotations
 
 import difflib
-import inspect
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -20,7 +19,7 @@ from ..core.sparse import SparseRows
 from ..core.tensor import Tensor
 from ..nested import leaves, rebuild
 from ..tensor_array import TensorArray
-from .blocks import as_variables
+from .blocks import as_variables, parameter_names
 from .interpreter import Interpreter, Step, finish
 from .ir import ArrayType, Block, Instruction, TensorType, Variable
 from .listing import Line, constant_text, program_lines
@@ -53,7 +52,7 @@ def capture(f: Callable[..., Any], *example_inputs: Any) -> Program:
         raise RuntimeError("capture cannot be nested. Call the inner function directly.")
     examples = [_as_value(example, None) for example in example_inputs]
     tracer = Tracer(Block())
-    for name, example in zip(_input_names(f, len(examples)), examples, strict=True):
+    for name, example in zip(parameter_names(f, len(examples)), examples, strict=True):
         variable = tracer.fresh(tracer.type_of(example), name)
         tracer.block.parameters.append(variable)
         tracer.examples[variable] = example
@@ -266,13 +265,6 @@ class Scope(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self._values)
-
-
-def _input_names(f: Callable[..., Any], count: int) -> list[str]:
-    """The names of f's parameters, for as many inputs as it has names."""
-    parameters = inspect.signature(f).parameters.values()
-    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    return [names[n] if n < len(names) else f"input{n}" for n in range(count)]
 
 
 def _requires_grad(value: Any) -> bool:

@@ -75,8 +75,8 @@ def array_read(array: Slots, index: Any) -> Any:
     return value
 
 
-def array_length(array: Slots, *, device: str) -> Tensor:
-    return Tensor(array.length, device=device)
+def array_length(array: Slots) -> Tensor:
+    return Tensor(array.length)
 
 
 def array_join(array: Slots, *, stacked: bool) -> Tensor:

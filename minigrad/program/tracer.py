@@ -7,7 +7,7 @@ example value, from which the ops work out shapes and dtypes by simply running.
 from __future__ import annotations
 
 import contextlib
-import itertools
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -17,7 +17,7 @@ from ..core.devices import NUMBERS, Array, move
 from ..core.meta import AutogradMeta
 from ..core.modes import current, switch
 from ..core.op import Op
-from ..core.sites import user_site
+from ..core.sites import user_frame, user_site
 from ..core.tensor import Tensor, as_tuple, wrap
 from ..tensor_array import TensorArray
 from . import blocks, gradient
@@ -45,7 +45,7 @@ class Tracer:
         self.gradient_of: Instruction | None = None
         self.variables: dict[AutogradMeta, Variable] = {}
         self.writable: dict[Any, Block] = {}  # by version counter: the block that made that memory
-        self._numbers = itertools.count(1)
+        self._numbers: Counter[str] = Counter()
         self._undo: list[tuple[Tensor, AutogradMeta, int]] = []
         self._arrays: dict[TensorArray, Variable] = {}
 
@@ -58,10 +58,11 @@ class Tracer:
     def fresh(self, kind: Type, name: str | None = None) -> Variable:
         return Variable(self.unique(name), kind)
 
-    def unique(self, name: str | None) -> str:
+    def unique(self, name: str | None, stem: str = "v") -> str:
         unique = name
         while not unique or unique in self.names:
-            unique = f"{name}_{next(self._numbers)}" if name else f"v{next(self._numbers)}"
+            self._numbers[name or stem] += 1
+            unique = f"{name}_{self._numbers[name] + 1}" if name else f"{stem}{self._numbers[stem]}"
         self.names.add(unique)
         return unique
 
@@ -84,7 +85,7 @@ class Tracer:
             if meta.version in self.writable:  # made by the function itself, as by mg.zeros
                 self.variables[meta] = self.constant(value._data)
             else:
-                self.variables[meta] = variable = self.fresh(self.type_of(value), value.name)
+                self.variables[meta] = variable = self.fresh(self.type_of(value), _name_of(value))
                 self.closed_over[variable] = self.examples[variable] = value
         return self.variables[meta]
 
@@ -93,13 +94,13 @@ class Tracer:
             return array
         if array not in self._arrays:
             slots = from_items(array._slots.items())
-            variable = self._arrays[array] = self.fresh(self.type_of(slots))
+            variable = self._arrays[array] = self.fresh(self.type_of(slots), _name_of(array))
             self.closed_over[variable], self.examples[variable] = array, slots
         return CapturedArray(variable=self._arrays[array])
 
     def constant(self, value: Array | Slots) -> Variable:
         value = value if isinstance(value, Slots) else wrap(value.copy())
-        variable = self.fresh(self.type_of(value), f"c{next(self._numbers)}")
+        variable = Variable(self.unique(None, stem="c"), self.type_of(value))
         self.constants[variable] = self.examples[variable] = value
         return variable
 
@@ -150,6 +151,13 @@ class Tracer:
                 if isinstance(output.type, TensorType):
                     output.type = output.type._replace(shape=self.examples[output].shape)
         return outputs
+
+    def call(self, name: str, operands: list[Any], kind: Type, **settings: Any) -> Any:
+        """`emit`, for an instruction with one result, which the function may go on to use."""
+        result = self.value(self.emit(name, operands, [kind], settings)[0])
+        if isinstance(result, Tensor):
+            self.created(result)
+        return result
 
     @contextlib.contextmanager
     def sub_block(self, parameters: list[Variable], runs: bool = False) -> Iterator[Block]:
@@ -229,6 +237,13 @@ class Tracer:
                 "A program cannot follow a write to memory that is shared through .detach(). "
                 "Use .detach().clone()."
             )
+
+
+def _name_of(value: Any) -> str | None:
+    """What the user calls a value that their function closes over."""
+    frame = user_frame()
+    known = (name for name, x in {**frame.f_globals, **frame.f_locals}.items() if x is value)
+    return getattr(value, "name", None) or next((n for n in known if n[0] != "_"), None)
 
 
 def _made_up(kind: Any) -> Array:

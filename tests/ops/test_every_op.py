@@ -11,6 +11,7 @@ from minigrad.core.devices import module_of
 from minigrad.core.modes import switch
 from minigrad.core.op import OPS
 
+ROWS = np.array([[2, 0], [2, 2]])
 MASK = [[True, False, True], [False, False, True]]
 
 
@@ -66,6 +67,15 @@ def adding_at(x, values):
 def numpy_adding_at(x, values):
     np.add.at(x, [1, 0, 1], values)
     return x
+
+
+def through_a_block(x, y):
+    return mg.cond(True, lambda x, y: (x * x, x * y), print, (x, y))
+
+
+def through_an_array(x, y):
+    array = mg.cond(True, lambda a: a.append(a[0] * a[1]), print, (mg.TensorArray([x, y]),))
+    return array.read(2)
 
 
 def logic(f):
@@ -165,6 +175,18 @@ TABLE = {
         Case(lambda x: x.astype(np.float64).astype(x.dtype), [(3,)]),
         Case(lambda x: x.astype(int), [(3,)]),
     ],
+    "embedding": [
+        Case(
+            lambda x, sparse=sparse: mg.embedding(x, ROWS, sparse),
+            [(3, 2)],
+            numpy=lambda x: x[ROWS],
+        )
+        for sparse in (False, True)
+    ],
+    "block_exit": [Case(through_a_block, [(2,), (2,)], numpy=lambda x, y: (x * x, x * y))],
+    "array_write": [Case(through_an_array, [(2,), (2,)], numpy=lambda x, y: x * y)],
+    "array_read": [Case(through_an_array, [(2,), (2,)], numpy=lambda x, y: x * y)],
+    "array_slots": [Case(through_an_array, [(2,), (2,)], numpy=lambda x, y: x * y)],
     "clone": unary(lambda x: x.copy()),
     "to": unary(lambda x: OPS["to"](x, device=x.device, source=x.device) * 1, numpy=lambda x: x),
 }
@@ -230,5 +252,6 @@ def test_float32_stays_float32_and_nothing_is_shared_by_accident(name, case, lea
         assert OPS[name].view or not overlaps(output.data, x.data)
         assert (x.grad.dtype, x.grad.shape) == (np.float32, x.shape)
         others = [seed, output, *inputs, *(y.grad for y in inputs if y is not x)]
-        assert not any(overlaps(x.grad.data, other.data) for other in others)
+        mine = x.grad.values if isinstance(x.grad, mg.SparseRows) else x.grad
+        assert not any(overlaps(mine.data, other.data) for other in others)
     assert_close(seed, np.ones(output.shape))
