@@ -1,0 +1,23 @@
+"""CuPy's Generator has no `normal`, `choice`, `permutation` or `shuffle`, and its own streams."""
+
+import numpy as _np
+
+from ._array import on_device as _on_device
+
+
+class Generator:
+    def __init__(self, bit_generator):
+        self._host = _np.random.Generator(bit_generator)
+
+    def random(self, size=None, dtype=_np.float64):
+        return _on_device(_np.asarray(self._host.random(size, dtype)))
+
+    def standard_normal(self, size=None, dtype=_np.float64):
+        return _on_device(_np.asarray(self._host.standard_normal(size, dtype)))
+
+    def integers(self, low, high=None, size=None, dtype=_np.int64):
+        return _on_device(self._host.integers(low, high, size, dtype))
+
+
+def default_rng(seed=None):
+    return Generator(_np.random.Philox(seed))
