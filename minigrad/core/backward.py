@@ -16,7 +16,7 @@ from .accumulators import Gradient, add_gradients, as_gradient, like
 from .anomaly import AnomalyWatcher
 from .devices import is_array, module_of
 from .loop import BackwardPass
-from .meta import AutogradMeta
+from .meta import SMALL, AutogradMeta
 from .modes import current, switch
 from .sparse import SparseRows
 from .tensor import Tensor, unwrap, wrap
@@ -91,7 +91,10 @@ def seed_for(output: Tensor, gradient: Any) -> Tensor:
     """The gradient that the pass starts from."""
     if gradient is not None:
         seed = as_gradient(gradient, output.autograd_meta, "The gradient passed to backward")
-        return seed.to_dense() if isinstance(seed, SparseRows) else seed
+        if isinstance(seed, SparseRows):
+            return seed.to_dense()
+        # A small output remembers its gradient, which must not change with the user's tensor.
+        return seed.clone() if seed._data.size <= SMALL and not current.mode.tracer else seed
     if output._data.size != 1:
         raise RuntimeError(
             f"Backward needs a scalar to start from, but this tensor has shape {output.shape}. "
@@ -143,8 +146,8 @@ def _run(
         for _ in backward_pass.run():
             pass
         if backward_pass.retain_graph and not retain_graph:
-            for node, positions in backward_pass.edges.items():
-                if positions:
+            for node, plan in backward_pass.plans.items():
+                if plan.edges:
                     node.free()
     require_used([meta in backward_pass.results for meta in required])
     return backward_pass.results

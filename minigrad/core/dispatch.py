@@ -61,23 +61,26 @@ def apply(op: Op, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
     if not any_tensor:
         return result
 
+    single = type(result) is ndarray and result.dtype.kind == "f" and op.builtin  # the usual case
+    results = () if single else _checked_results(op, result, arrays)
     mode, node = current.mode, None
-    if edges and mode.grad_enabled:
+    # Integers and booleans have no gradient.
+    if edges and mode.grad_enabled and (single or "f" in [each.dtype.kind for each in results]):
         if not plain:
             inputs = [_as_input(input, array) for input, array in zip(inputs, arrays, strict=True)]
-        node = Node(op, inputs, edges, settings, user_site(3), mode.scope)
-    if type(result) is ndarray and result.dtype.kind == "f" and op.builtin:  # the usual case
+        plan = op.plans.get(wanted := tuple(edges)) or op.plan(wanted, len(inputs))
+        node = Node(op, inputs, plan, settings, user_site(3), mode.scope)
+    if single:
         output = wrap(result, AutogradMeta(result, node, Version()))
     else:
-        output, node = _wrap_results(op, result, arrays, node)
+        output = _wrap_results(results, node, several=isinstance(result, (tuple, list)))
     if op.view:
         views.link(op, operands[0], settings, output)
 
     if node is not None:
-        if node.layouts is None:
-            node.outputs = [ref(output._meta)]
-        for position in op.saved_for(edges, len(inputs)):
-            _save(node, position, operands, arrays, output)
+        for position in node.plan.saves:
+            if position == OUT or type(inputs[position]) is AutogradMeta:  # not a number
+                _save(node, position, operands, arrays, output)
         for callback in mode.on_node:
             callback(node, as_tuple(output))
     if mode.tracer is not None:
@@ -93,7 +96,7 @@ def _save(node: Node, position: int, operands: Any, arrays: list[Any], output: A
     elif position == OUT:
         for slot, tensor in enumerate(output):
             node.saved[OUT - slot] = Saved(tensor._data, tensor._meta.version)
-    elif not isinstance(value, NUMBERS):
+    else:
         # No version counter sees writes to the user's own array, so keep a copy.
         node.saved[position] = Saved(arrays[position].copy(), Version())
 
@@ -109,13 +112,10 @@ def _as_input(input: Any, array: Array) -> Any:
     return meta
 
 
-def _wrap_results(
-    op: Op, result: Any, arrays: list[Any], node: Node | None
-) -> tuple[Any, Node | None]:
-    """A tensor for each result, and the node if any of them has a use for it."""
-    several = isinstance(result, (tuple, list))
-    outputs: list[Tensor] = []
-    for array in result if several else [result]:
+def _checked_results(op: Op, result: Any, arrays: list[Any]) -> list[Array]:
+    """Each result as an array of real numbers, in memory of its own unless the op is a view."""
+    results: list[Array] = []
+    for array in as_tuple(result):
         if isinstance(array, NUMBERS):
             array = np.asarray(array)  # NumPy hands back 0-d results as scalars
         elif not is_array(array):
@@ -124,21 +124,24 @@ def _wrap_results(
                 "return arrays, and take every tensor that it uses as an input."
             )
         elif not (op.builtin or op.view):  # shared memory needs a shared version counter
-            others = [*filter(is_array, arrays), *(output._data for output in outputs)]
+            others = filter(is_array, arrays + results)
             if any(module_of(array).may_share_memory(array, other) for other in others):
                 array = array.copy()
         require_real(array.dtype)
-        # Integers and booleans have no gradient.
-        meta = AutogradMeta(array, node if array.dtype.kind == "f" else None, Version())
-        meta.slot = len(outputs)
-        outputs.append(wrap(array, meta))
+        results.append(array)
+    return results
 
-    if not any(output._meta.requires_grad for output in outputs):
-        node = None
-    elif several and node is not None:
+
+def _wrap_results(results: Sequence[Array], node: Node | None, several: bool) -> Any:
+    outputs = []
+    for slot, array in enumerate(results):
+        meta = AutogradMeta(array, node if array.dtype.kind == "f" else None, Version())
+        meta.slot = slot
+        outputs.append(wrap(array, meta))
+    if several and node is not None:
         node.outputs = [ref(output._meta) for output in outputs]
-        node.layouts = [(output._data.shape, output.dtype) for output in outputs]
-    return tuple(outputs) if several else outputs[0], node
+        node.layouts = [(array.shape, array.dtype) for array in results]
+    return tuple(outputs) if several else outputs[0]
 
 
 from . import views  # noqa: E402  (a stale view is rebuilt by applying its ops again)

@@ -11,16 +11,13 @@ from collections.abc import Collection, Iterator, Sequence
 from heapq import heappop, heappush
 from typing import Any
 
-from numpy import ndarray
-
 from . import views
 from .accumulators import ACCUMULATORS, EagerAccumulator, Gradient, as_gradient, like, own
 from .devices import is_array
 from .meta import AutogradMeta
-from .modes import Scope, current, switch
-from .node import Node
-from .rules import fit_to_input, output_gradient, run_rules
-from .sparse import SparseRows
+from .modes import Scope, current
+from .node import NOTHING, Node, Plan
+from .rules import run_rules
 from .tensor import unwrap, wrap
 
 SEED = 2**63  # the sequence number of a seed: it comes from beyond the last node
@@ -59,26 +56,27 @@ class BackwardPass:
         self.remember = True  # whether small results keep their gradient, for pictures
         self.watcher: Watcher | None = None
         self.results: dict[AutogradMeta, Gradient] = {}
-        self.ready: list[tuple[int, Node]] = []  # a heap, with the latest-made node on top
+        self.ready: list[tuple[int, Node, AutogradMeta]] = []  # a heap: latest-made node on top
         self.accumulators: dict[AutogradMeta, EagerAccumulator] = {}
-        self.edges: dict[Node, Sequence[int]] = {}  # the nodes to run, and which edges to follow
+        self.plans: dict[Node, Plan] = {}  # the nodes to run, and which of their rules
         self.waiting: dict[Node, int] = {}  # for nodes with several outputs: how many are unsummed
 
-        useful = None if targets is None else _edges_toward(roots, targets)
+        pruned = None if targets is None else _plans_toward(roots, targets)
         starts = [
             (root, seed)
             for root, seed in zip(roots, seeds, strict=True)
-            if useful is None or root.node in useful or root in (targets or ())
+            if pruned is None or root.node in pruned or root in (targets or ())
         ]
-        self._count([root for root, _ in starts], useful)
-        self.order = 1 + max([n.order for n in self.edges], default=0) if create_graph else 0
+        self._count([root for root, _ in starts], pruned)
+        self.order = 1 + max([n.order for n in self.plans], default=0) if create_graph else 0
+        self._outer_mode = current.mode
         for slot, (root, seed) in enumerate(starts):
             self._deliver(root, seed, False, SEED, slot)
 
-    def _count(self, stack: list[AutogradMeta], useful: dict[Node, list[int]] | None) -> None:
+    def _count(self, stack: list[AutogradMeta], pruned: dict[Node, Plan] | None) -> None:
         """Follow every edge once, and tell each accumulator how many gradients to expect."""
         new_accumulator = ACCUMULATORS[current.mode.accumulator]
-        accumulators, edges = self.accumulators, self.edges
+        accumulators, plans = self.accumulators, self.plans
         while stack:
             meta = stack.pop()
             if meta in accumulators:
@@ -88,61 +86,39 @@ class BackwardPass:
             node: Any = meta.node
             if node.layouts is not None:
                 self.waiting[node] = self.waiting.get(node, 0) + 1
-                if node in edges:
+                if node in plans:
                     continue
-            edges[node] = positions = node.edges if useful is None else useful.get(node, ())
-            for position in positions:
+            plans[node] = plan = node.plan if pruned is None else pruned.get(node, NOTHING)
+            for position in plan.edges:
                 stack.append(node.inputs[position])
-
-    def check(self) -> None:
-        """Find a freed or overwritten value now, while a refusal still leaves the graph whole."""
-        last_write = views.last_write.sequence
-        for node, positions in self.edges.items():
-            if (node.freed or node.sequence < last_write) and node.op is not None:
-                for key in node.op.saved_for(positions, len(node.inputs)):
-                    for position in node.positions(key):
-                        node.check(position)
 
     def run(self) -> Iterator[Node]:
         """Run the nodes in turn. If there is a watcher, pause after each."""
-        while self.ready:
-            node = heappop(self.ready)[1]
-            if self.create_graph:
-                scope = Scope("rule", node.name, self.order, sequence=node.sequence, site=node.site)
-                with switch(scope=scope):
-                    self._run_node(node)
+        ready, watcher, recorded = self.ready, self.watcher, self.create_graph
+        while ready:
+            _, node, output = heappop(ready)
+            if recorded:
+                self._enter_scope_of(node)
+            if node.layouts is None:
+                g, owned = self._receive(node, output)
             else:
-                self._run_node(node)
-            if self.watcher is not None:
+                g, owned = [self._receive(node, each())[0] for each in node.outputs], False
+
+            plan = self.plans[node]
+            if plan is not NOTHING:
+                for position, raw, sent, fresh in run_rules(node, plan, output, g, owned, recorded):
+                    if watcher is not None:
+                        watcher.sent(node, position, raw, sent, fresh)
+                    self._deliver(node.inputs[position], sent, fresh, node.sequence, position)
+                if not self.retain_graph:
+                    node.free()
+            if watcher is not None:
                 yield node
-
-    def _run_node(self, node: Node) -> None:
-        recorded = self.create_graph
-        if node.layouts is None:
-            g, owned = self._receive(node, node.outputs[0]())
-        else:
-            g, owned = [self._receive(node, output())[0] for output in node.outputs], False
-        positions = self.edges[node]
-        if not positions:
-            return
-        if type(g) is not ndarray:
-            g = output_gradient(node, g, recorded)
-
-        for position, raw, fresh in run_rules(node, positions, g, owned, recorded):
-            meta, gradient = node.inputs[position], raw
-            fits = type(raw) is ndarray and raw.shape == meta.shape and raw.dtype is meta.dtype
-            if raw is not None and (recorded or not fits or meta.device != "cpu"):
-                gradient = fit_to_input(node, position, raw, recorded)
-                fresh = fresh or (is_array(raw) and is_array(gradient) and gradient is not raw)
-            if self.watcher is not None:
-                self.watcher.sent(node, position, raw, gradient, fresh)
-            self._deliver(meta, gradient, fresh, node.sequence, position)
-        if not self.retain_graph:
-            node.free()
 
     def _deliver(
         self, meta: AutogradMeta, gradient: Gradient, owned: bool, sequence: int, slot: int
     ) -> None:
+        """Add a gradient to its accumulator. With the last one, the node behind it is ready."""
         accumulator = self.accumulators[meta]
         accumulator.add(gradient, owned, sequence, slot)
         if self.watcher is not None:
@@ -153,7 +129,7 @@ class BackwardPass:
                 self.waiting[node] -= 1
                 if self.waiting[node]:
                     return
-            heappush(self.ready, (-node.sequence, node))
+            heappush(self.ready, (-node.sequence, node, meta))
 
     def _receive(self, node: Node, meta: Any) -> tuple[Gradient, bool]:
         """The complete gradient of one of the node's outputs, and whether it may be changed."""
@@ -166,14 +142,18 @@ class BackwardPass:
         if self.watcher is not None:
             self.watcher.received(node, meta, total, gradient)
         if self.remember:
-            _remember(meta, gradient)
-        if self.targets is not None:
-            wanted = meta in self.targets
-        else:
+            if meta.value is not None:
+                meta.last_grad, owned = unwrap(gradient) if self.create_graph else gradient, False
+            elif meta.summarise is not None:
+                meta.last_grad = meta.summarise(unwrap(gradient))
+        if self.targets is None:
             wanted = meta.requires_grad if node.op is None else meta.retains_grad
+        else:
+            wanted = meta in self.targets
         if wanted:
             self.results[meta] = gradient if owned else own(gradient)
-        return gradient, owned and not wanted
+            return gradient, False
+        return gradient, owned
 
     def _run_hooks(self, meta: AutogradMeta, gradient: Gradient) -> Gradient:
         assert meta.hooks is not None
@@ -185,18 +165,26 @@ class BackwardPass:
                 gradient = as_gradient(result, meta, f"The result of the hook {hook!r}")
         return like(gradient, self.create_graph)
 
+    def _enter_scope_of(self, node: Node) -> None:
+        """Label the nodes that this node's rules make. Whoever runs the pass restores the mode."""
+        current.mode = self._outer_mode
+        scope = Scope("rule", node.name, self.order, sequence=node.sequence, site=node.site)
+        current.mode = self._outer_mode._replace(scope=scope)
 
-def _remember(meta: AutogradMeta, gradient: Gradient) -> None:
-    if meta.value is not None:
-        meta.last_grad = gradient if type(gradient) is SparseRows else unwrap(gradient).copy()
-    elif meta.summarise is not None:
-        meta.last_grad = meta.summarise(unwrap(gradient))
+    def check(self) -> None:
+        """Find a freed or overwritten value now, while a refusal still leaves the graph whole."""
+        last_write = views.last_write.sequence
+        for node, plan in self.plans.items():
+            if node.freed or node.sequence < last_write:
+                for key in plan.saves:
+                    for position in node.positions(key):
+                        node.check(position)
 
 
-def _edges_toward(
+def _plans_toward(
     roots: Sequence[AutogradMeta], targets: Collection[AutogradMeta]
-) -> dict[Node, list[int]]:
-    """For each node between the roots and the targets, the edges that lead to a target."""
+) -> dict[Node, Plan]:
+    """For each node between the roots and the targets, a plan with only the edges to those."""
     earliest = min(meta.node.sequence for meta in targets if meta.node is not None)
     seen: set[Node] = set()
     stack = [root.node for root in roots]
@@ -206,10 +194,10 @@ def _edges_toward(
             seen.add(node)
             stack += [node.inputs[position].node for position in node.edges]
 
-    edges: dict[Node, list[int]] = {}
+    plans: dict[Node, Plan] = {}
     for node in sorted(seen, key=lambda node: node.sequence):  # inputs come before their users
         inputs = node.inputs
-        useful = [p for p in node.edges if inputs[p] in targets or inputs[p].node in edges]
-        if useful:
-            edges[node] = useful
-    return edges
+        useful = tuple([p for p in node.edges if inputs[p] in targets or inputs[p].node in plans])
+        if useful and node.op is not None:
+            plans[node] = node.plan if useful == node.edges else node.op.plan(useful, len(inputs))
+    return plans

@@ -63,12 +63,16 @@ class AutogradMeta:
         if data.size > SMALL:
             self.array = weakref.ref(data)
         else:
-            # A result is history, so it is copied. A leaf is shown as it is now.
-            self.value = data if node is None else data.copy()
+            self.value = data
 
     @property
     def is_leaf(self) -> bool:
         return self.node is None or self.node.op is None
+
+    def freeze(self) -> None:
+        """Copy the remembered value, which a write is about to change, or could."""
+        if self.value is not None:
+            self.value = self.value.copy()
 
     def recall(self) -> Array | None:
         """The value, if it is still to be had."""

@@ -18,7 +18,7 @@ from .modes import Scope
 from .sites import Line, Site, line_at
 
 if TYPE_CHECKING:
-    from .op import Op
+    from .op import Op, Rule
 
 OUT = -1  # the position of the output, among the values that a node saves
 
@@ -52,6 +52,18 @@ class Saved:
         self.data, self.version, self.count = self.data.copy(), Version(), 0
 
 
+class Plan:
+    """The inputs that want a gradient, the rules that give it, and the values that those read."""
+
+    __slots__ = ("edges", "rules", "saves")
+
+    def __init__(self, edges: Sequence[int], rules: Sequence[Rule], saves: Sequence[int]) -> None:
+        self.edges, self.rules, self.saves = edges, rules, saves
+
+
+NOTHING = Plan((), (), ())
+
+
 class Node:
     """`op` ran on `inputs`: the metadata of each operand, or a plain number.
 
@@ -59,28 +71,32 @@ class Node:
     too, with -1, -2, ... for the outputs. A leaf's node has no op: gradients end there.
     """
 
-    freed = False
     in_place = False
-    outputs: list[weakref.ref[AutogradMeta]]  # weak, because the outputs point here
-    layouts: list[tuple[Shape, Any]] | None = None  # of each output, if the op returned several
+    outputs: list[weakref.ref[AutogradMeta]]  # if it has several; weak, because they point here
 
     def __init__(
         self,
         op: Op | None,
         inputs: Sequence[Any],
-        edges: Sequence[int],
+        plan: Plan,
         settings: dict[str, Any],
         site: Site,
         scope: Scope | None,
     ) -> None:
         self.op = op
         self.inputs = inputs
-        self.edges = edges
+        self.plan = plan
         self.settings = settings
         self.saved: dict[int, Saved] = {}
         self.sequence = next(clock)
         self.site = site
         self.scope = scope
+        self.layouts: list[tuple[Shape, Any]] | None = None  # of each output, if it has several
+        self.freed = False
+
+    @property
+    def edges(self) -> Sequence[int]:
+        return self.plan.edges
 
     @property
     def order(self) -> int:

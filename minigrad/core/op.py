@@ -10,12 +10,12 @@ from __future__ import annotations
 import functools
 import inspect
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from inspect import Parameter
 from typing import Any, TypeAlias, TypeVar, overload
 
 from .devices import is_array
-from .node import OUT
+from .node import OUT, Plan
 
 Value: TypeAlias = Any  # what ops and rules work on: a tensor, an array or a number
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -33,6 +33,9 @@ class Rule:
         self.position = op.inputs.index(input)
         self.variadic = input == op.variadic
         self.overwrites = overwrites
+        self.simple = op.builtin and not (
+            self.variadic or overwrites
+        )  # returns one new array, or g
         self.parameters = tuple(inspect.signature(function).parameters)[1:]
         for name in self.parameters:
             if name not in op.readable:
@@ -42,7 +45,7 @@ class Rule:
                 )
         # The parameter names say what to save: what no wanted rule reads is never kept.
         self.reads = tuple(op.readable[name] for name in self.parameters)
-        self.saves = tuple(key for kind, key in self.reads if kind == "value")
+        self.saves = tuple(key for kind, key in self.reads if kind in ("value", "values"))
 
 
 class Op:
@@ -53,7 +56,7 @@ class Op:
         self.name = name
         self.view = view  # whether the result may share the first operand's memory
         self.rules: list[Rule] = []
-        self._saved_for: dict[tuple[int, ...], list[int]] = {}
+        self.plans: dict[tuple[int, ...], Plan] = {}
         # Built-in ops return fresh arrays, or say that they are views. Of others we assume nothing.
         self.builtin = (forward.__module__ or "").startswith("minigrad.")
         self.fills_zeros = True  # whether an unused output's gradient arrives as zeros, or None
@@ -74,9 +77,9 @@ class Op:
         # Every name that a rule's parameter may have, and where a node finds its value.
         self.readable: dict[str, tuple[str, Any]] = {"out": ("value", OUT)}
         for position, input in enumerate(self.inputs):
-            key = slice(position, None) if input == self.variadic else position
-            self.readable[input] = ("value", key)
-            self.readable[f"{input}_shape"] = ("shape", key)
+            s, key = ("s", slice(position, None)) if input == self.variadic else ("", position)
+            self.readable[input] = (f"value{s}", key)
+            self.readable[f"{input}_shape"] = (f"shape{s}", key)
         self.readable.update({name: ("setting", name) for name in self.defaults})
 
     def _signature(self, operands: list[Parameter], settings: list[Parameter]) -> None:
@@ -103,7 +106,7 @@ class Op:
             rules.append(Rule(self, input, function, overwrites))
             # A rule that overwrites the gradient must be the last to see it.
             self.rules = sorted(rules, key=lambda rule: (rule.overwrites, rule.position))
-            self._saved_for.clear()
+            self.plans.clear()
             return function
 
         return register
@@ -118,17 +121,15 @@ class Op:
             f"with @{self.name}.rule({input!r}), or pass {input}.detach()."
         )
 
-    def saved_for(self, wanted: Sequence[int], count: int) -> list[int]:
-        """Which of `count` operands, and OUT, the rules of the `wanted` ones read."""
-        positions = self._saved_for.get(tuple(wanted))
-        if positions is None:
-            positions = []
-            for key in (key for rule in set(map(self.rule_for, wanted)) for key in rule.saves):
-                positions += range(count)[key] if isinstance(key, slice) else [key]
-            positions = sorted(set(positions))
-            if not self.variadic:
-                self._saved_for[tuple(wanted)] = positions
-        return positions
+    def plan(self, wanted: tuple[int, ...], count: int) -> Plan:
+        """What to save and run for the gradients of the `wanted` ones among `count` operands."""
+        needed, saves = set(map(self.rule_for, wanted)), set[int]()
+        for key in (key for rule in needed for key in rule.saves):
+            saves.update(range(count)[key] if isinstance(key, slice) else [key])
+        plan = Plan(wanted, [rule for rule in self.rules if rule in needed], sorted(saves))
+        if not self.variadic:
+            self.plans[wanted] = plan
+        return plan
 
     def input_name(self, position: int) -> str:
         return self.inputs[min(position, len(self.inputs) - 1)]

@@ -6,51 +6,84 @@ PyTorch's validate_outputs does.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import Any
 from weakref import ref
+
+from numpy import ndarray
 
 from .accumulators import Gradient, like
 from .devices import NUMBERS, Shape, array_module, device_of, is_array, module_of
 from .meta import AutogradMeta, Version
-from .node import OUT, Node
+from .node import OUT, Node, Plan
 from .op import Rule, Value
 from .sparse import Scatter, SparseRows, Zeros
 from .tensor import Tensor, unwrap, wrap
 
+# An input's position; its gradient as the rule made it, and as fitted; whether that is owned.
+Sent = tuple[int, Gradient, Gradient, bool]
+
 
 def run_rules(
-    node: Node, positions: Sequence[int], g: Gradient, g_owned: bool, recorded: bool
-) -> list[tuple[int, Gradient, bool]]:
-    """For each of these inputs: its position, its gradient, and whether that buffer is fresh."""
-    if g is None:  # nothing arrived, so nothing goes on; but the inputs are waiting to hear
-        return [(position, None, False) for position in positions]
-    op: Any = node.op
-    results = []
-    for rule in op.rules:
-        if positions[-1] < rule.position if rule.variadic else rule.position not in positions:
-            continue  # nobody wants this gradient
+    node: Node, plan: Plan, output: AutogradMeta, g: Gradient, g_owned: bool, recorded: bool
+) -> list[Sent]:
+    """The gradients of the plan's inputs, given `g`, the gradient of `output`."""
+    if type(g) is not ndarray and (g := output_gradient(node, g, recorded)) is None:
+        # Nothing arrived, so nothing goes on. But the inputs are waiting to hear.
+        return [(position, None, None, False) for position in plan.edges]
+    sent = []
+    for rule in plan.rules:
         if rule.overwrites and not g_owned:
             g = g.copy()
         arguments = [g]
         for kind, key in rule.reads:
-            arguments.append(argument(node, kind, key, recorded))
+            if kind == "value" and not recorded and node.layouts is None:
+                arguments.append(node.read(key))
+            else:
+                arguments.append(argument(node, kind, key, output if recorded else None))
         try:
-            gradient = rule.function(*arguments)
+            raw = rule.function(*arguments)
         except Exception as error:
             error.add_note(f"in the rule of {node.name}, made at {node.line}")
             raise
-        if rule.variadic:
-            check_count(rule, gradient, len(node.inputs) - rule.position, op.name)
-            results += [
-                (p, gradient[p - rule.position], False) for p in positions if p >= rule.position
-            ]
-        elif gradient is None:
-            raise TypeError(f"The rule {rule.function.__name__} returned None: add `return`.")
+
+        meta = node.inputs[rule.position] if rule.simple else None
+        if meta and type(raw) is ndarray and raw.shape == meta.shape and raw.dtype is meta.dtype:
+            sent.append((rule.position, raw, raw, raw is not g and raw.base is None))  # it fits
         else:
-            fresh = op.builtin and gradient is not g and getattr(gradient, "base", g) is None
-            results.append((rule.position, gradient, fresh or (rule.overwrites and gradient is g)))
-    return results
+            sent += _fitted(node, plan, rule, output, raw, g, recorded)
+    return sent
+
+
+def _fitted(
+    node: Node, plan: Plan, rule: Rule, output: AutogradMeta, raw: Any, g: Gradient, recorded: bool
+) -> Iterator[Sent]:
+    """Check a rule's result, and fit it to its input, or each of several to theirs."""
+    op: Any = node.op
+    if rule.variadic:
+        check_count(rule, raw, len(node.inputs) - rule.position, op.name)
+        results = [(p, raw[p - rule.position], False) for p in plan.edges if p >= rule.position]
+    elif raw is None:
+        raise TypeError(f"The rule {rule.function.__name__} returned None: add `return`.")
+    else:
+        fresh = rule.overwrites if raw is g else op.builtin and getattr(raw, "base", g) is None
+        results = [(rule.position, raw, fresh)]
+
+    for position, raw, fresh in results:
+        meta, gradient = node.inputs[position], None
+        try:
+            if not op.builtin:
+                outputs = [shape for shape, _ in node.layouts or [(output.shape, None)]]
+                require_explained(raw, meta.shape, outputs, node.inputs)
+            if raw is not None:
+                gradient = fit(raw, meta.shape, meta.dtype, meta.device, recorded)
+        except ValueError as error:
+            raise ValueError(
+                f"The rule {rule.function.__name__} of {node.name} returned {error}.\n  made at "
+                f"{node.line}\nIt must return the gradient of {rule.input!r}, in its shape."
+            ) from None
+        summed = is_array(raw) and is_array(gradient) and gradient is not raw  # so a new array
+        yield position, raw, gradient, fresh or summed
 
 
 def check_count(rule: Rule, gradients: Any, count: int, op_name: str) -> None:
@@ -62,20 +95,19 @@ def check_count(rule: Rule, gradients: Any, count: int, op_name: str) -> None:
         )
 
 
-def argument(node: Node, kind: str, key: Any, recorded: bool) -> Any:
-    """The value of one of a rule's parameters."""
-    if kind == "value":
-        if type(key) is slice or (key == OUT and node.layouts):
-            return [_saved(node, p) if recorded else node.read(p) for p in node.positions(key)]
-        return _saved(node, key) if recorded else node.read(key)
+def argument(node: Node, kind: str, key: Any, output: AutogradMeta | None = None) -> Any:
+    """The value of one of a rule's parameters: arrays, or, given the node's output, tensors."""
     if kind == "setting":
         return node.settings[key]
-    if type(key) is slice:
+    if kind == "shape":
+        return getattr(node.inputs[key], "shape", ())  # a number has none
+    if kind == "shapes":
         return [getattr(meta, "shape", ()) for meta in node.inputs[key]]
-    return getattr(node.inputs[key], "shape", ())  # a number has none
+    values = [_saved(node, p, output) if output else node.read(p) for p in node.positions(key)]
+    return values if kind == "values" or (key == OUT and node.layouts) else values[0]
 
 
-def _saved(node: Node, position: int) -> Value:
+def _saved(node: Node, position: int, output: AutogradMeta) -> Value:
     """A saved array as a tensor again, back at its place in the graph."""
     data = node.read(position)
     if position not in node.saved:
@@ -85,7 +117,7 @@ def _saved(node: Node, position: int) -> Value:
         if meta.requires_grad and position not in node.edges:  # it was a constant at the time
             meta = AutogradMeta(data, None, meta.version)
         return wrap(data, meta)
-    meta = node.outputs[~position]()
+    meta = output if node.layouts is None else node.outputs[~position]()
     if meta is None:  # one of several outputs, which the user has dropped
         meta = AutogradMeta(data, node if data.dtype.kind == "f" else None, Version())
         meta.slot = ~position
@@ -143,22 +175,6 @@ def broadcast_axes(wide: Shape, shape: Shape) -> tuple[int, ...]:
         raise ValueError(f"a gradient of shape {wide} for an input of shape {shape}")
     new_axes = len(wide) - len(shape)
     return tuple([axis for axis, n in enumerate(wide) if axis < new_axes or padded[axis] != n])
-
-
-def fit_to_input(node: Node, position: int, gradient: Gradient, recorded: bool) -> Gradient:
-    meta, op = node.inputs[position], node.op
-    assert op is not None
-    try:
-        if not op.builtin:
-            outputs = node.layouts or [(node.outputs[0]().shape, None)]  # type: ignore[union-attr]
-            require_explained(gradient, meta.shape, [shape for shape, _ in outputs], node.inputs)
-        return fit(gradient, meta.shape, meta.dtype, meta.device, recorded)
-    except ValueError as error:
-        rule = op.rule_for(position)
-        raise ValueError(
-            f"The rule {rule.function.__name__} of {node.name} returned {error}.\n  made at "
-            f"{node.line}\nIt must return the gradient of {rule.input!r}, in that input's shape."
-        ) from None
 
 
 def require_explained(gradient: Gradient, shape: Shape, outputs: list[Shape], inputs: Any) -> None:

@@ -37,7 +37,9 @@ def user_frame(skip: int = 1) -> FrameType:
 
 
 def user_site(skip: int = 1) -> Site:
-    frame = user_frame(skip + 1)
+    frame = sys._getframe(skip)
+    if frame.f_code.co_filename.startswith(_PACKAGE):
+        frame = user_frame(skip + 1)
     return frame.f_code, frame.f_lasti
 
 

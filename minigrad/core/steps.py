@@ -93,7 +93,7 @@ class Steps(Watcher):
         self.expected = {meta: each.expected for meta, each in accumulators.items()}
         for accumulator in accumulators.values():
             accumulator.summed = []
-        self._savers = Counter(key for node in self._pass.edges for key in _saved_results(node))
+        self._savers = Counter(key for node in self._pass.plans for key in _saved_results(node))
         self.step: Step | None = None
 
     def __iter__(self) -> Iterator[Step]:
@@ -112,7 +112,7 @@ class Steps(Watcher):
             queue.clear()
             raise
         # The k first of a heap lie within its first 2**k entries.
-        step.ready = [node for _, node in heapq.nsmallest(QUEUE_SHOWN, queue[: 2**QUEUE_SHOWN])]
+        step.ready = [node for _, node, _ in heapq.nsmallest(QUEUE_SHOWN, queue[: 2**QUEUE_SHOWN])]
         step.ready_count = len(queue)
         for key, size in _saved_results(step.node).items():
             self._savers[key] -= 1
@@ -132,7 +132,7 @@ class Steps(Watcher):
             arguments = sent[-1].arguments
         else:
             reads = zip(rule.parameters, rule.reads, strict=True) if self.step.received else ()
-            arguments = {name: argument(node, *read, recorded=False) for name, read in reads}
+            arguments = {name: argument(node, *read) for name, read in reads}
         raw_shape = None if raw is None else getattr(unwrap(raw), "shape", ())
         target = node.inputs[position]
         if isinstance(raw, Zeros):

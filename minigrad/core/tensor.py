@@ -15,7 +15,7 @@ import numpy as np
 from .devices import NUMBERS, Array, Shape, array_module, is_array, move, new_array
 from .meta import AutogradMeta, HookHandle, Version
 from .modes import current, switch
-from .node import Node
+from .node import NOTHING, Node
 from .sites import user_site
 
 Axis: TypeAlias = int | tuple[int, ...] | None
@@ -148,8 +148,7 @@ class Tensor:
         if self._view is not None and self._view.writable:
             self._view = None  # a leaf answers to no base
         if meta.node is None:
-            meta.node = Node(None, (), (), {}, user_site(), current.mode.scope)
-            meta.node.outputs = [weakref.ref(meta)]
+            meta.node = Node(None, (), NOTHING, {}, user_site(), current.mode.scope)
 
     def requires_grad_(self, requires_grad: bool = True) -> Tensor:
         """Set `requires_grad`, and return this tensor."""

@@ -45,11 +45,15 @@ def link(op: Op, source: Any, settings: dict[str, Any], result: Any) -> None:
     writable = op.name != "broadcast_to" and (parent is None or parent.writable)
     base = source if parent is None else parent.base
     version = source._meta.version
+    if op.name == "detach" and not base._meta.is_leaf:
+        base._meta.freeze()  # a write through the result will not know its base
     for slot, output in enumerate(as_tuple(result)):
         if module_of(source._data).may_share_memory(output._data, source._data):
             step = None if output is result else slot
             output._view = View(base, parent, op, settings, step, recorded, writable)
             output._meta.version = version
+            if not output._meta.is_leaf:
+                output._meta.freeze()  # which also lets go of a large base
             output._meta.writes_before = output._seen = version.count
 
 
@@ -102,6 +106,7 @@ def _succeed(tensor: Tensor, meta: AutogradMeta) -> None:
         meta.retains_grad, meta.grad = True, old.grad
     if meta.array is not None:
         meta.array = weakref.ref(tensor._data)
+    meta.freeze()
     tensor._meta = meta
 
 
@@ -138,11 +143,10 @@ def _begin_write(target: Tensor, operands: tuple[Any, ...]) -> bool:
         )
     if mode.tracer is not None:
         mode.tracer.begin_write(base)
-    elif not recorded:
-        return False
-    if base._meta.value is base._data:
-        base._meta.value = base._data.copy()  # pictures go on showing the constant that it was
-    return True
+        recorded = True
+    if recorded or not base._meta.is_leaf:  # a picture shows history, but a leaf as it is now
+        base._meta.freeze()
+    return recorded
 
 
 def write(target: Tensor, index: Any, values: Any, op_name: str = "put") -> None:

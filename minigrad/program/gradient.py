@@ -193,7 +193,7 @@ def _rules_vjp(
             outputs = [tracer.value(output) for output in instruction.outputs]
             return outputs if instruction.several else outputs[0]
         if isinstance(key, slice):
-            return [argument(kind, position) for position in range(len(operands))[key]]
+            return [argument(kind[:-1], position) for position in range(len(operands))[key]]
         if not isinstance(operands[key], Variable):
             return operands[key] if kind == "value" else ()
         return tracer.value(operands[key]) if kind == "value" else operands[key].type.shape
