@@ -38,6 +38,7 @@ def use_stand_in():
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [folder, os.getenv("PYTHONPATH")]))
 
 
+INSTALLED = importlib.util.find_spec("minigrad.viz") is not None
 HAS_GPU = has_gpu()
 if not HAS_GPU:
     use_stand_in()
@@ -60,6 +61,28 @@ def pytest_report_header():
 
     card = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode()
     return f"cuda: {card}, CuPy {cupy.__version__}"
+
+
+class NeedsInstall(pytest.Module):
+    def collect(self):
+        pytest.skip("minigrad.viz and minigrad.course exist only once the package is installed.")
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    if not INSTALLED and module_path.parent.name in ("viz", "notebooks"):
+        return NeedsInstall.from_parent(parent, path=module_path)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Where CI has installed everything, a missing module is a failure and no reason to skip."""
+    report = yield
+    if INSTALLED and os.getenv("CI") and report.skipped and "not import" in str(report.longrepr):
+        report.outcome, report.longrepr = "failed", report.longrepr[2]
+    return report
+
+
+pytest_make_collect_report = pytest_runtest_makereport
 
 
 @pytest.fixture(params=[CUDA])

@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..core.devices import Array, Shape, is_array, module_of, move
+from ..core.devices import Array, Shape, device_of, is_array, module_of, move
+from ..core.index import coordinate_grids
 from ..core.sparse import Scatter, SparseRows
 from ..core.tensor import unwrap
 from .rows import row_tables
@@ -82,7 +83,7 @@ def _summarise_sparse(value: SparseRows | Scatter) -> Summary:
     if isinstance(value, SparseRows):
         places = index[0]
     elif any(map(is_array, index)):
-        axes = [xp.broadcast_to(axis, shape)[index] for axis in xp.indices(shape, sparse=True)]
+        axes = [grid[index] for grid in coordinate_grids(shape, device_of(values))]
         places = xp.ravel_multi_index(tuple(axes), shape).reshape(-1)
         values = xp.broadcast_to(values, axes[0].shape).reshape(-1)
     else:

@@ -33,7 +33,7 @@ def array_module(device: str) -> ArrayModule:
         raise ValueError(f"The device {device!r} is not supported. Use 'cpu' or 'cuda'.")
     try:
         import cupy
-    except ImportError as error:
+    except ModuleNotFoundError as error:
         raise RuntimeError(
             "device='cuda' needs CuPy, which is not installed. Run `pip install "
             "'cupy-cuda12x[ctk]'`, or 'cupy-cuda13x[ctk]' if nvidia-smi reports CUDA 13."

@@ -42,7 +42,6 @@ _FUNCTIONS = """
     moveaxis(A, source, destination) squeeze(A, axis) expand_dims(A, axis) flip(A, axis)
     broadcast_to(ARRAY, shape) roll(A, shift, axis) tile(A, reps) repeat(A, repeats, axis)
     concatenate(TUP*, axis, OUT, *, dtype) stack(TUP*, axis) hstack(TUP*) vstack(TUP*)
-    split(ARY, indices_or_sections, axis) array_split(ARY, indices_or_sections, axis)
     pad(ARRAY, pad_width, mode, *, constant_values) copyto(DST, SRC?, casting, WHERE?)
 
     sum(A, axis, dtype, OUT, keepdims) prod(A, axis, dtype, OUT, keepdims)
@@ -61,6 +60,7 @@ _FUNCTIONS = """
 _WAITING_FUNCTIONS = """
     nonzero(A) flatnonzero(A) argwhere(A) bincount(X, WEIGHTS, minlength) shares_memory(A, B)
     unique(AR, return_index, return_inverse, return_counts) nanmax(A, axis) nanmin(A, axis)
+    ravel_multi_index(MULTI_INDEX*, dims)
 """
 _METHODS = """
     astype(SELF, dtype, order, *, copy) copy(SELF, order) view(SELF, dtype) ravel(SELF)
@@ -78,7 +78,7 @@ globals().update({name: _calls.ufunc(name, getattr(_np, name)) for name in _UFUN
 globals().update({name: getattr(_np, name) for name in _FROM_NUMPY.split()})
 globals().update(_calls.functions(_FUNCTIONS, _np))
 globals().update(_calls.functions(_WAITING_FUNCTIONS, _np, syncs=True))
-matmul = _calls.function("matmul(X1, X2, OUT)", _np.matmul)
+matmul = _calls.function("matmul(X1, X2, *, OUT)", _np.matmul)
 
 
 def is_available():
@@ -115,6 +115,13 @@ def size(a):
 
 def result_type(*arrays_and_dtypes):
     return _np.result_type(*(x.dtype if isinstance(x, ndarray) else x for x in arrays_and_dtypes))
+
+
+def split(ary, indices_or_sections, axis=0):
+    parts = _np.split(_array.resident(ary, False), indices_or_sections, axis)
+    if _np.ndim(indices_or_sections) and _np.less(indices_or_sections, -ary.shape[axis]).any():
+        raise RuntimeError("CuPy does not clip a negative place: it reads outside the array.")
+    return _array.on_device(parts, ary)
 
 
 def broadcast_arrays(*args):
@@ -168,13 +175,15 @@ def _add_operators(name, function):
 
 for _name, _method in _calls.functions(_METHODS, _np.ndarray, "cupy.ndarray").items():
     setattr(ndarray, _name, _method)
-ndarray.reshape, ndarray.transpose, ndarray.take = *map(_variadic, ["reshape", "transpose"]), take
+ndarray.reshape, ndarray.transpose = _variadic("reshape"), _variadic("transpose")
 for _pair in str.split(
     "add:add sub:subtract mul:multiply truediv:divide floordiv:floor_divide mod:remainder "
     "pow:power matmul:matmul and:bitwise_and or:bitwise_or xor:bitwise_xor lt:less "
     "le:less_equal gt:greater ge:greater_equal eq:equal ne:not_equal"
 ):
     _add_operators(*_pair.split(":"))
+del ndarray.__imatmul__
+ndarray.take = lambda self, indices, axis=None: take(self, indices, axis)
 ndarray.__neg__ = lambda self: _np.negative(self)
 ndarray.__pos__ = lambda self: _np.positive(self)
 ndarray.__abs__ = lambda self: _np.absolute(self)

@@ -93,6 +93,8 @@ class ndarray:
         ours = getattr(sys.modules["cupy"], function.__name__, None)
         if ours is None or not all(isinstance(x, (ndarray, np.ndarray, *SCALARS)) for x in inputs):
             return NotImplemented
+        if function.__name__.endswith(("less", "greater", "equal")):
+            inputs = [x.item() if type(x) is np.ndarray and not x.ndim else x for x in inputs]
         return getattr(ours, method)(*inputs, **keywords)
 
     def __array_function__(self, function, types, args, keywords):
@@ -109,9 +111,12 @@ class ndarray:
 
     def __setitem__(self, index, values):
         index, advanced = _host_index(index, self.shape)
+        while isinstance(values, ndarray) and values.shape[:1] == (1,):
+            values = values[0]
         if advanced:
             _scatter(self, index, values, np.ndarray.__setitem__)
         elif isinstance(values, ndarray):
+            _refuse_overlap(self._host[index], values._host)
             with np.errstate(all="ignore"):
                 self._host[index] = values._host
         else:
@@ -201,6 +206,13 @@ def _host_index(index, shape):
                 items[place] = np.asarray(item.astype(np.int64) % shape[axis])
         axis += len(shape) - sum(widths) if item is ... else width
     return tuple(items), any(isinstance(item, np.ndarray) for item in items)
+
+
+def _refuse_overlap(target, source):
+    alike = (target.shape, target.strides) == (source.shape, source.strides)
+    shifted = alike and target.ctypes.data != source.ctypes.data and target.flags.c_contiguous
+    if shifted and np.may_share_memory(target, source):
+        raise RuntimeError("CuPy would copy this with memcpy, which is undefined for an overlap.")
 
 
 def _is_mask(item):

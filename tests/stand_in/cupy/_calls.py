@@ -69,6 +69,7 @@ class ufunc:
         if len(args) > self._compute.nin:
             *args, out = args
         target = None if out is None else resident(out, scalars=False)
-        with np.errstate(all="ignore"):
-            result = self._compute(*map(resident, args), out=target, dtype=dtype, casting=casting)
+        with np.errstate(all="ignore"):  # the result is in C order, whatever the operands' order
+            options = {"out": target, "dtype": dtype, "casting": casting, "order": "C"}
+            result = self._compute(*map(resident, args), **options)
         return on_device(result) if out is None else out

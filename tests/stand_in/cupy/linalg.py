@@ -15,8 +15,14 @@ def _without_errors(compute):
     return call
 
 
+def _solve(a, b):
+    if b.ndim > 1 and a.shape[:-1] != b.shape[:-1]:  # NumPy would broadcast the stacks
+        raise ValueError("a must have (..., M, M) shape and b must have (..., M, K)")
+    return _np.linalg.solve(a, b)
+
+
 inv = _calls.function("inv(A)", _without_errors(_np.linalg.inv), "cupy.linalg")
-solve = _calls.function("solve(A, B)", _without_errors(_np.linalg.solve), "cupy.linalg")
+solve = _calls.function("solve(A, B)", _without_errors(_solve), "cupy.linalg")
 globals().update(
     _calls.functions("norm(X, ord, axis, keepdims) det(A) slogdet(A)", _np.linalg, "cupy.linalg")
 )

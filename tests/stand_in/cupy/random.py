@@ -5,9 +5,14 @@ import numpy as _np
 from ._array import on_device as _on_device
 
 
+class Philox4x3210:
+    def __init__(self, seed=None):
+        self._host = _np.random.Philox(seed)
+
+
 class Generator:
     def __init__(self, bit_generator):
-        self._host = _np.random.Generator(bit_generator)
+        self._host = _np.random.Generator(bit_generator._host)
 
     def random(self, size=None, dtype=_np.float64):
         return _on_device(_np.asarray(self._host.random(size, dtype)))
@@ -20,4 +25,4 @@ class Generator:
 
 
 def default_rng(seed=None):
-    return Generator(_np.random.Philox(seed))
+    return Generator(Philox4x3210(seed))

@@ -5,7 +5,7 @@ from cupy import _array
 
 
 def _special(compute):
-    def call(x):
+    def call(x, /):
         x = _np.asarray(_array.resident(x))
         result = _np.vectorize(compute, otypes=[float])(x)
         return _array.on_device(result.astype(x.dtype if x.dtype == _np.float32 else float))
