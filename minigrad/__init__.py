@@ -1,5 +1,8 @@
 """minigrad: an autodiff engine that you can read in an evening, and watch at work."""
 
+import importlib
+from types import ModuleType
+
 from .checkpoints import checkpoint
 from .checks import gradcheck, gradgradcheck
 from .control_flow import cond, conditional_block, while_loop
@@ -14,28 +17,37 @@ from .core.tensor import Tensor, tensor
 from .derivatives import hessian, hvp, jacobian, jvp, vjp
 from .ops.arithmetic import add, divide, multiply, negative, power, subtract
 from .ops.compare import equal, greater, greater_equal, less, less_equal, not_equal
+from .ops.conv import conv2d, max_pool2d
 from .ops.copies import astype
 from .ops.creation import full, full_like, ones, ones_like, zeros, zeros_like
 from .ops.elementwise import (
     abs,
+    clip,
     cos,
     exp,
+    expm1,
     log,
+    log1p,
     maximum,
     minimum,
     relu,
     sigmoid,
     sign,
     sin,
+    softplus,
     sqrt,
     tanh,
     where,
 )
 from .ops.embedding import embedding
+from .ops.gelu import gelu
 from .ops.linalg import matmul
-from .ops.reduce import all, any, argmax, argmin, max, mean, min, sum
+from .ops.losses import binary_cross_entropy_with_logits, cross_entropy, mse_loss
+from .ops.reduce import all, any, argmax, argmin, max, mean, min, std, sum, var
 from .ops.shape import broadcast_to, concatenate, reshape, split, stack, swapaxes, transpose
+from .ops.softmax import log_softmax, logsumexp, softmax
 from .program.program import Program, capture
+from .random import manual_seed, rand, randint, randn, randperm
 from .tensor_array import TensorArray
 
 __all__ = [
@@ -51,13 +63,17 @@ __all__ = [
     "argmin",
     "astype",
     "backward_steps",
+    "binary_cross_entropy_with_logits",
     "broadcast_to",
     "capture",
     "checkpoint",
+    "clip",
     "concatenate",
     "cond",
     "conditional_block",
+    "conv2d",
     "cos",
+    "cross_entropy",
     "define_op",
     "detect_anomaly",
     "divide",
@@ -65,8 +81,10 @@ __all__ = [
     "enable_grad",
     "equal",
     "exp",
+    "expm1",
     "full",
     "full_like",
+    "gelu",
     "grad",
     "gradcheck",
     "gradgradcheck",
@@ -80,12 +98,18 @@ __all__ = [
     "less",
     "less_equal",
     "log",
+    "log1p",
+    "log_softmax",
+    "logsumexp",
+    "manual_seed",
     "matmul",
     "max",
+    "max_pool2d",
     "maximum",
     "mean",
     "min",
     "minimum",
+    "mse_loss",
     "multiply",
     "negative",
     "no_grad",
@@ -93,14 +117,21 @@ __all__ = [
     "ones",
     "ones_like",
     "power",
+    "rand",
+    "randint",
+    "randn",
+    "randperm",
     "relu",
     "reshape",
     "sigmoid",
     "sign",
     "sin",
+    "softmax",
+    "softplus",
     "split",
     "sqrt",
     "stack",
+    "std",
     "subtract",
     "sum",
     "swapaxes",
@@ -108,9 +139,17 @@ __all__ = [
     "tensor",
     "transpose",
     "use_accumulator",
+    "var",
     "vjp",
     "where",
     "while_loop",
     "zeros",
     "zeros_like",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`mg.nn`, `mg.optim` and `mg.viz` load on first use, so importing the engine stays quick."""
+    if name in ("nn", "optim", "viz"):
+        return importlib.import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

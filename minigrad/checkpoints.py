@@ -20,12 +20,14 @@ from .core.node import Node, Saved, clock
 from .core.sites import line_at, user_site
 from .core.tensor import Tensor, wrap
 from .nested import leaves, rebuild
+from .random import generator, rewound
 
 
 def checkpoint(f: Callable[..., Any], *inputs: Any) -> Any:
     """`f(*inputs)`, keeping none of the values inside it until backward needs them.
 
-    f then runs a second time, and must compute what it did the first time.
+    f then runs a second time, and must compute what it did the first time. minigrad's random
+    functions repeat their numbers for it.
     """
     mode = current.mode
     if not mode.grad_enabled or mode.tracer is not None:
@@ -45,6 +47,7 @@ class Region:
         self.f = f
         self.site = user_site()
         self.start = next(clock)
+        self.random_state = generator().bit_generator.state
         # Tensors of our own, because a later write moves the user's to another place in the graph.
         own = [
             wrap(x._data, x.autograd_meta) if isinstance(x, Tensor) else x for x in leaves(inputs)
@@ -71,7 +74,7 @@ class Region:
                 raise self._differs("An input has been changed in place since the first run.")
         nodes = self.rerun = []
         try:
-            with switch(grad_enabled=True, on_node=(self,)):
+            with switch(grad_enabled=True, on_node=(self,)), rewound(self.random_state):
                 self.f(*self.inputs)
         finally:
             self.rerun = None
@@ -86,8 +89,8 @@ class Region:
     def _differs(self, cause: str) -> RuntimeError:
         return RuntimeError(
             f"checkpoint had to run its function again. {cause}\n  called at {line_at(self.site)}\n"
-            "Nothing that it reads may change before backward: pass loop variables and random "
-            "numbers in as inputs, and write to copies."
+            "Nothing that it reads may change before backward: pass loop variables in as inputs, "
+            "draw random numbers with mg.rand and its kin, and write to copies."
         )
 
 

@@ -7,21 +7,21 @@ editors and `help()` can find them.
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
 from .devices import NUMBERS, Array, Shape, array_module, is_array, move, new_array
 from .meta import AutogradMeta, HookHandle, Version
+from .methods import Axis as Axis
+from .methods import Methods
 from .modes import current, switch
 from .node import NOTHING, Node
 from .sites import user_site
 
-Axis: TypeAlias = int | tuple[int, ...] | None
 
-
-class Tensor:
+class Tensor(Methods):
     """An array that can record how it was computed. `mg.tensor` makes one."""
 
     # _seen is the version count up to which _meta tells the story of _data.
@@ -431,48 +431,8 @@ class Tensor:
     def pow(self, other: Any) -> Tensor:
         return apply(OPS["power"], (self, other), _NO_SETTINGS)
 
-    def sum(self, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
-        return _op("sum", self, axis=axis, keepdims=keepdims)
-
-    def mean(self, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
-        return _op("mean", self, axis=axis, keepdims=keepdims)
-
-    def max(self, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
-        return _op("max", self, axis=axis, keepdims=keepdims)
-
-    def min(self, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
-        return _op("min", self, axis=axis, keepdims=keepdims)
-
-    def any(self, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
-        return _op("any", self, axis=axis, keepdims=keepdims)
-
-    def all(self, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
-        return _op("all", self, axis=axis, keepdims=keepdims)
-
-    def argmax(self, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
-        return _op("argmax", self, axis=axis, keepdims=keepdims)
-
-    def argmin(self, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
-        return _op("argmin", self, axis=axis, keepdims=keepdims)
-
-    def reshape(self, *shape: Any) -> Tensor:
-        """Takes `reshape(2, 3)` or `reshape((2, 3))`."""
-        return _op("reshape", self, shape=shape[0] if len(shape) == 1 else shape)
-
-    def transpose(self, *axes: Any) -> Tensor:
-        """NumPy's transpose: the new order of all axes, reversed if none is given."""
-        return _op("transpose", self, axes=axes[0] if len(axes) == 1 else axes or None)
-
-    def swapaxes(self, axis1: int, axis2: int) -> Tensor:
-        return _op("swapaxes", self, axis1=axis1, axis2=axis2)
-
-    @property
-    def T(self) -> Tensor:
-        return self.transpose()
-
-    def split(self, indices_or_sections: int | Sequence[int], axis: int = 0) -> list[Tensor]:
-        """NumPy's split: into so many equal parts, or at these places."""
-        return interop.FUNCTIONS["split"](self, indices_or_sections, axis)
+    def _call(self, name: str, *args: Any, **kwargs: Any) -> Any:
+        return (interop.FUNCTIONS.get(name) or OPS[name])(self, *args, **kwargs)
 
     # Python's and NumPy's protocols
 

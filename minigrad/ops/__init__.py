@@ -9,13 +9,18 @@ from . import (
     arithmetic,
     blocks,
     compare,
+    conv,
     copies,
     elementwise,
     embedding,
+    gelu,
     indexing,
+    layers,
     linalg,
+    losses,
     reduce,
     shape,
+    softmax,
 )
 
 # An op that has a NumPy function's name stands in for it, so np.exp(tensor) is recorded.
@@ -24,6 +29,7 @@ FUNCTIONS.update(
     absolute=elementwise.abs,
     amax=reduce.max,
     amin=reduce.min,
+    clip=elementwise.clip,
     concatenate=shape.concatenate,
     copy=copies.clone,
     split=shape.split,

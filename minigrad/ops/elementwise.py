@@ -4,13 +4,24 @@ Where there is no derivative, as for `abs` at 0, the rule gives a finite subgrad
 share it evenly, as in PyTorch.
 """
 
-from ..core.devices import Array, ArrayModule
+import math
+from typing import Any
+
+import numpy as np
+
+from ..core.devices import Array, ArrayModule, new_array
 from ..core.op import Value, define_op
 
 
 def zero_gradient(g: Value) -> Value:
     """The rule of a step function."""
     return where(False, g, 0)
+
+
+def floats(xp: ArrayModule, x: Array) -> Array:
+    """x as an array of floats: itself, if it is one."""
+    x = xp.asarray(x)
+    return x if x.dtype.kind == "f" else x.astype(float)
 
 
 @define_op
@@ -33,6 +44,28 @@ def log(xp: ArrayModule, x: Array) -> Array:
 @log.rule("x")
 def log_x(g: Value, x: Value) -> Value:
     return g / x
+
+
+@define_op
+def expm1(xp: ArrayModule, x: Array) -> Array:
+    """exp(x) - 1, accurate near 0."""
+    return xp.expm1(x)
+
+
+@expm1.rule("x")
+def expm1_x(g: Value, x: Value) -> Value:
+    return g * exp(x)  # out + 1 would round to 0 far to the left
+
+
+@define_op
+def log1p(xp: ArrayModule, x: Array) -> Array:
+    """log(1 + x), accurate near 0."""
+    return xp.log1p(x)
+
+
+@log1p.rule("x")
+def log1p_x(g: Value, x: Value) -> Value:
+    return g / (1 + x)
 
 
 @define_op
@@ -79,6 +112,18 @@ def relu(xp: ArrayModule, x: Array) -> Array:
 @relu.rule("x")
 def relu_x(g: Value, out: Value) -> Value:
     return where(out <= 0, 0, g)
+
+
+@define_op
+def softplus(xp: ArrayModule, x: Array) -> Array:
+    """log(1 + exp(x)): a smooth relu."""
+    x = floats(xp, x)
+    return xp.maximum(x, 0) + xp.log1p(xp.exp(-xp.abs(x)))
+
+
+@softplus.rule("x")
+def softplus_x(g: Value, x: Value) -> Value:
+    return g * sigmoid(x)
 
 
 @define_op
@@ -173,3 +218,34 @@ def minimum_x(g: Value, x: Value, y: Value) -> Value:
 @minimum.rule("y")
 def minimum_y(g: Value, x: Value, y: Value) -> Value:
     return where(y > x, 0, where(x == y, g / 2, g))
+
+
+@define_op(name="clip")
+def clip_op(xp: ArrayModule, x: Array, low: Array, high: Array) -> Array:
+    return xp.minimum(xp.maximum(x, low), high)
+
+
+@clip_op.rule("x")
+def clip_x(g: Value, x: Value, low: Value, high: Value) -> Value:
+    return where((x < low) | (x > high), 0, g)
+
+
+@clip_op.rule("low")
+def clip_low(g: Value, x: Value, low: Value, high: Value) -> Value:
+    return where((x < low) & (low <= high), g, 0)
+
+
+@clip_op.rule("high")
+def clip_high(g: Value, x: Value, low: Value, high: Value) -> Value:
+    return where((x > high) | (low > high), g, 0)
+
+
+def clip(x: Value, min: Value = None, max: Value = None) -> Value:
+    """x, held between two bounds. At a bound, x gets the whole gradient, as in PyTorch."""
+    x = x if hasattr(x, "dtype") else new_array(x)
+    low, high = (-math.inf, math.inf) if x.dtype.kind == "f" else _whole_range(x.dtype)
+    return clip_op(x, low if min is None else min, high if max is None else max)
+
+
+def _whole_range(dtype: np.dtype[Any]) -> tuple[int, int]:
+    return (False, True) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)

@@ -53,6 +53,38 @@ def mean_x(g: Value, x_shape: Shape, axis: Axis) -> Value:
 
 
 @define_op
+def var(
+    xp: ArrayModule, x: Array, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False
+) -> Array:
+    """The variance. It divides by n - ddof: NumPy's default is 0, and PyTorch's is 1."""
+    return xp.asarray(x).var(axis=axis, ddof=ddof, keepdims=keepdims)
+
+
+@var.rule("x")
+def var_x(g: Value, x: Value, axis: Axis, ddof: float) -> Value:
+    freedom = count(x.shape, axis) - ddof
+    share = with_axes(g, x.shape, axis) * (2 / freedom if freedom > 0 else math.nan)
+    return (x - x.mean(axis=axis, keepdims=True)) * share
+
+
+@define_op
+def std(
+    xp: ArrayModule, x: Array, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False
+) -> Array:
+    """The square root of `var`, with gradient 0 where all the elements are equal."""
+    return xp.asarray(x).std(axis=axis, ddof=ddof, keepdims=keepdims)
+
+
+@std.rule("x")
+def std_x(g: Value, x: Value, out: Value, axis: Axis, ddof: float) -> Value:
+    # The mean of equal numbers may round, so `out` alone cannot tell that they are equal.
+    flat = out == 0
+    if count(x.shape, axis):
+        flat = flat | (x.max(axis=axis) == x.min(axis=axis)).reshape(out.shape)
+    return var_x(where(flat, 0, g) / where(flat, 1, 2 * out), x, axis, ddof)
+
+
+@define_op
 def max(xp: ArrayModule, x: Array, axis: Axis = None, *, keepdims: bool = False) -> Array:
     """The largest value over `axis`, or of all. Ties share the gradient evenly."""
     return xp.asarray(x).max(axis=axis, keepdims=keepdims)

@@ -19,6 +19,7 @@ from ..core.modes import current, switch
 from ..core.op import Op
 from ..core.sites import user_frame, user_site
 from ..core.tensor import Tensor, as_tuple, wrap
+from ..random import RANDOM_OPS
 from ..tensor_array import TensorArray
 from . import blocks, gradient
 from .captured import Captured, CapturedArray, merged
@@ -181,6 +182,12 @@ class Tracer:
     # What the engine tells us
 
     def record(self, op: Op, operands: Any, arrays: Any, settings: Any, result: Any) -> None:
+        if op in RANDOM_OPS and len(self.open) > 1:
+            raise RuntimeError(
+                "A captured cond or while_loop cannot draw random numbers, as Dropout does: its "
+                "gradient runs the block again, and would draw others. Draw them before the "
+                "block, and pass them in."
+            )
         inputs = [self._operand(*pair) for pair in zip(operands, arrays, strict=True)]
         variables = [x for x in inputs if isinstance(x, Variable)]
         dynamic = any(x.dynamic for x in variables)

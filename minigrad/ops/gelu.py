@@ -1,0 +1,107 @@
+"""GELU: x times Phi(x), the chance that a normal number is below x.
+
+NumPy has no erf. But Phi(x) = (1 + tanh(u(x))) / 2 for an odd function u that is nearly a cubic.
+Two terms of u give the well-known "tanh" approximation, and seven give Phi itself in float32.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ..core.devices import Array, ArrayModule
+from ..core.op import Value, define_op
+from .elementwise import clip, exp, floats, tanh
+
+# The coefficients of x, x**3, x**5... in u. SEVEN is a minimax fit: Phi is off by under 3e-8.
+TWO = (math.sqrt(2 / math.pi), 0.044715 * math.sqrt(2 / math.pi))
+SEVEN = (
+    *(0.797884941, 0.0363330846, -3.25949734e-05, -5.53061947e-05),
+    *(3.96474462e-06, -1.32263357e-07, 1.75617126e-09),
+)
+FAR = 40  # beyond it Phi is 0 or 1 in every dtype; stopping there keeps inf * 0 out
+DENSITY = 1 / math.sqrt(2 * math.pi)  # of the normal distribution, at 0
+BLOCK = 2**15
+
+
+@define_op
+def gelu(xp: ArrayModule, x: Array, *, approximate: str = "none") -> Array:
+    """x * Phi(x): a smooth relu. With approximate="tanh", the formula of GPT-2."""
+    return _in_blocks(xp, _value, x, approximate)
+
+
+@gelu.rule("x")
+def gelu_x(g: Value, x: Value, approximate: str) -> Value:
+    return g * gelu_slope(x, approximate=approximate)
+
+
+@define_op
+def gelu_slope(xp: ArrayModule, x: Array, *, approximate: str = "none") -> Array:
+    """The derivative of gelu: Phi(x) + x * Phi'(x)."""
+    return _in_blocks(xp, _slope, x, approximate)
+
+
+@gelu_slope.rule("x")
+def gelu_slope_x(g: Value, x: Value, approximate: str) -> Value:
+    x = clip(x, -FAR, FAR)
+    if approximate == "none":
+        return g * DENSITY * exp(-x * x / 2) * (2 - x * x)
+    a, b = TWO
+    t, du = tanh(x * (a + b * x * x)), a + 3 * b * x * x
+    return g * (1 - t * t) * (du + 3 * b * x * x - x * t * du * du)
+
+
+def _value(xp: ArrayModule, x: Array, approximate: str) -> Array:
+    out = _phi(xp, x.clip(-FAR, FAR), approximate)
+    out *= x.clip(-FAR, math.inf)
+    return out
+
+
+def _slope(xp: ArrayModule, x: Array, approximate: str) -> Array:
+    x = x.clip(-FAR, FAR)
+    phi = _phi(xp, x, approximate)
+    if approximate == "none":
+        return phi + xp.exp(-0.5 * x * x) * x * DENSITY
+    return phi + phi * (1 - phi) * _odd_polynomial(x, (2 * TWO[0], 6 * TWO[1]))
+
+
+def _phi(xp: ArrayModule, x: Array, approximate: str) -> Array:
+    if approximate == "none" and x.dtype != np.float32:
+        return _erfc(xp, x * -math.sqrt(0.5)) / 2
+    out = xp.tanh(_odd_polynomial(x, TWO if approximate == "tanh" else SEVEN))
+    out += 1
+    out *= 0.5
+    return out
+
+
+def _odd_polynomial(x: Array, coefficients: Sequence[float]) -> Array:
+    """Horner's rule, in place."""
+    square = x * x
+    out = square * coefficients[-1]
+    for coefficient in coefficients[-2:0:-1]:
+        out += coefficient
+        out *= square
+    out += coefficients[0]
+    out *= x
+    return out
+
+
+def _erfc(xp: ArrayModule, x: Array) -> Array:
+    if xp is np:
+        return np.fromiter(map(math.erfc, x.tolist()), x.dtype, x.size)
+    from cupyx.scipy.special import erfc
+
+    return erfc(x)
+
+
+def _in_blocks(xp: ArrayModule, f: Callable[..., Array], x: Array, approximate: str) -> Array:
+    """f makes some twenty passes, so give it a piece at a time that stays in a CPU's cache."""
+    if approximate not in ("none", "tanh"):
+        raise ValueError(f"approximate must be 'none' or 'tanh', not {approximate!r}.")
+    x = floats(xp, x)
+    flat = x.reshape(-1).astype(np.promote_types(x.dtype, np.float32), copy=False)
+    out = xp.empty(x.shape, x.dtype)
+    block = BLOCK if xp is np else x.size or 1
+    for start in range(0, x.size, block):
+        out.reshape(-1)[start : start + block] = f(xp, flat[start : start + block], approximate)
+    return out

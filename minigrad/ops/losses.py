@@ -1,0 +1,303 @@
+"""Losses, with the layouts and meanings of torch.nn.functional.
+
+Each takes logits, not probabilities. Joined to its softmax or sigmoid, a loss stays finite where
+the probability would round to 0, and its gradient is simply prediction minus target.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..core.devices import NUMBERS, Array, ArrayModule, Shape, device_of, is_array, move, new_array
+from ..core.modes import current
+from ..core.op import Value, define_op
+from ..core.tensor import Tensor, unwrap
+from .elementwise import floats, sigmoid, softplus, where
+from .softmax import log_softmax, softmax
+
+
+def reduce_losses(losses: Value, reduction: str) -> Value:
+    if reduction not in ("mean", "sum", "none"):
+        raise ValueError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r}.")
+    return losses if reduction == "none" else losses.sum() if reduction == "sum" else losses.mean()
+
+
+def share(g: Value, shape: Shape, reduction: str) -> Value:
+    """The gradient of each of the losses that were reduced."""
+    return g * (1 / (math.prod(shape) or 1)) if reduction == "mean" else g
+
+
+def weighted(weight: Value, loss: Value) -> Value:
+    """weight * loss, where a weight of 0 silences even an infinite loss."""
+    return weight * where(weight == 0, 0, loss)
+
+
+# Regression
+
+
+@define_op(name="mse_loss")
+def mse_op(xp: ArrayModule, x: Array, target: Array, *, reduction: str) -> Array:
+    return reduce_losses(xp.square(x - target), reduction)
+
+
+@mse_op.rule("x")
+def mse_x(g: Value, x: Value, target: Value, reduction: str) -> Value:
+    return (x - target) * (2 * share(g, x.shape, reduction))
+
+
+@mse_op.rule("target")
+def mse_target(g: Value, x: Value, target: Value, reduction: str) -> Value:
+    return (target - x) * (2 * share(g, x.shape, reduction))
+
+
+def mse_loss(input: Value, target: Value, *, reduction: str = "mean") -> Value:
+    """The squared error. `target` has the shape of `input`, or is one number."""
+    input = _operand(input)
+    return mse_op(input, _paired("mse_loss", input, target), reduction)
+
+
+# Yes or no
+
+
+@define_op(name="binary_cross_entropy_with_logits")
+def binary_op(
+    xp: ArrayModule, logits: Array, target: Array, pos_weight: Array, *, reduction: str
+) -> Array:
+    # -log(sigmoid(x)) is softplus(-x), and -log(1 - sigmoid(x)) is softplus(x).
+    logits = floats(xp, logits)
+    yes = weighted(pos_weight * target, softplus(-logits))
+    return reduce_losses(yes + weighted(1 - target, softplus(logits)), reduction)
+
+
+@binary_op.rule("logits")
+def binary_logits(
+    g: Value, logits: Value, target: Value, pos_weight: Value, reduction: str
+) -> Value:
+    slope = (1 - target) * sigmoid(logits) - pos_weight * target * sigmoid(-logits)
+    return share(g, logits.shape, reduction) * slope
+
+
+@binary_op.rule("target")
+def binary_target(g: Value, logits: Value, pos_weight: Value, reduction: str) -> Value:
+    return share(g, logits.shape, reduction) * (pos_weight * softplus(-logits) - softplus(logits))
+
+
+@binary_op.rule("pos_weight")
+def binary_pos_weight(g: Value, logits: Value, target: Value, reduction: str) -> Value:
+    return share(g, logits.shape, reduction) * target * softplus(-logits)
+
+
+def binary_cross_entropy_with_logits(
+    input: Value,
+    target: Value,
+    weight: Value = None,
+    *,
+    reduction: str = "mean",
+    pos_weight: Value = None,
+) -> Value:
+    """The loss of sigmoid(input) against targets between 0 and 1, of the same shape.
+
+    `weight` scales each element's loss, and `pos_weight` the part of it that is due to a yes.
+    """
+    input = _operand(input)
+    target = _paired("binary_cross_entropy_with_logits", input, target)
+    pos_weight = 1 if pos_weight is None else _weights("pos_weight", pos_weight, input)
+    if weight is None:
+        return binary_op(input, target, pos_weight, reduction)
+    losses = binary_op(input, target, pos_weight, "none")
+    return reduce_losses(losses * _weights("weight", weight, input), reduction)
+
+
+# One class of many
+
+
+def class_axis(shape: Shape) -> int:
+    """Logits have the shape (classes,) or (batch, classes, ...)."""
+    return min(len(shape) - 1, 1)
+
+
+def per_sample(value: Value, shape: Shape) -> Value:
+    """One number for each sample, made to broadcast over the classes of logits of this shape."""
+    axis = class_axis(shape)
+    return value.reshape((*shape[:axis], 1, *shape[axis + 1 :]))
+
+
+def check_classes(target: Array, classes: int, ignore_index: int) -> None:
+    if device_of(target) == "cpu":  # to look at a GPU's numbers would be to wait for it
+        target = np.asarray(target)
+        for wrong in target[((target < 0) | (target >= classes)) & (target != ignore_index)][:1]:
+            raise IndexError(
+                f"The target {wrong} is out of range: with {classes} logits to a sample, classes "
+                f"run from 0 to {classes - 1}. To skip a sample, give it {ignore_index}."
+            )
+
+
+def locate(xp: ArrayModule, target: Array, shape: Shape, ignore_index: int) -> tuple[Array, Array]:
+    """Each sample's place among its logits, and whether that is a real class."""
+    classes = shape[class_axis(shape)]
+    check_classes(target, classes, ignore_index)
+    target = per_sample(target, shape).astype(np.int64)
+    real = (target >= 0) & (target < classes)
+    return xp.where(real, target, 0), real
+
+
+@define_op
+def one_hot(
+    xp: ArrayModule, target: Array, *, shape: Shape, dtype: Any, ignore_index: int
+) -> Array:
+    """Classes as probabilities. An ignored sample gets zeros, and a class out of range a NaN."""
+    places, real = locate(xp, target, shape, ignore_index)
+    marks = xp.where(per_sample(target, shape) == ignore_index, 0, xp.where(real, 1, math.nan))
+    out = xp.zeros(shape, dtype)
+    xp.put_along_axis(out, places, marks.astype(dtype), class_axis(shape))
+    return out
+
+
+@define_op(name="cross_entropy")
+def cross_entropy_op(
+    xp: ArrayModule, logits: Array, target: Array, *, ignore_index: int, reduction: str
+) -> Array:
+    axis, counted = class_axis(logits.shape), target != ignore_index
+    places, real = locate(xp, target, logits.shape, ignore_index)
+    picked = xp.where(real, xp.take_along_axis(log_softmax(logits, axis), places, axis), math.nan)
+    losses = xp.where(counted, -picked.reshape(target.shape), 0)
+    if reduction != "mean":
+        return reduce_losses(losses, reduction)
+    with np.errstate(invalid="ignore"):  # the mean of no samples is NaN, as in PyTorch
+        return (losses.sum(dtype=np.float64) / counted.sum()).astype(losses.dtype)
+
+
+@cross_entropy_op.rule("logits")
+def cross_entropy_logits(
+    g: Value, logits: Value, target: Value, ignore_index: int, reduction: str
+) -> Value:
+    shape, counted = logits.shape, target != ignore_index
+    if reduction == "mean":
+        g = (g / counted.sum().clip(1)).astype(g.dtype)
+    error = softmax(logits, class_axis(shape)) - one_hot(target, shape, g.dtype, ignore_index)
+    return error * per_sample(where(counted, g, 0), shape)
+
+
+@define_op
+def soft_cross_entropy(xp: ArrayModule, logits: Array, target: Array) -> Array:
+    """Each sample's loss, where `target` gives every class a share."""
+    axis = class_axis(logits.shape)
+    return weighted(target, -log_softmax(logits, axis)).sum(axis=axis)
+
+
+@soft_cross_entropy.rule("logits")
+def soft_cross_entropy_logits(g: Value, logits: Value, target: Value) -> Value:
+    axis = class_axis(logits.shape)
+    error = softmax(logits, axis) * target.sum(axis=axis, keepdims=True) - target
+    return error * per_sample(g, logits.shape)
+
+
+@soft_cross_entropy.rule("target")
+def soft_cross_entropy_target(g: Value, logits: Value) -> Value:
+    return -log_softmax(logits, class_axis(logits.shape)) * per_sample(g, logits.shape)
+
+
+def cross_entropy(
+    input: Value,
+    target: Value,
+    weight: Value = None,
+    *,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Value:
+    """The loss of softmax(input), for logits of shape (classes,) or (batch, classes, ...).
+
+    `target` holds each sample's class, or probabilities in the shape of `input`. `weight` has a
+    number for each class. `label_smoothing` spreads that share of each target over all classes.
+    """
+    logits = _operand(input)
+    target = _class_target(logits, target, ignore_index)
+    if not 0 <= label_smoothing <= 1:
+        raise ValueError(f"label_smoothing must be between 0 and 1, not {label_smoothing}.")
+    indices = target.dtype.kind != "f"
+    if indices and weight is None and not label_smoothing:
+        return cross_entropy_op(logits, target, ignore_index, reduction)
+
+    shape, axis = logits.shape, class_axis(logits.shape)
+    dtype, smoothing = np.result_type(logits.dtype, 1.0), float(label_smoothing)
+    exact = one_hot(target, shape, dtype, ignore_index) if indices else target
+    shares = exact
+    if smoothing:
+        counted = exact.sum(axis=axis, keepdims=True) if indices else 1
+        shares = exact * (1 - smoothing) + counted * (smoothing / shape[axis])
+    if weight is not None:
+        weight = _like(weight, logits)
+        if np.shape(weight) != (shape[axis],):
+            raise ValueError(
+                f"weight needs a number for each of {shape[axis]} classes, but has shape "
+                f"{np.shape(weight)}."
+            )
+        weight = weight.reshape((-1,) + (1,) * (len(shape) - axis - 1))
+        exact, shares = exact * weight, shares * weight
+    losses = soft_cross_entropy(logits, shares)
+    if not indices or reduction != "mean":
+        return reduce_losses(losses, reduction)
+    total = exact.sum()  # each sample counts as much as its class weighs
+    return where(total == 0, math.nan, losses.sum() / where(total == 0, 1, total))
+
+
+# Checking the arguments
+
+
+def _operand(value: Value) -> Value:
+    return value if isinstance(value, Tensor) or is_array(value) else new_array(value)
+
+
+def _like(value: Value, input: Value) -> Value:
+    """Lists and integers take the input's dtype, which they would otherwise widen."""
+    dtype = np.result_type(input.dtype, 1.0)
+    if isinstance(value, NUMBERS):
+        return float(value)
+    if isinstance(value, Tensor) or is_array(value):
+        return value if value.dtype.kind == "f" else value.astype(dtype)
+    return new_array(value, dtype, device_of(unwrap(input)))
+
+
+def _paired(name: str, input: Value, target: Value) -> Value:
+    target = _like(target, input)
+    if getattr(target, "shape", ()) not in (input.shape, ()):
+        raise ValueError(
+            f"{name} got an input of shape {input.shape} and a target of shape {target.shape}. "
+            "Broadcasting would compare the wrong pairs: reshape one to match the other."
+        )
+    return target
+
+
+def _weights(name: str, weight: Value, input: Value) -> Value:
+    weight = _like(weight, input)
+    shape = getattr(weight, "shape", ())
+    if np.broadcast_shapes(shape, input.shape) != input.shape:
+        raise ValueError(f"{name} has shape {shape}, which does not broadcast to {input.shape}.")
+    return weight
+
+
+def _class_target(logits: Value, target: Value, ignore_index: int) -> Value:
+    """The target, checked against the logits and ready to use with them."""
+    given, target = target, _operand(target)
+    shape, axis = logits.shape, class_axis(logits.shape)
+    if not shape or not shape[axis]:
+        raise ValueError(
+            f"cross_entropy needs an axis of classes, but got logits of shape {shape}."
+        )
+    if target.dtype.kind == "f" and target.shape == shape:
+        return _like(given, logits)
+    samples = shape[:axis] + shape[axis + 1 :]
+    if target.dtype.kind not in "iu" or target.shape != samples:
+        raise ValueError(
+            f"Logits of shape {shape} have their classes on axis {axis}, so the target must be "
+            f"integer classes of shape {samples}, or float probabilities of shape {shape}. It is "
+            f"{target.dtype} of shape {target.shape}. Use .astype(int) for classes, and "
+            "logits.reshape(-1, classes) if they are on the last axis."
+        )
+    if (device_of(unwrap(logits)), device_of(unwrap(target))) != ("cuda", "cpu"):
+        return target
+    if current.mode.tracer is None or not isinstance(target, Tensor):  # not just an example
+        check_classes(unwrap(target), shape[axis], ignore_index)
+    return target.to("cuda") if isinstance(target, Tensor) else move(target, "cuda")
