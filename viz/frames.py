@@ -1,15 +1,19 @@
 """Frames: the stretches of the forward pass that a picture draws a border around.
 
 Each node points at the scope that it was made in, and each scope at its parent. Here they become
-plain records: a branch, a loop and its turns, a checkpoint, or one run of a gradient rule.
+plain records: a module's call, a branch, a loop and its turns, a checkpoint, or one run of a
+gradient rule.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from ..core.modes import Scope
 from ..core.sites import line_at
+from ..nn.module import Module
+from .names import find_module_names, module_of
 
 MAX_DEPTH = 20  # a deeper scope is drawn as part of the frame around it
 
@@ -46,6 +50,7 @@ class Frames:
         self.all: list[Frame] = []  # each after its parent
         self._names = names  # of results, by their node's sequence number
         self._by_scope: dict[Scope | None, Frame | None] = {None: None}
+        self._paths: dict[int, dict[int, str]] = {}  # in each module, of the modules below it
 
     def of(self, scope: Scope | None) -> Frame | None:
         unseen = []
@@ -72,9 +77,26 @@ class Frames:
             frame.title, frame.detail = f"cond is {details['taken']}", f"ran the {ran}"
         elif scope.kind == "checkpoint":
             frame.title, frame.detail = "checkpoint", scope.label * (scope.label != "<lambda>")
+        elif scope.kind == "module":
+            name = self._module_name(scope)
+            frame.title = f"{name}: {scope.label}" if name else scope.label
         elif scope.kind == "rule":
             name = self._names.get(details["sequence"])
             frame.title = f"order {scope.order}"
             frame.detail = f"rule of {scope.label}" + f" ({name})" * bool(name)
         self.all.append(frame)
         return frame
+
+    def _module_name(self, scope: Scope) -> str | None:
+        """Its attribute in the module that called it, or else the user's variable."""
+        module, outer = module_of(scope), scope.parent
+        while outer is not None and outer.kind != "module":
+            outer = outer.parent
+        caller = None if outer is None else module_of(outer)
+        if caller is not None and id(caller) not in self._paths:
+            self._paths[id(caller)] = {id(m): path for path, m in Module.named_modules(caller)}
+        return self._paths.get(id(caller), {}).get(id(module)) or self._variables.get(id(module))
+
+    @cached_property
+    def _variables(self) -> dict[int, str]:
+        return find_module_names()

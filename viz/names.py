@@ -12,17 +12,19 @@ from types import FrameType, ModuleType
 from typing import Any
 
 from ..core.meta import AutogradMeta
+from ..core.modes import Scope
 from ..core.tensor import Tensor
+from ..nn.module import Module
 from ..tensor_array import TensorArray
 
 MAX_ITEMS = 1000  # looked at in one list, dict or object
 
 
 def find_names(metas: Collection[AutogradMeta]) -> dict[AutogradMeta, str]:
-    """`name=` first, then the nearest variable, then an item such as `ws[0]` or `layer.w`."""
+    """`name=` first, then a model's name for it, the nearest variable, or an item: `ws[0]`."""
     variables = [pair for scope in _scopes() for pair in _public(scope) if pair[0] != "Out"]
     items = (item for name, value in variables for item in _items(name, value))
-    known: dict[int, str] = {}  # by the id of a meta, or of a raw array
+    known = _parameter_names(metas)  # by the id of a meta, or of a raw array
     for pairs in (variables, items):
         for name, value in pairs:
             if issubclass(type(value), Tensor):
@@ -37,6 +39,53 @@ def find_names(metas: Collection[AutogradMeta]) -> dict[AutogradMeta, str]:
         if found:
             names[meta] = found
     return names
+
+
+def _parameter_names(metas: Collection[AutogradMeta]) -> dict[int, str]:
+    """As in `state_dict`. The model's variable goes first only where that leaves a doubt."""
+    scopes = {meta.node.scope for meta in metas if meta.node is not None}
+    called: dict[Scope, Module | None] = {}
+    for scope in scopes:
+        while scope is not None and scope not in called:
+            called[scope], scope = module_of(scope), scope.parent
+    unnamed = set(map(id, metas))
+    models = []
+    for variable, model in _models([module for module in called.values() if module is not None]):
+        members = (*Module.named_parameters(model), *Module.named_buffers(model))
+        paths = {id(t._meta): path for path, t in members if id(t._meta) in unnamed}
+        if paths:
+            unnamed -= paths.keys()
+            models.append((variable, paths))
+    return {
+        key: f"{variable}.{path}" if variable and (len(models) > 1 or "." not in path) else path
+        for variable, paths in models
+        for key, path in paths.items()
+    }
+
+
+def module_of(scope: Scope) -> Module | None:
+    """The module whose call this scope is, if it is one and the module still exists."""
+    return scope.details["module"]() if scope.kind == "module" else None
+
+
+def find_module_names() -> dict[int, str]:
+    """What the callers call each module, by its id: `model`, or `model.encoder`."""
+    names: dict[int, str] = {}
+    for variable, model in _models([]):
+        for path, module in Module.named_modules(model):
+            names.setdefault(id(module), f"{variable}.{path}" if path else variable)
+    return names
+
+
+def _models(called: list[Module]) -> list[tuple[str, Module]]:
+    """The modules in reach, each with its variable or "". A whole comes before its parts."""
+    variables = [pair for scope in _scopes() for pair in _public(scope) if pair[0] != "Out"]
+    items = [item for name, value in variables for item in _items(name, value)]
+    found: dict[int, tuple[str, Module]] = {}
+    for name, value in (*variables, *items, *(("", module) for module in called)):
+        if issubclass(type(value), Module):
+            found.setdefault(id(value), (name, value))
+    return sorted(found.values(), key=lambda pair: -len(list(Module.named_modules(pair[1]))))
 
 
 def find_array_names() -> dict[int, str]:

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from ..core.tensor import Tensor
+from ..files import write_whole
 from ..program.program import Program
 from .dot import to_dot
-from .files import write_whole
 from .layout import render, to_svg
 from .records import Graph, record_graph
 from .svg import hover_areas, size_of

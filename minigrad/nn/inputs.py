@@ -1,0 +1,29 @@
+"""What layers are given: sizes when they are made, and data when they are called."""
+
+import numbers
+from typing import Any
+
+from ..core.tensor import Tensor
+
+
+def size(name: str, value: Any, least: int = 1) -> int:
+    if not isinstance(value, numbers.Integral) or isinstance(value, bool):
+        raise TypeError(f"{name} must be a whole number, not {value!r}.")
+    if int(value) < least:
+        raise ValueError(f"{name} must be at least {least}, not {value}.")
+    return int(value)
+
+
+def pair(name: str, value: Any, least: int = 1) -> tuple[int, int]:
+    """One size for both height and width, or one for each."""
+    values = value if isinstance(value, (tuple, list)) else (value, value)
+    if len(values) != 2:
+        raise ValueError(f"{name} must be one number, or two for height and width, not {value!r}.")
+    return size(name, values[0], least), size(name, values[1], least)
+
+
+def as_input(x: Any, like: Tensor | None = None) -> Tensor:
+    """A tensor as it is. Other data takes the dtype and device of the layer's parameter."""
+    if isinstance(x, Tensor):
+        return x if like is None or x.dtype.kind == "f" else x.astype(like.dtype)
+    return Tensor(x) if like is None else Tensor(x, dtype=like.dtype, device=like.device)

@@ -1,0 +1,229 @@
+"""A module is a function with parameters, which it finds among its own attributes.
+
+Modules hold modules, so a model is a tree, and a path in that tree names each parameter:
+`blocks.0.fc.weight`. The names are PyTorch's, which is what lets weights cross between the two.
+"""
+
+from __future__ import annotations
+
+import textwrap
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from ..core.devices import array_module
+from ..core.modes import Mode, Scope, current
+from ..core.tensor import Tensor
+from ..optim import clear_gradients
+from .loading import IncompatibleKeys, load_into
+
+Item = TypeVar("Item")
+
+
+class Parameter(Tensor):
+    """A tensor that a module trains. It copies `data`, and keeps its dtype."""
+
+    __slots__ = ()
+
+    def __init__(self, data: Any, requires_grad: bool = True) -> None:
+        super().__init__(data, requires_grad)
+
+
+class Module:
+    """Subclass it, keep parameters and modules as attributes, and write `forward`."""
+
+    training = True
+    _buffers: Mapping[str, bool] = {}  # by name: whether state_dict includes it
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} needs a method called forward.")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        outer = current.mode
+        if not outer.grad_enabled:
+            return self.forward(*args, **kwargs)
+        # The scope lets pictures frame this call. `switch` would do, but costs more.
+        scope = Scope("module", type(self).__name__, module=weakref.ref(self))
+        current.mode = Mode(True, scope, *outer[2:])
+        try:
+            return self.forward(*args, **kwargs)
+        finally:
+            current.mode = outer
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if isinstance(vars(self).get(name), Parameter) and not isinstance(value, Parameter | None):
+            raise TypeError(
+                f"{name!r} is a parameter, and a {type(value).__name__} in its place would never "
+                f"train. Assign an nn.Parameter, or call {name}.copy_(value) under mg.no_grad()."
+            )
+        if name in self._buffers and not isinstance(value, Tensor | None):
+            value = Tensor(value)
+        object.__setattr__(self, name, value)
+
+    def register_buffer(self, name: str, tensor: Any, persistent: bool = True) -> None:
+        """Keep a tensor that is not trained, but moves with the module and is saved with it."""
+        self._buffers = {**self._buffers, name: persistent}
+        setattr(self, name, tensor)
+
+    # Walking the tree
+
+    def _members(self, kind: type[Item]) -> Iterator[tuple[str, Item]]:
+        """The attributes of this kind, and those kept in plain lists, tuples and dicts."""
+        seen = {id(value) for value in vars(self).values() if isinstance(value, kind)}
+        for name, value in list(vars(self).items()):
+            if isinstance(value, kind):
+                yield name, value
+            elif isinstance(value, _CONTAINERS):
+                yield from _inside(name, value, kind, seen)
+
+    def _own_buffers(self) -> Iterator[tuple[str, Tensor]]:
+        return ((k, vars(self)[k]) for k in self._buffers if vars(self).get(k) is not None)
+
+    def _tree(self, prefix: str = "", above: tuple[int, ...] = ()) -> Iterator[tuple[str, Module]]:
+        """Every module, once for each path to it. A link back to an ancestor is no path."""
+        yield prefix, self
+        above = (*above, id(self))
+        for name, child in self._members(Module):
+            if id(child) not in above:
+                yield from child._tree(f"{prefix}{name}.", above)
+
+    def named_children(self) -> Iterator[tuple[str, Module]]:
+        return _once_each(self._members(Module))
+
+    def named_modules(self) -> Iterator[tuple[str, Module]]:
+        """This module, under the name "", and every module below it."""
+        return _once_each((prefix[:-1], module) for prefix, module in self._tree())
+
+    def named_parameters(self) -> Iterator[tuple[str, Parameter]]:
+        """Each parameter once: a tied one goes by its first name."""
+        return _once_each(
+            (prefix + name, parameter)
+            for prefix, module in self._tree()
+            for name, parameter in module._members(Parameter)
+        )
+
+    def named_buffers(self) -> Iterator[tuple[str, Tensor]]:
+        return _once_each(
+            (prefix + name, buffer)
+            for prefix, module in self._tree()
+            for name, buffer in module._own_buffers()
+        )
+
+    def children(self) -> Iterator[Module]:
+        return (module for _, module in self.named_children())
+
+    def modules(self) -> Iterator[Module]:
+        return (module for _, module in self.named_modules())
+
+    def parameters(self) -> Iterator[Parameter]:
+        return (parameter for _, parameter in self.named_parameters())
+
+    def buffers(self) -> Iterator[Tensor]:
+        return (buffer for _, buffer in self.named_buffers())
+
+    # Changing every member
+
+    def apply(self, fn: Callable[[Module], Any]) -> Self:
+        """Call `fn` on every module, children before their parent."""
+        for child in self.children():
+            child.apply(fn)
+        fn(self)
+        return self
+
+    def train(self, mode: bool = True) -> Self:
+        """Tell Dropout and BatchNorm, wherever they are, whether this is training."""
+        if not isinstance(mode, bool):
+            raise TypeError(f"train takes True or False, not a {type(mode).__name__}.")
+        self.training = mode
+        for child in self.children():
+            child.train(mode)
+        return self
+
+    def eval(self) -> Self:
+        return self.train(False)
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        clear_gradients(self.parameters(), set_to_none)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Freeze every parameter, or let it train again."""
+        for parameter in self.parameters():
+            parameter.requires_grad = requires_grad
+        return self
+
+    def to(self, device: Any = None, dtype: Any = None) -> Self:
+        """Move to a device or a float dtype, in place: an optimiser's parameters stay valid."""
+        if isinstance(device, (type, np.dtype)):
+            device, dtype = None, device
+        if device is not None:
+            array_module(device)  # refuses a missing GPU, even if there is nothing to move
+        if dtype is not None and np.dtype(dtype).kind != "f":
+            raise TypeError(f"Parameters must be floats, not {np.dtype(dtype)}.")
+        for tensor in (*self.parameters(), *self.buffers()):
+            new_dtype = dtype if dtype is not None and tensor.dtype.kind == "f" else tensor.dtype
+            if (device or tensor.device, new_dtype) != (tensor.device, tensor.dtype):
+                grad = tensor.grad
+                tensor.data = Tensor(tensor, dtype=new_dtype, device=device)
+                tensor.grad = None if grad is None else grad.to(tensor.device)
+        return self
+
+    # Weights in and out
+
+    def _state(self) -> dict[str, Tensor]:
+        state: dict[str, Tensor] = {}
+        for prefix, module in self._tree():
+            kept = [pair for pair in module._own_buffers() if module._buffers[pair[0]]]
+            for name, tensor in (*module._members(Parameter), *kept):
+                if state.setdefault(prefix + name, tensor) is not tensor:
+                    raise ValueError(f"Two tensors are both called {prefix + name!r}. Rename one.")
+        return state
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """Parameters and buffers by name. They share the model's memory: deepcopy a snapshot."""
+        return {name: tensor.detach() for name, tensor in self._state().items()}
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, Any], strict: bool = True
+    ) -> IncompatibleKeys:
+        """Copy the values in, or raise and change nothing. Unless `strict`, keys may differ."""
+        return load_into(self._state(), state_dict, strict)
+
+    def extra_repr(self) -> str:
+        """The settings that printing shows."""
+        return ""
+
+    def __repr__(self) -> str:
+        lines = [f"({name}): {child!r}" for name, child in self._members(Module)]
+        if not lines:
+            return f"{type(self).__name__}({self.extra_repr()})"
+        body = "\n".join(filter(None, [self.extra_repr(), *lines]))
+        return f"{type(self).__name__}(\n{textwrap.indent(body, '  ')}\n)"
+
+
+_CONTAINERS = (list, tuple, dict, set, frozenset, deque)
+
+
+def _inside(
+    name: str, container: Any, kind: type[Item], seen: set[int]
+) -> Iterator[tuple[str, Item]]:
+    if id(container) in seen:
+        return
+    seen.add(id(container))
+    for key, item in container.items() if isinstance(container, dict) else enumerate(container):
+        if isinstance(item, _CONTAINERS):
+            yield from _inside(f"{name}.{key}", item, kind, seen)
+        elif isinstance(item, kind) and id(item) not in seen:
+            if isinstance(container, (set, frozenset)):
+                raise TypeError(f"{name!r} is a set, whose items have no names. Use a list.")
+            yield f"{name}.{key}", item
+
+
+def _once_each(pairs: Iterable[tuple[str, Item]]) -> Iterator[tuple[str, Item]]:
+    seen = set()
+    for name, item in pairs:
+        if id(item) not in seen:
+            seen.add(id(item))
+            yield name, item

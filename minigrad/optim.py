@@ -1,0 +1,291 @@
+"""An optimiser turns each parameter's gradient into a step, by PyTorch's formulas.
+
+It works on the raw arrays, in place, so a step records nothing. For a sparse gradient it takes out
+the touched rows, steps them by the same formula, and puts them back.
+"""
+
+from __future__ import annotations
+
+import copy
+import math
+import numbers
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeAlias
+
+from .core import views
+from .core.devices import Array, module_of
+from .core.modes import enable_grad
+from .core.sparse import SparseRows
+from .core.tensor import Tensor, wrap
+
+__all__ = ["SGD", "Adam", "AdamW", "Optimizer"]
+
+Group: TypeAlias = dict[str, Any]  # "params", and the settings that they share
+Params: TypeAlias = Iterable[Tensor] | Iterable[Group]
+
+
+def clear_gradients(parameters: Iterable[Tensor], set_to_none: bool) -> None:
+    for parameter in parameters:
+        grad = parameter._meta.grad
+        if set_to_none or not isinstance(grad, Tensor):
+            parameter._meta.grad = None
+        else:
+            parameter.grad = wrap(module_of(grad._data).zeros_like(grad._data))
+
+
+class Optimizer:
+    """Keeps `param_groups`, and a `state` for each parameter. A subclass gives the formula."""
+
+    def __init__(self, params: Params, defaults: Mapping[str, Any]) -> None:
+        if isinstance(params, (Tensor, set, Mapping)) or not isinstance(params, Iterable):
+            raise TypeError(
+                f"An optimiser takes a list of tensors, not a {type(params).__name__}. Pass "
+                "model.parameters(), or [w, b]."
+            )
+        self.defaults = dict(defaults)
+        self.param_groups: list[Group] = []
+        self.state: dict[Tensor, dict[str, Any]] = defaultdict(dict)
+        items: list[Any] = list(params)
+        if not items:
+            raise ValueError(
+                "The optimiser got no parameters. Wrap a module's tensors in nn.Parameter, and "
+                "call model.parameters() afresh for each optimiser."
+            )
+        for group in items if isinstance(items[0], Mapping) else [{"params": items}]:
+            self.add_param_group(group)
+
+    def add_param_group(self, param_group: Mapping[str, Any]) -> None:
+        """Train more parameters: `{"params": [...]}`, with any settings of their own."""
+        if not isinstance(param_group, Mapping) or "params" not in param_group:
+            raise TypeError('A parameter group is a dict such as {"params": [w, b], "lr": 0.1}.')
+        params = param_group["params"]
+        params = [params] if isinstance(params, Tensor) else list(params)
+        seen = {id(parameter) for parameter in self._parameters()}
+        for parameter in params:
+            if not isinstance(parameter, Tensor):
+                raise TypeError(f"An optimiser trains tensors, not a {type(parameter).__name__}.")
+            if not parameter.is_leaf:
+                raise ValueError(
+                    "Only a leaf can be trained, and this tensor is the result of "
+                    f"{parameter.grad_fn}. Make a leaf of it: w.detach().requires_grad_()."
+                )
+            if id(parameter) in seen:
+                raise ValueError("A parameter is listed twice, and would step twice. List it once.")
+            seen.add(id(parameter))
+        group = {**self.defaults, **param_group, "params": params}
+        self._check(group)
+        self.param_groups.append(group)
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Forget the gradients, which backward would otherwise add to."""
+        clear_gradients(self._parameters(), set_to_none)
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update each parameter that has a gradient. Returns what `closure` does, if given."""
+        loss = None if closure is None else enable_grad()(closure)()
+        for group in self.param_groups:
+            for parameter in group["params"]:
+                grad = parameter._meta.grad
+                if grad is None:
+                    continue
+                if isinstance(grad, SparseRows):
+                    self._step_rows(parameter, grad, group)
+                else:
+                    step, averages = self._advance(parameter, group)
+                    self._update(parameter._data, grad._data, averages, step, group)
+                views.mark_written(parameter)
+        return loss
+
+    def _step_rows(self, parameter: Tensor, grad: SparseRows, group: Group) -> None:
+        grad = grad.merged()
+        step, averages = self._advance(parameter, group)
+        rows, tables = grad.rows._data, [parameter._data, *averages]
+        parts = [table[rows] for table in tables]
+        self._update(parts[0], grad.values._data, parts[1:], step, group)
+        for table, part in zip(tables, parts, strict=True):
+            table[rows] = part
+
+    def _advance(self, parameter: Tensor, group: Group) -> tuple[int, list[Array]]:
+        """Count this step. Return its number, and the parameter's running averages."""
+        names = self._average_names(group)
+        if not names:
+            return 0, []
+        state, data = self.state[parameter], parameter._data
+        state["step"] = state.get("step", 0) + 1
+        for name in names:
+            if name not in state:
+                state[name] = wrap(module_of(data).zeros(data.shape, data.dtype))
+            elif (state[name].device, state[name].dtype) != (parameter.device, data.dtype):
+                state[name] = Tensor(state[name], dtype=data.dtype, device=parameter.device)
+        return state["step"], [state[name]._data for name in names]
+
+    def _average_names(self, group: Group) -> tuple[str, ...]:
+        return ()
+
+    def _update(self, w: Array, g: Array, averages: list[Array], step: int, group: Group) -> None:
+        raise NotImplementedError(f"{type(self).__name__} needs a method called step.")
+
+    def _check(self, group: Group) -> None:
+        pass
+
+    def _parameters(self) -> list[Tensor]:
+        return [parameter for group in self.param_groups for parameter in group["params"]]
+
+    def state_dict(self) -> dict[str, Any]:
+        """A copy of the settings and running averages, with parameters as their positions."""
+        positions = {parameter: i for i, parameter in enumerate(self._parameters())}
+        return {
+            "state": {positions[p]: copy.deepcopy(state) for p, state in self.state.items()},
+            "param_groups": [
+                {**group, "params": [positions[p] for p in group["params"]]}
+                for group in self.param_groups
+            ],
+        }
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Go on from where `state_dict` was taken, or raise and change nothing."""
+        if not isinstance(state_dict, Mapping) or {"state", "param_groups"} - state_dict.keys():
+            raise ValueError("An optimiser's state dict has the keys 'state' and 'param_groups'.")
+        saved = state_dict["param_groups"]
+        theirs, ours = ([len(g["params"]) for g in gs] for gs in (saved, self.param_groups))
+        if theirs != ours:
+            raise ValueError(f"The saved groups hold {theirs} parameters, but these hold {ours}.")
+        for group in saved:
+            if missing := sorted(self.defaults.keys() - group.keys()):
+                raise ValueError(f"The saved groups lack {missing}: is this another optimiser's?")
+            self._check(group)
+        positions = [position for group in saved for position in group["params"]]
+        state: dict[Tensor, dict[str, Any]] = defaultdict(dict)
+        for position, parameter in zip(positions, self._parameters(), strict=True):
+            for name, value in state_dict["state"].get(position, {}).items():
+                if isinstance(value, Tensor) and value.ndim and value.shape != parameter.shape:
+                    raise ValueError(
+                        f"The saved {name!r} of parameter {position} has shape {value.shape}, but "
+                        f"the parameter has {parameter.shape}."
+                    )
+                state[parameter][name] = copy.deepcopy(value)
+        self.state = state
+        for group, settings in zip(self.param_groups, saved, strict=True):
+            group.update(settings, params=group["params"])
+
+    def __repr__(self) -> str:
+        groups = [{**group, "params": len(group["params"])} for group in self.param_groups]
+        return f"{type(self).__name__}({', '.join(map(str, groups))})"
+
+
+class SGD(Optimizer):
+    """Steps against the gradient, or with `momentum` against a running sum of gradients."""
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1e-3,
+        momentum: float = 0,
+        dampening: float = 0,
+        weight_decay: float = 0,
+        nesterov: bool = False,
+    ) -> None:
+        settings = {"lr": lr, "momentum": momentum, "dampening": dampening}
+        super().__init__(params, {**settings, "weight_decay": weight_decay, "nesterov": nesterov})
+
+    def _update(self, w: Array, g: Array, averages: list[Array], step: int, group: Group) -> None:
+        if group["weight_decay"]:
+            g = g + group["weight_decay"] * w
+        if group["momentum"]:
+            (velocity,) = averages
+            velocity *= group["momentum"]
+            velocity += (1 - group["dampening"]) * g if group["dampening"] and step > 1 else g
+            g = g + group["momentum"] * velocity if group["nesterov"] else velocity
+        w -= float(group["lr"]) * g
+
+    def _step_rows(self, parameter: Tensor, grad: SparseRows, group: Group) -> None:
+        if group["momentum"] or group["weight_decay"]:
+            super()._step_rows(parameter, grad, group)
+        else:  # the step is linear in the gradient, so repeated rows need no merging
+            w = parameter._data
+            module_of(w).add.at(w, grad.rows._data, -float(group["lr"]) * grad.values._data)
+
+    def _average_names(self, group: Group) -> tuple[str, ...]:
+        return ("momentum_buffer",) if group["momentum"] else ()
+
+    def _check(self, group: Group) -> None:
+        for name in ("lr", "momentum", "dampening", "weight_decay"):
+            _require_below(math.inf, name, group[name])
+        if group["nesterov"] and (not group["momentum"] or group["dampening"]):
+            raise ValueError("nesterov=True needs a momentum above 0, and no dampening.")
+
+
+class Adam(Optimizer):
+    """Steps by the gradient's running mean, over the root of its running mean square."""
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+    ) -> None:
+        super().__init__(
+            params, {"lr": lr, "betas": betas, "eps": eps, "weight_decay": weight_decay}
+        )
+
+    def _update(self, w: Array, g: Array, averages: list[Array], step: int, group: Group) -> None:
+        xp, (mean, square), (beta1, beta2) = module_of(w), averages, group["betas"]
+        if group["weight_decay"]:
+            g = self._decay(w, g, group)
+        scratch = xp.empty_like(w)  # the one temporary
+        mean *= beta1
+        mean += xp.multiply(g, 1 - beta1, out=scratch)
+        square *= beta2
+        xp.multiply(g, 1 - beta2, out=scratch)
+        square += xp.multiply(scratch, g, out=scratch)
+
+        # Both averages start at 0, so each is too small by a factor of 1 - beta**step.
+        xp.sqrt(square, out=scratch)
+        scratch /= math.sqrt(1 - beta2**step)
+        scratch += group["eps"]
+        xp.divide(mean, scratch, out=scratch)
+        scratch *= float(group["lr"]) / (1 - beta1**step)
+        w -= scratch
+
+    def _decay(self, w: Array, g: Array, group: Group) -> Array:
+        return g + group["weight_decay"] * w
+
+    def _average_names(self, group: Group) -> tuple[str, ...]:
+        return ("exp_avg", "exp_avg_sq")
+
+    def _check(self, group: Group) -> None:
+        for name in ("lr", "eps", "weight_decay"):
+            _require_below(math.inf, name, group[name])
+        if not isinstance(group["betas"], (tuple, list)) or len(group["betas"]) != 2:
+            raise TypeError(f"betas must be two numbers, not {group['betas']!r}.")
+        for beta in group["betas"]:
+            _require_below(1, "Each of betas", beta)
+
+
+class AdamW(Adam):
+    """Adam whose weight decay shrinks the weights directly, and stays out of the averages."""
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 1e-2,
+    ) -> None:
+        super().__init__(params, lr, betas, eps, weight_decay)
+
+    def _decay(self, w: Array, g: Array, group: Group) -> Array:
+        w *= 1 - float(group["lr"]) * group["weight_decay"]
+        return g
+
+
+def _require_below(limit: float, name: str, value: Any) -> None:
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, not {value!r}.")
+    if not 0 <= float(value) < limit:
+        bound = "finite" if limit == math.inf else f"below {limit}"
+        raise ValueError(f"{name} must be at least 0 and {bound}, not {value}.")
