@@ -6,6 +6,7 @@ They have no parameters. They exist so that `Sequential` can hold them.
 from typing import Any
 
 from ..ops import elementwise
+from ..ops.gelu import gelu
 from ..ops.softmax import log_softmax, softmax
 from .module import Module
 
@@ -65,7 +66,7 @@ class GELU(Module):
         self.approximate = approximate
 
     def forward(self, x: Any) -> Any:
-        return elementwise.gelu(x, approximate=self.approximate)
+        return gelu(x, approximate=self.approximate)
 
     def extra_repr(self) -> str:
         return f"approximate={self.approximate!r}"

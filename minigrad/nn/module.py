@@ -6,10 +6,13 @@ Modules hold modules, so a model is a tree, and a path in that tree names each p
 
 from __future__ import annotations
 
+import reprlib
 import textwrap
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -128,8 +131,10 @@ class Module:
 
     def apply(self, fn: Callable[[Module], Any]) -> Self:
         """Call `fn` on every module, children before their parent."""
-        for child in self.children():
-            child.apply(fn)
+        with _visiting(self) as above:
+            for child in self.children():
+                if id(child) not in above:
+                    child.apply(fn)
         fn(self)
         return self
 
@@ -138,8 +143,10 @@ class Module:
         if not isinstance(mode, bool):
             raise TypeError(f"train takes True or False, not a {type(mode).__name__}.")
         self.training = mode
-        for child in self.children():
-            child.train(mode)
+        with _visiting(self) as above:  # through each child's own train, which it may override
+            for child in self.children():
+                if id(child) not in above:
+                    child.train(mode)
         return self
 
     def eval(self) -> Self:
@@ -195,6 +202,7 @@ class Module:
         """The settings that printing shows."""
         return ""
 
+    @reprlib.recursive_repr()
     def __repr__(self) -> str:
         lines = [f"({name}): {child!r}" for name, child in self._members(Module)]
         if not lines:
@@ -204,6 +212,17 @@ class Module:
 
 
 _CONTAINERS = (list, tuple, dict, set, frozenset, deque)
+_above: ContextVar[tuple[int, ...]] = ContextVar("above", default=())
+
+
+@contextmanager
+def _visiting(module: Module) -> Iterator[tuple[int, ...]]:
+    """The ids of the modules that a recursive call is inside, so that a link back can end it."""
+    token = _above.set((*_above.get(), id(module)))
+    try:
+        yield _above.get()
+    finally:
+        _above.reset(token)
 
 
 def _inside(
