@@ -3,6 +3,7 @@
 import importlib
 from types import ModuleType
 
+from . import linalg
 from .checkpoints import checkpoint
 from .checks import gradcheck, gradgradcheck
 from .control_flow import cond, conditional_block, while_loop
@@ -19,7 +20,8 @@ from .ops.arithmetic import add, divide, multiply, negative, power, subtract
 from .ops.compare import equal, greater, greater_equal, less, less_equal, not_equal
 from .ops.conv import conv2d, max_pool2d
 from .ops.copies import astype
-from .ops.creation import full, full_like, ones, ones_like, zeros, zeros_like
+from .ops.creation import arange, eye, full, full_like, linspace, ones, ones_like, zeros, zeros_like
+from .ops.einsum import einsum
 from .ops.elementwise import (
     abs,
     clip,
@@ -41,13 +43,30 @@ from .ops.elementwise import (
 )
 from .ops.embedding import embedding
 from .ops.gelu import gelu
+from .ops.indexing import take_along_axis
 from .ops.linalg import matmul
 from .ops.losses import binary_cross_entropy_with_logits, cross_entropy, mse_loss
-from .ops.reduce import all, any, argmax, argmin, max, mean, min, std, sum, var
-from .ops.shape import broadcast_to, concatenate, reshape, split, stack, swapaxes, transpose
+from .ops.reduce import all, any, argmax, argmin, cumsum, max, mean, min, prod, std, sum, var
+from .ops.shape import (
+    broadcast_to,
+    concatenate,
+    expand_dims,
+    flatten,
+    pad,
+    ravel,
+    reshape,
+    split,
+    squeeze,
+    stack,
+    swapaxes,
+    transpose,
+    tril,
+    triu,
+)
 from .ops.softmax import log_softmax, logsumexp, softmax
 from .program.program import Program, capture
 from .random import manual_seed, rand, randint, randn, randperm
+from .saving import load, save
 from .tensor_array import TensorArray
 
 __all__ = [
@@ -59,6 +78,7 @@ __all__ = [
     "add",
     "all",
     "any",
+    "arange",
     "argmax",
     "argmin",
     "astype",
@@ -74,14 +94,19 @@ __all__ = [
     "conv2d",
     "cos",
     "cross_entropy",
+    "cumsum",
     "define_op",
     "detect_anomaly",
     "divide",
+    "einsum",
     "embedding",
     "enable_grad",
     "equal",
     "exp",
+    "expand_dims",
     "expm1",
+    "eye",
+    "flatten",
     "full",
     "full_like",
     "gelu",
@@ -97,6 +122,9 @@ __all__ = [
     "jvp",
     "less",
     "less_equal",
+    "linalg",
+    "linspace",
+    "load",
     "log",
     "log1p",
     "log_softmax",
@@ -116,13 +144,17 @@ __all__ = [
     "not_equal",
     "ones",
     "ones_like",
+    "pad",
     "power",
+    "prod",
     "rand",
     "randint",
     "randn",
     "randperm",
+    "ravel",
     "relu",
     "reshape",
+    "save",
     "sigmoid",
     "sign",
     "sin",
@@ -130,14 +162,18 @@ __all__ = [
     "softplus",
     "split",
     "sqrt",
+    "squeeze",
     "stack",
     "std",
     "subtract",
     "sum",
     "swapaxes",
+    "take_along_axis",
     "tanh",
     "tensor",
     "transpose",
+    "tril",
+    "triu",
     "use_accumulator",
     "var",
     "vjp",

@@ -14,7 +14,6 @@ import numpy as np
 
 from .devices import NUMBERS, Array, Shape, array_module, is_array, move, new_array
 from .meta import AutogradMeta, HookHandle, Version
-from .methods import Axis as Axis
 from .methods import Methods
 from .modes import current, switch
 from .node import NOTHING, Node

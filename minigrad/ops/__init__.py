@@ -11,6 +11,7 @@ from . import (
     compare,
     conv,
     copies,
+    einsum,
     elementwise,
     embedding,
     gelu,
@@ -29,9 +30,18 @@ FUNCTIONS.update(
     absolute=elementwise.abs,
     amax=reduce.max,
     amin=reduce.min,
-    clip=elementwise.clip,
     concatenate=shape.concatenate,
     copy=copies.clone,
+    einsum=einsum.einsum,
+    pad=shape.pad,
+    take_along_axis=indexing.take_along_axis,
     split=shape.split,
     stack=shape.stack,
+)
+FUNCTIONS["linalg.inv"] = linalg.inv
+FUNCTIONS["linalg.norm"] = linalg.norm
+FUNCTIONS["linalg.solve"] = linalg.solve
+# NumPy has two names for each bound.
+FUNCTIONS["clip"] = lambda a, a_min=None, a_max=None, *, min=None, max=None: elementwise.clip(
+    a, min if a_min is None else a_min, max if a_max is None else a_max
 )

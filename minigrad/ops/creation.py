@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.devices import Shape, array_module
+from ..core.devices import NUMBERS, Shape, array_module
 from ..core.tensor import Tensor
 
 
@@ -39,3 +39,42 @@ def zeros_like(x: Any, dtype: Any = None, **options: Any) -> Tensor:
 def ones_like(x: Any, dtype: Any = None, **options: Any) -> Tensor:
     """Ones with the shape, dtype and device of x."""
     return full_like(x, 1, dtype, **options)
+
+
+def arange(
+    start: float, stop: float | None = None, step: float = 1, dtype: Any = None, **options: Any
+) -> Tensor:
+    """From `start` up to, but not including, `stop`. With one bound, it starts at 0."""
+    start, stop = (0, start) if stop is None else (start, stop)
+    xp = array_module(options.get("device") or "cpu")
+    return Tensor(xp.arange(*_numbers("arange", start, stop, step), dtype=dtype), **options)
+
+
+def linspace(
+    start: float,
+    stop: float,
+    num: int = 50,
+    endpoint: bool = True,
+    *,
+    dtype: Any = None,
+    **options: Any,
+) -> Tensor:
+    """`num` evenly spaced numbers from `start` to `stop`."""
+    xp = array_module(options.get("device") or "cpu")
+    ends = _numbers("linspace", start, stop)
+    return Tensor(xp.linspace(*ends, num, endpoint=endpoint, dtype=dtype), **options)
+
+
+def eye(n: int, m: int | None = None, k: int = 0, dtype: Any = None, **options: Any) -> Tensor:
+    """A matrix of n rows and m (or n) columns, with ones on its k-th diagonal."""
+    xp = array_module(options.get("device") or "cpu")
+    return Tensor(xp.eye(n, m, k, dtype=np.dtype(dtype)), **options)
+
+
+def _numbers(name: str, *values: Any) -> tuple[Any, ...]:
+    if not all(isinstance(value, NUMBERS) for value in values):
+        raise TypeError(
+            f"{name} takes plain numbers, and no gradient reaches them. Pass tensor.item(), or "
+            "scale the result: start + (stop - start) * mg.linspace(0, 1, n)."
+        )
+    return values

@@ -7,11 +7,13 @@ tensor costs no more than the tensor.
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
-from ..core.devices import NUMBERS, Array, ArrayModule, Shape, move
-from ..core.index import Pattern, coordinate_grids, join_index
+from ..core.devices import NUMBERS, Array, ArrayModule, Shape, module_of, move, new_array
+from ..core.index import Pattern, coordinate_grids, join_index, split_index
 from ..core.op import Value, define_op
 from ..core.sparse import Scatter
+from ..core.tensor import unwrap
 from .elementwise import where
 
 
@@ -36,6 +38,32 @@ def gather(xp: ArrayModule, x: Array, *indices: Array, pattern: Pattern) -> Arra
 @gather.rule("x")
 def gather_x(g: Value, x_shape: Shape, indices: list[Value], pattern: Pattern) -> Scatter:
     return Scatter(join_index(pattern, indices), g, x_shape)
+
+
+@define_op(name="take_along_axis")
+def take_along_axis_op(xp: ArrayModule, x: Array, indices: Array, *, axis: int) -> Array:
+    return xp.take_along_axis(x, indices, axis)
+
+
+@take_along_axis_op.rule("x")
+def take_along_axis_x(g: Value, x_shape: Shape, indices: Value, axis: int) -> Scatter:
+    arange = module_of(unwrap(g)).arange
+    places = [arange(n).reshape((n,) + (1,) * (g.ndim - i - 1)) for i, n in enumerate(x_shape)]
+    places[axis] = indices
+    return Scatter(tuple(places), g, x_shape)
+
+
+def take_along_axis(x: Value, indices: Value, axis: int | None = -1) -> Value:
+    """From each row of x along `axis`, the elements at that row's `indices`: PyTorch's gather."""
+    x = x if hasattr(x, "dtype") else new_array(x)
+    x, axis = (x.reshape(-1), 0) if axis is None else (x, normalize_axis_index(axis, x.ndim))
+    _, arrays = split_index((*[slice(None)] * axis, indices), unwrap(x))  # checks, then uploads
+    if not arrays or arrays[0].ndim != x.ndim or arrays[0].dtype == bool:
+        raise ValueError(
+            f"take_along_axis needs integer indices with as many axes as x, which has {x.ndim}. "
+            "Add one with indices[..., None]."
+        )
+    return take_along_axis_op(x, arrays[0], axis)
 
 
 @define_op

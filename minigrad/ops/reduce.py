@@ -5,10 +5,10 @@ import math
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..core.devices import Array, ArrayModule, Shape
+from ..core.methods import Axis
 from ..core.op import Value, define_op
-from ..core.tensor import Axis
 from .elementwise import where
-from .shape import broadcast_to
+from .shape import broadcast_to, concatenate
 
 
 def reduced_axes(shape: Shape, axis: Axis) -> tuple[int, ...]:
@@ -50,6 +50,46 @@ def mean_x(g: Value, x_shape: Shape, axis: Axis) -> Value:
     # Times 1 / n: in float16 a large n would itself overflow.
     share = g * (1 / (count(x_shape, axis) or 1))
     return broadcast_to(with_axes(share, x_shape, axis), x_shape)
+
+
+@define_op
+def prod(xp: ArrayModule, x: Array, axis: Axis = None, *, keepdims: bool = False) -> Array:
+    """The product over `axis`, or of everything."""
+    return xp.asarray(x).prod(axis=axis, keepdims=keepdims)
+
+
+@prod.rule("x")
+def prod_x(g: Value, x: Value, axis: Axis) -> Value:
+    # Each element gets g times the product of the others. `out / x` would fail at a zero.
+    axes = reduced_axes(x.shape, axis)
+    order = (*axes, *(i for i in range(x.ndim) if i not in axes))
+    moved = x.transpose(order)
+    rest = moved.shape[len(axes) :]
+    rows = times_others(g.reshape((1, *rest)), moved.reshape((count(x.shape, axis), *rest)))
+    return rows.reshape(moved.shape).transpose(tuple(map(order.index, range(x.ndim))))
+
+
+def times_others(g: Value, rows: Value) -> Value:
+    """For each row, g times all the other rows: multiply the rows in pairs, and recurse."""
+    half = rows.shape[0] // 2
+    if not half:
+        return broadcast_to(g, rows.shape)
+    a, b, odd = rows[:half], rows[half : 2 * half], rows[2 * half :]
+    outer = times_others(g, concatenate([a * b, odd]))
+    return concatenate([outer[:half] * b, outer[:half] * a, outer[half:]])
+
+
+@define_op
+def cumsum(xp: ArrayModule, x: Array, axis: int | None = None) -> Array:
+    """The running total along `axis`, or through all the elements."""
+    return xp.cumsum(xp.asarray(x), axis=axis)
+
+
+@cumsum.rule("x")
+def cumsum_x(g: Value, x_shape: Shape, axis: int | None) -> Value:
+    # An element is in every total from its own onward, so sum g from the far end.
+    backwards = (slice(None),) * ((axis or 0) % g.ndim) + (slice(None, None, -1),)
+    return cumsum(g[backwards], axis)[backwards].reshape(x_shape)
 
 
 @define_op

@@ -3,8 +3,13 @@
 import itertools
 import math
 from collections.abc import Sequence
+from typing import Any
 
-from ..core.devices import Array, ArrayModule, Shape
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from ..core.devices import NUMBERS, Array, ArrayModule, Shape, new_array
+from ..core.methods import Axis
 from ..core.op import Value, define_op
 
 
@@ -106,3 +111,104 @@ def stack_xs(g: Value, axis: int) -> list[Value]:
 def stack(tensors: Sequence[Value], axis: int = 0) -> Value:
     """Join tensors of one shape along a new axis."""
     return stack_op(*tensors, axis=axis)
+
+
+@define_op(view=True)
+def squeeze(xp: ArrayModule, x: Array, axis: Axis = None) -> Array:
+    """A view without these axes of length 1, or without all of them."""
+    return xp.squeeze(xp.asarray(x), axis)
+
+
+@define_op(view=True)
+def expand_dims(xp: ArrayModule, x: Array, *, axis: int | Shape) -> Array:
+    """A view with new axes of length 1 in these places."""
+    return xp.expand_dims(xp.asarray(x), axis)
+
+
+@define_op(view=True)
+def ravel(xp: ArrayModule, x: Array) -> Array:
+    """The elements in one row: a view, where the memory's layout allows one."""
+    return xp.asarray(x).reshape(-1)
+
+
+@define_op
+def flatten(xp: ArrayModule, x: Array, start_axis: int = 0, end_axis: int = -1) -> Array:
+    """A copy with these axes, and those between them, merged into one."""
+    x = xp.asarray(x)
+    start, end = (normalize_axis_index(axis, x.ndim or 1) for axis in (start_axis, end_axis))
+    if start > end:
+        raise ValueError(f"flatten's start_axis, {start_axis}, is after its end_axis, {end_axis}.")
+    merged = math.prod(x.shape[start : end + 1])
+    return x.copy().reshape((*x.shape[:start], merged, *x.shape[end + 1 :]))
+
+
+squeeze.rule("x")(reshape_x)
+expand_dims.rule("x")(reshape_x)
+ravel.rule("x")(reshape_x)
+flatten.rule("x")(reshape_x)
+
+
+@define_op
+def tril(xp: ArrayModule, x: Array, k: int = 0) -> Array:
+    """x with zeros above its k-th diagonal."""
+    return xp.tril(x, k)
+
+
+@tril.rule("x")
+def tril_x(g: Value, k: int) -> Value:
+    return tril(g, k)
+
+
+@define_op
+def triu(xp: ArrayModule, x: Array, k: int = 0) -> Array:
+    """x with zeros below its k-th diagonal."""
+    return xp.triu(x, k)
+
+
+@triu.rule("x")
+def triu_x(g: Value, k: int) -> Value:
+    return triu(g, k)
+
+
+@define_op(name="pad")
+def pad_op(xp: ArrayModule, x: Array, *, widths: Sequence[Shape], value: float) -> Array:
+    out = xp.full([n + sum(pair) for n, pair in zip(x.shape, widths, strict=True)], value, x.dtype)
+    out[_inside(x.shape, widths)] = x
+    return out
+
+
+@pad_op.rule("x")
+def pad_x(g: Value, x_shape: Shape, widths: Sequence[Shape]) -> Value:
+    return g[_inside(x_shape, widths)]
+
+
+def _inside(shape: Shape, widths: Sequence[Shape]) -> tuple[Any, ...]:
+    return (*(slice(before, before + n) for n, (before, _) in zip(shape, widths, strict=True)), ...)
+
+
+def pad(x: Value, pad_width: Any, mode: str = "constant", *, constant_values: float = 0) -> Value:
+    """NumPy's pad: `pad_width` is one number, one (before, after), or a pair for each axis.
+
+    The border holds one constant, or copies of x: "edge", "reflect", "symmetric" or "wrap".
+    """
+    x = x if hasattr(x, "dtype") else new_array(x)
+    given = np.asarray(pad_width)
+    shapes = [(), (1,), (2,), (1, 1), (1, 2), (x.ndim, 1), (x.ndim, 2)]
+    if given.dtype.kind not in "iu" or given.shape not in shapes or (given < 0).any():
+        raise ValueError(
+            f"pad_width must be a whole number of 0 or more, a pair (before, after), or a pair for "
+            f"each of the {x.ndim} axes, not {pad_width!r}."
+        )
+    if not isinstance(constant_values, NUMBERS):
+        raise TypeError("constant_values must be one plain number. For more, use mg.concatenate.")
+    widths = np.broadcast_to(given, (x.ndim, 2)).tolist()
+    if mode == "constant":
+        return pad_op(x, widths, constant_values)
+    if mode not in ("edge", "reflect", "symmetric", "wrap") or constant_values:
+        raise ValueError(
+            "pad's mode must be 'constant', or, without constant_values, 'edge', 'reflect', "
+            f"'symmetric' or 'wrap'. It is {mode!r}."
+        )
+    # Pad the positions instead, and read x there.
+    places = [np.pad(np.arange(n), w, mode) for n, w in zip(x.shape, widths, strict=True)]  # type: ignore[call-overload]
+    return x[np.ix_(*places)] if places else x.copy()

@@ -7,8 +7,8 @@ peak at 0. A logit of -inf masks its place out. A row that is all masked has pro
 import numpy as np
 
 from ..core.devices import Array, ArrayModule
+from ..core.methods import Axis
 from ..core.op import Value, define_op
-from ..core.tensor import Axis
 from .elementwise import exp, floats
 from .reduce import with_axes
 

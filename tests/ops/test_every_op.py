@@ -1,5 +1,6 @@
 """One table checks every registered op: its values, its first and its second derivatives."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ import minigrad as mg
 from minigrad.core.devices import module_of
 from minigrad.core.modes import switch
 from minigrad.core.op import OPS
+from minigrad.ops.gelu import gelu_slope
 
 ROWS = np.array([[2, 0], [2, 2]])
 MASK = [[True, False, True], [False, False, True]]
@@ -81,6 +83,66 @@ def through_an_array(x, y):
 def logic(f):
     return [Case(lambda x, y: f(x > 0, y > 0), [(2, 3), (3,)])]
 
+
+def on(f, *shapes):
+    return Case(f, list(shapes))
+
+
+def np_softmax(x, axis):
+    return np.exp(x) / np.exp(x).sum(axis, keepdims=True)
+
+
+def np_logsumexp(x, **options):
+    return np.log(np.exp(x).sum(**options))
+
+
+def along_axes(f, numpy):
+    return [
+        Case(lambda x, a=a: f(x, a), [(2, 3, 2)], numpy=lambda x, a=a: numpy(x, a))
+        for a in (-1, 1, (0, 2), None)
+    ] + [Case(lambda x: f(x, None), [()], numpy=lambda x: numpy(x, None))]
+
+
+def with_reductions(f, shapes, losses):
+    """A loss under each reduction, given NumPy's formula for its unreduced form."""
+    return [
+        Case(lambda *xs, r=r: f(*xs, reduction=r), shapes, numpy=lambda *xs, g=g: g(losses(*xs)))
+        for r, g in [("mean", np.mean), ("sum", np.sum), ("none", np.asarray)]
+    ]
+
+
+def normal_cdf(x):
+    return np.vectorize(math.erfc)(-x / math.sqrt(2)) / 2
+
+
+def tanh_gelu(x):
+    return x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)))
+
+
+def well_conditioned(a):
+    diagonal = np.eye(a.shape[-1], dtype=bool).tolist()
+    return np.where(diagonal, a + 6, a)
+
+
+EINSUMS = [
+    ("ij,jk->ik", (2, 3), (3, 2)),
+    ("ba,ac", (2, 3), (3, 2)),
+    ("...ij,...jk", (2, 1, 2, 3), (2, 3, 1)),
+    ("i...j,j->...i", (2, 2, 3), (3,)),
+    ("ij,jk,kl->li", (2, 3), (3, 2), (2, 2)),
+    ("i,i,i->", (3,), (3,), (3,)),
+    ("i,j->ij", (2,), (3,)),
+    ("ij,k->i", (2, 3), (2,)),
+    ("ij,ij->i", (2, 1), (1, 3)),
+    ("ij,ij->i", (2, 3), (2, 1)),
+    ("ij->ji", (2, 3)),
+    ("ij->", (2, 3)),
+    ("ii", (3, 3)),
+    ("iji->ij", (2, 3, 2)),
+    ("iii,i->i", (2, 2, 2), (2,)),
+    ("ii,i->", (1, 1), (3,)),
+    (",i", (), (2,)),
+]
 
 MATMUL_SHAPES = [
     [(3,), (3,)],
@@ -187,12 +249,108 @@ TABLE = {
     "array_write": [Case(through_an_array, [(2,), (2,)], numpy=lambda x, y: x * y)],
     "array_read": [Case(through_an_array, [(2,), (2,)], numpy=lambda x, y: x * y)],
     "array_slots": [Case(through_an_array, [(2,), (2,)], numpy=lambda x, y: x * y)],
+    "log1p": unary(np.log1p, -0.5),
+    "expm1": unary(np.expm1),
+    "softplus": unary(mg.softplus, numpy=lambda x: np.log(1 + np.exp(x))),
+    "gelu": [
+        *unary(mg.gelu, numpy=lambda x: x * normal_cdf(x)),
+        *unary(lambda x: mg.gelu(x, approximate="tanh"), numpy=tanh_gelu),
+    ],
+    "gelu_slope": [
+        *unary(
+            gelu_slope,
+            numpy=lambda x: normal_cdf(x) + x * np.exp(-x * x / 2) / math.sqrt(2 * math.pi),
+        ),
+        *unary(
+            lambda x: gelu_slope(x, approximate="tanh"),
+            numpy=lambda x: tanh_gelu(x + 1e-20j).imag * 1e20,  # the complex-step derivative
+        ),
+    ],
+    "clip": [
+        *unary(lambda x: np.clip(x, -1, 1)),
+        on(lambda x: x.clip(0), (2, 3)),
+        on(lambda x: np.clip(x, a_min=None, a_max=0.5), (2, 3)),
+        on(np.clip, (4, 3), (3,), (4, 1)),
+    ],
+    "softmax": along_axes(mg.softmax, np_softmax),
+    "log_softmax": along_axes(mg.log_softmax, lambda x, axis: np.log(np_softmax(x, axis))),
+    "logsumexp": [
+        Case(ours.f, ours.shapes, numpy=theirs.f)
+        for ours, theirs in zip(reduction(mg.logsumexp), reduction(np_logsumexp), strict=True)
+    ],
+    "mse_loss": with_reductions(mg.mse_loss, [(2, 3), (2, 3)], lambda x, y: (x - y) ** 2),
+    "binary_cross_entropy_with_logits": with_reductions(
+        lambda x, y, p, **options: mg.binary_cross_entropy_with_logits(
+            x, y, pos_weight=p, **options
+        ),
+        [(2, 3), (2, 3), (3,)],
+        lambda x, y, p: p * y * np.log(1 + np.exp(-x)) + (1 - y) * np.log(1 + np.exp(x)),
+    ),
+    "cross_entropy": with_reductions(
+        lambda x, **options: mg.cross_entropy(x, [2, 0], **options),
+        [(2, 3)],
+        lambda x: -np.log(np_softmax(x, 1))[[0, 1], [2, 0]],
+    ),
+    "soft_cross_entropy": with_reductions(
+        mg.cross_entropy,
+        [(2, 3, 2), (2, 3, 2)],
+        lambda x, y: -(y * np.log(np_softmax(x, 1))).sum(1),
+    ),
+    "var": [*reduction(np.var), on(lambda x: x.var(1, ddof=1), (2, 3))],
+    "std": [*reduction(np.std), on(lambda x: x.std(1, ddof=1), (2, 3))],
+    "prod": [*reduction(np.prod), on(lambda x: x.prod(), (7,))],
+    "cumsum": [
+        *unary(np.cumsum),
+        on(lambda x: x.cumsum(0), (2, 3)),
+        on(lambda x: np.cumsum(x, axis=-1), (2, 3)),
+    ],
+    "einsum": [on(lambda *xs, s=s: np.einsum(s, *xs), *shapes) for s, *shapes in EINSUMS],
+    "take_along_axis": [
+        on(lambda x: np.take_along_axis(x, ROWS, 1), (2, 3)),
+        on(lambda x: np.take_along_axis(x, ROWS, -1), (1, 3)),
+        on(lambda x: np.take_along_axis(x, -ROWS[:, :1], 0), (3, 2)),
+        on(lambda x: np.take_along_axis(x, ROWS[1], None), (2, 2)),
+    ],
+    "pad": [
+        on(lambda x: np.pad(x, 1), (2, 3)),
+        on(lambda x: np.pad(x, [(0, 2), (1, 0)], constant_values=7), (2, 3)),
+    ],
+    "tril": [on(np.tril, (3,)), on(lambda x: np.tril(x, -1), (2, 3, 2))],
+    "triu": [on(np.triu, (2, 3)), on(lambda x: np.triu(x, k=1), (2, 2, 3))],
+    "squeeze": [on(np.squeeze, (1, 2, 1)), on(lambda x: x.squeeze(-1), (1, 2, 1))],
+    "expand_dims": unary(lambda x: np.expand_dims(x, (0, -1))),
+    "ravel": [*unary(np.ravel), on(lambda x: x.T.ravel(), (2, 3))],
+    "flatten": [
+        *unary(lambda x: x.flatten()),
+        Case(lambda x: x.flatten(1), [(2, 3, 2)], numpy=lambda x: x.reshape(2, 6)),
+    ],
+    "norm": [
+        *reduction(np.linalg.norm, (None, 1, (0, 2))),
+        *[on(lambda x, p=p: np.linalg.norm(x, p, -1), (2, 3)) for p in (1, 3, 0.5, -1)],
+        *[on(lambda x, p=p: np.linalg.norm(x, p), (2, 3)) for p in ("fro", 1, -1, np.inf, -np.inf)],
+    ],
+    "inv": [on(lambda a: np.linalg.inv(well_conditioned(a)), s) for s in [(3, 3), (2, 2, 2)]],
+    "solve": [
+        on(lambda a, b: np.linalg.solve(well_conditioned(a), b), *shapes)
+        for shapes in [
+            [(3, 3), (3,)],
+            [(3, 3), (3, 2)],
+            [(2, 2, 2), (2,)],
+            [(2, 2, 2), (2, 2)],
+            [(2, 2), (3, 2, 1)],
+        ]
+    ],
     "clone": unary(lambda x: x.copy()),
     "to": unary(lambda x: OPS["to"](x, device=x.device, source=x.device) * 1, numpy=lambda x: x),
 }
 
 # These have no derivative to check, by design. Each has the test that is named here.
 SPECIAL = {
+    "one_hot": "ops/test_losses.py::test_cross_entropy_agrees_with_pytorch",
+    "rand": "test_random.py::test_the_distributions",
+    "randn": "test_random.py::test_the_distributions",
+    "randint": "test_random.py::test_the_distributions",
+    "randperm": "test_random.py::test_the_distributions",
     "detach": "core/test_tensor.py::test_detach_shares_memory_and_stops_gradients",
     "unrecorded_write": "core/test_views.py::test_a_write_that_the_graph_missed_is_refused",
     "stayed": "core/test_views.py::test_only_the_write_that_stayed_counts",
