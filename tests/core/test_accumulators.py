@@ -132,8 +132,8 @@ def test_tied_weights_mix_sparse_and_dense(leaf):
     assert mg.gradcheck(f, weight) and mg.gradgradcheck(f, weight)
 
 
-def test_a_sparse_backward_allocates_by_the_rows_touched():
-    weight = mg.zeros((500_000, 4), requires_grad=True)
+def test_a_sparse_backward_allocates_by_the_rows_touched(device):
+    weight = mg.zeros((500_000, 4), requires_grad=True, device=device)
     tracemalloc.start()
     for _ in range(2):
         rows = mg.cond(True, lambda w: mg.embedding(w, [5, 7, 5], sparse=True), print, (weight,))

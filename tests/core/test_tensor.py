@@ -87,9 +87,9 @@ def test_bad_data_is_named(data, options, message):
 
 
 @pytest.mark.parametrize("operand", ["text", None, 1j, [[1], [1, 2]], np.array([1j])])
-def test_a_bad_operand_is_named(operand):
+def test_a_bad_operand_is_named(operand, leaf):
     with pytest.raises((TypeError, ValueError), match=r"non-numeric|ragged"):
-        mg.tensor([1.0], requires_grad=True) * operand
+        leaf([1.0]) * operand
 
 
 def test_assigning_data_keeps_the_leaf_and_the_pending_graph(leaf):
@@ -102,8 +102,8 @@ def test_assigning_data_keeps_the_leaf_and_the_pending_graph(leaf):
     assert w.is_leaf and w.requires_grad
 
 
-def test_a_leaf_can_be_copied_and_pickled():
-    x = mg.tensor([1.0], requires_grad=True, name="x")
+def test_a_leaf_can_be_copied_and_pickled(device):
+    x = mg.tensor([1.0], requires_grad=True, device=device, name="x")
     x.grad = [2.0]
     for twin in (copy.deepcopy(x), pickle.loads(pickle.dumps(x))):
         (twin * 3).sum().backward()

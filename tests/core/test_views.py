@@ -72,9 +72,8 @@ def test_an_index_tensor_is_guarded_too(x, const):
         y.sum().backward()
 
 
-def test_a_users_array_may_be_overwritten_after_forward():
-    x = mg.tensor([1.0, 2.0, 3.0], requires_grad=True)
-    scale, picks = np.array([1.0, 2.0, 3.0]), np.array([0, 0])
+def test_a_users_array_may_be_overwritten_after_forward(x, const):
+    scale, picks = const([1.0, 2.0, 3.0]).data, const([0, 0]).data
     scaled, picked = x * scale, x[picks]
     scale[:], picks[:] = 9, 2
     assert_gradient(scaled, x, [1, 2, 3])

@@ -252,8 +252,8 @@ def test_what_a_program_cannot_hold_is_refused_and_changes_nothing(f, message, l
     assert type(x * 2) is mg.Tensor
 
 
-def test_slots_keep_every_version():
-    values = [mg.tensor(float(n)) for n in range(40)]
+def test_slots_keep_every_version(const):
+    values = [const(float(n)) for n in range(40)]
     old = from_items(enumerate(values))
     new = array_add(old.put(7, values[0]), Slots().put(9, values[1]))
     assert [old.get(n).item() for n in range(40)] == list(range(40))
