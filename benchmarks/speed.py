@@ -7,6 +7,7 @@ them, and each figure is the median over the turns of minigrad's time divided by
 """
 
 import argparse
+import compileall
 import functools
 import platform
 import statistics
@@ -31,6 +32,8 @@ LARGE_MLP = functools.partial(workloads.mlp, [784, 256, 256, 10], 128)
 
 
 def imports(device: str) -> Runs:
+    compileall.compile_dir(ROOT / "minigrad", quiet=1)  # as pip does when it installs
+
     def runner(module: str) -> Callable[[], list[Any]]:
         command = [sys.executable, "-c", f"import {module}"]
         return lambda: subprocess.run(command, check=True, cwd=ROOT) and []

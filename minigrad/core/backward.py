@@ -28,9 +28,8 @@ def backward(
     retain_graph: bool | None = None,
     create_graph: bool = False,
 ) -> None:
-    results = _run([output], [gradient], None, retain_graph, create_graph)
     with switch(grad_enabled=create_graph):
-        for meta, total in results.items():
+        for meta, total in _run([output], [gradient], None, retain_graph, create_graph).items():
             _add_to_grad(meta, total, create_graph)
 
 
@@ -59,7 +58,8 @@ def grad(
                 "before the forward pass."
             )
     targets = [tensor.autograd_meta for tensor in inputs]
-    results = _run(outputs, seeds, targets, retain_graph, create_graph, allow_unused)
+    with switch(grad_enabled=create_graph):
+        results = _run(outputs, seeds, targets, retain_graph, create_graph, allow_unused)
     return tuple(public(results.get(meta)) for meta in targets)
 
 
@@ -135,7 +135,7 @@ def _run(
 ) -> dict[AutogradMeta, Gradient]:
     retain_graph = create_graph if retain_graph is None else retain_graph
     # NumPy's warnings would point into a rule. detect_anomaly points at the user's line.
-    with switch(grad_enabled=create_graph), np.errstate(all="ignore"):
+    with np.errstate(all="ignore"):
         backward_pass = start(outputs, gradients, targets, retain_graph, create_graph)
         required = [] if allow_unused else targets or []
         require_used([meta in backward_pass.accumulators for meta in required])

@@ -114,6 +114,8 @@ class BackwardPass:
                     node.free()
             if watcher is not None:
                 yield node
+        if recorded:
+            current.mode = self._outer_mode
 
     def _deliver(
         self, meta: AutogradMeta, gradient: Gradient, owned: bool, sequence: int, slot: int
@@ -166,7 +168,7 @@ class BackwardPass:
         return like(gradient, self.create_graph)
 
     def _enter_scope_of(self, node: Node) -> None:
-        """Label the nodes that this node's rules make. Whoever runs the pass restores the mode."""
+        """Label the nodes that this node's rules make."""
         current.mode = self._outer_mode
         scope = Scope("rule", node.name, self.order, sequence=node.sequence, site=node.site)
         current.mode = self._outer_mode._replace(scope=scope)

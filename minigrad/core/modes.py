@@ -23,8 +23,9 @@ class Scope:
         self.kind = kind
         self.label = label
         self.details = details
-        self.parent: Scope | None = current.mode.scope
-        self.order: int = max(order, self.parent.order if self.parent else 0)  # see Node.order
+        parent: Scope | None = current.mode.scope
+        self.parent = parent
+        self.order: int = order if parent is None or order else parent.order  # see Node.order
 
 
 class Mode(NamedTuple):
@@ -37,7 +38,9 @@ class Mode(NamedTuple):
 
 
 class _Current(threading.local):
-    mode = Mode()
+    def __init__(self) -> None:  # runs once in each thread
+        self.mode = Mode()
+        self.outer: list[Mode] = []  # what each open `with` block will put back
 
 
 current = _Current()
@@ -48,14 +51,13 @@ class switch:
 
     def __init__(self, **changes: Any) -> None:
         self._changes = changes
-        self._outer: dict[int, list[Mode]] = {}  # by thread: one object may be entered by many
 
     def __enter__(self) -> None:
-        self._outer.setdefault(threading.get_ident(), []).append(current.mode)
+        current.outer.append(current.mode)
         current.mode = current.mode._replace(**self._changes)
 
     def __exit__(self, *exception: object) -> None:
-        current.mode = self._outer[threading.get_ident()].pop()
+        current.mode = current.outer.pop()
 
     def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function)

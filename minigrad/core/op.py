@@ -20,6 +20,8 @@ from .node import OUT, Plan
 Value: TypeAlias = Any  # what ops and rules work on: a tensor, an array or a number
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_UNCHANGING = {type(None), int, float, bool, str}
+
 OPS: dict[str, Op] = {}
 _definitions: Counter[str] = Counter()
 
@@ -88,7 +90,6 @@ class Op:
             settings = [p.replace(kind=either) if p.default is p.empty else p for p in settings]
             settings.sort(key=lambda p: (p.kind, p.default is not p.empty))
         self.__signature__ = inspect.Signature(operands + settings)
-        self._names = {*self.inputs, *self.defaults}
         self._by_position = [p.name for p in operands + settings if p.kind is not p.KEYWORD_ONLY]
 
     def rule(self, input: str, *, overwrites: bool = False) -> Callable[[Function], Function]:
@@ -135,26 +136,32 @@ class Op:
         return self.inputs[min(position, len(self.inputs) - 1)]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if not kwargs and not self.defaults and len(args) == len(self.inputs):
+        if len(args) != len(self.inputs) or (kwargs and not kwargs.keys() <= self.defaults.keys()):
+            args, kwargs = self._by_name(args, kwargs)
+        if not self.defaults:
             return dispatch.apply(self, args, self.defaults)
-        return dispatch.apply(self, *self.bind(args, kwargs))
+        settings = {**self.defaults, **kwargs}
+        for name, value in settings.items():
+            if type(value) not in _UNCHANGING:
+                settings[name] = self._frozen(name, value)
+        return dispatch.apply(self, args, settings)
 
-    def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-        """Sort a call's arguments into operands and settings. (`Signature.bind` takes 3 µs.)"""
-        operands = args
-        given = {**self.defaults, **kwargs}
-        valid = kwargs.keys() <= self._names
-        if not self.variadic:
-            named = dict(zip(self._by_position, args, strict=False))
-            valid = valid and len(named) == len(args) and named.keys().isdisjoint(kwargs)
-            given.update(named)
-            operands = tuple([given.pop(input, Parameter.empty) for input in self.inputs])
-        for value in (*operands, *given.values()):
-            valid = valid and value is not Parameter.empty
-        if not valid:
-            unknown = "".join(f" It has no argument {k!r}." for k in kwargs.keys() - self._names)
-            raise TypeError(f"Call {self.name} as {self.name}{self._usage()}.{unknown}")
-        return operands, {name: self._frozen(name, value) for name, value in given.items()}
+    def _by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        """Sort a call's arguments into operands and settings. `Signature.bind` is too slow."""
+        named = {} if self.variadic else dict(zip(self._by_position, args, strict=False))
+        settings = {**named, **kwargs}
+        if not self.variadic and len(settings) == len(args) + len(kwargs):
+            args = tuple([settings.pop(input) for input in self.inputs if input in settings])
+        elif not self.variadic:
+            raise self._misuse("It got too many arguments.")
+        for name in settings.keys() - self.defaults.keys():
+            raise self._misuse(f"It has no argument {name!r}.")
+        if len(args) < len(self.inputs) - bool(self.variadic):
+            raise self._misuse("An input is missing.")
+        return args, settings
+
+    def _misuse(self, cause: str) -> TypeError:
+        return TypeError(f"Call {self.name} as {self.name}{self._usage()}. {cause}")
 
     def _usage(self) -> inspect.Signature:
         parameters = self.__signature__.parameters.values()
@@ -162,8 +169,10 @@ class Op:
 
     def _frozen(self, name: str, value: Any) -> Any:
         """A setting that its owner cannot change between forward and backward."""
-        if value is None or type(value) in (int, float, bool, str):
+        if type(value) in _UNCHANGING:
             return value
+        if value is Parameter.empty:
+            raise self._misuse(f"{name!r} is missing.")
         if type(value) in (list, tuple):
             return tuple([self._frozen(name, item) for item in value])
         if isinstance(value, dispatch.Tensor):
