@@ -14,7 +14,7 @@ from ..core.tensor import Tensor
 from ..ops.layers import layer_norm
 from .inputs import as_input, size
 from .layers import new_parameter
-from .module import Module
+from .module import Module, Parameter
 
 
 class LayerNorm(Module):
@@ -48,6 +48,8 @@ class LayerNorm(Module):
 class BatchNorm(Module):
     """Normalises each channel (axis 1): by the batch in training, by running averages in eval."""
 
+    weight: Parameter | None
+    bias: Parameter | None
     running_mean: Any
     running_var: Any
     num_batches_tracked: Any
