@@ -137,6 +137,8 @@ def _spelled_out(subscripts: str, ndims: list[int]) -> str:
         raise ValueError("einsum can name at most 52 axes. Split the product into two.")
     if "->" not in text:
         output = "..." + "".join(sorted(c for c in text if c.isalpha() and text.count(c) == 1))
+    elif dots and "..." not in output:
+        raise ValueError(f"In {subscripts!r}, the output needs a '...' too.")
     terms = [t.replace("...", dots[len(dots) - n :]) for t, n in zip(terms, extra, strict=True)]
     inputs, output = ",".join(terms), output.replace("...", dots)
     if len(set(output)) < len(output) or not set(output) <= set(inputs):

@@ -68,10 +68,12 @@ def _slope(xp: ArrayModule, x: Array, approximate: str) -> Array:
 def _phi(xp: ArrayModule, x: Array, approximate: str) -> Array:
     if approximate == "none" and x.dtype != np.float32:
         return _erfc(xp, x * -math.sqrt(0.5)) / 2
-    out = xp.tanh(_odd_polynomial(x, TWO if approximate == "tanh" else SEVEN))
+    # (1 + tanh(u)) / 2 is 1 / (1 + exp(-2u)), and NumPy's exp takes half the time of its tanh.
+    out = _odd_polynomial(x, [-2 * c for c in (TWO if approximate == "tanh" else SEVEN)])
+    with np.errstate(over="ignore"):
+        xp.exp(out, out=out)
     out += 1
-    out *= 0.5
-    return out
+    return xp.divide(1, out, out=out)
 
 
 def _odd_polynomial(x: Array, coefficients: Sequence[float]) -> Array:
