@@ -87,9 +87,9 @@ def test_bad_data_is_named(data, options, message):
 
 
 @pytest.mark.parametrize("operand", ["text", None, 1j, [[1], [1, 2]], np.array([1j])])
-def test_a_bad_operand_is_named(operand, leaf):
+def test_a_bad_operand_is_named(operand):
     with pytest.raises((TypeError, ValueError), match=r"non-numeric|ragged"):
-        leaf([1.0]) * operand
+        mg.tensor([1.0], requires_grad=True) * operand
 
 
 def test_assigning_data_keeps_the_leaf_and_the_pending_graph(leaf):
