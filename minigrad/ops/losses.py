@@ -13,7 +13,7 @@ from ..core.devices import NUMBERS, Array, ArrayModule, Shape, device_of, is_arr
 from ..core.modes import current
 from ..core.op import Value, define_op
 from ..core.tensor import Tensor, unwrap
-from .elementwise import floats, sigmoid, softplus, where
+from .elementwise import floats, maximum, sigmoid, softplus, where
 from .softmax import log_softmax, softmax
 
 
@@ -124,8 +124,7 @@ def per_sample(value: Value, shape: Shape) -> Value:
 
 
 def check_classes(target: Array, classes: int, ignore_index: int) -> None:
-    if device_of(target) == "cpu":  # to look at a GPU's numbers would be to wait for it
-        target = np.asarray(target)
+    if target.size and not 0 <= target.min() <= target.max() < classes:
         for wrong in target[((target < 0) | (target >= classes)) & (target != ignore_index)][:1]:
             raise IndexError(
                 f"The target {wrong} is out of range: with {classes} logits to a sample, classes "
@@ -133,24 +132,28 @@ def check_classes(target: Array, classes: int, ignore_index: int) -> None:
             )
 
 
-def locate(xp: ArrayModule, target: Array, shape: Shape, ignore_index: int) -> tuple[Array, Array]:
-    """Each sample's place among its logits, and whether that is a real class."""
-    classes = shape[class_axis(shape)]
-    check_classes(target, classes, ignore_index)
-    target = per_sample(target, shape).astype(np.int64)
-    real = (target >= 0) & (target < classes)
-    return xp.where(real, target, 0), real
+def locate(xp: ArrayModule, target: Array, shape: Shape, ignore_index: int) -> tuple[Any, Array]:
+    """The index of each sample's class in logits of this shape, and a mark for each sample.
+
+    The mark is 1. On a GPU, where a check would mean a wait, it is NaN for a class out of range.
+    """
+    axis, target = class_axis(shape), xp.asarray(target, np.int64)
+    index = [xp.arange(n).reshape((n,) + (1,) * i) for i, n in enumerate(target.shape[::-1])][::-1]
+    index.insert(axis, target % shape[axis])
+    if xp is np:
+        check_classes(target, shape[axis], ignore_index)
+        return tuple(index), 1
+    return tuple(index), xp.where(index[axis] == target, 1, math.nan).astype(np.float16)
 
 
 @define_op
 def one_hot(
     xp: ArrayModule, target: Array, *, shape: Shape, dtype: Any, ignore_index: int
 ) -> Array:
-    """Classes as probabilities. An ignored sample gets zeros, and a class out of range a NaN."""
-    places, real = locate(xp, target, shape, ignore_index)
-    marks = xp.where(per_sample(target, shape) == ignore_index, 0, xp.where(real, 1, math.nan))
+    """Classes as probabilities. An ignored sample gets zeros."""
+    index, marks = locate(xp, target, shape, ignore_index)
     out = xp.zeros(shape, dtype)
-    xp.put_along_axis(out, places, marks.astype(dtype), class_axis(shape))
+    out[index] = xp.where(target != ignore_index, marks, 0)
     return out
 
 
@@ -158,10 +161,9 @@ def one_hot(
 def cross_entropy_op(
     xp: ArrayModule, logits: Array, target: Array, *, ignore_index: int, reduction: str
 ) -> Array:
-    axis, counted = class_axis(logits.shape), target != ignore_index
-    places, real = locate(xp, target, logits.shape, ignore_index)
-    picked = xp.where(real, xp.take_along_axis(log_softmax(logits, axis), places, axis), math.nan)
-    losses = xp.where(counted, -picked.reshape(target.shape), 0)
+    index, marks = locate(xp, target, logits.shape, ignore_index)
+    picked, counted = log_softmax(logits, class_axis(logits.shape))[index], target != ignore_index
+    losses = xp.where(counted, picked * -marks, 0)
     if reduction != "mean":
         return reduce_losses(losses, reduction)
     with np.errstate(invalid="ignore"):  # the mean of no samples is NaN, as in PyTorch
@@ -174,7 +176,7 @@ def cross_entropy_logits(
 ) -> Value:
     shape, counted = logits.shape, target != ignore_index
     if reduction == "mean":
-        g = (g / counted.sum().clip(1)).astype(g.dtype)
+        g = (g / maximum(counted.sum(), 1)).astype(g.dtype)
     error = softmax(logits, class_axis(shape)) - one_hot(target, shape, g.dtype, ignore_index)
     return error * per_sample(where(counted, g, 0), shape)
 
@@ -296,6 +298,7 @@ def _class_target(logits: Value, target: Value, ignore_index: int) -> Value:
             f"{target.dtype} of shape {target.shape}. Use .astype(int) for classes, and "
             "logits.reshape(-1, classes) if they are on the last axis."
         )
+    target = target if target.dtype == np.int64 else target.astype(np.int64)  # it must hold -100
     if (device_of(unwrap(logits)), device_of(unwrap(target))) != ("cuda", "cpu"):
         return target
     if current.mode.tracer is None or not isinstance(target, Tensor):  # not just an example

@@ -29,7 +29,7 @@ PAIRS = {
         lambda x: F.gelu(x, approximate="tanh"),
         [WIDE, EXTREME],
     ),
-    "clip": (lambda x: x.clip(-1, 2) ** 2, lambda x: x.clip(-1, 2) ** 2, [[-3, -0.5, 0, 1, 3]]),
+    "clip": (lambda x: x.clip(-1, 2) ** 2, lambda x: x.clip(-1, 2) ** 2, [[-3, -1, 0, 1, 2, 3]]),
     "var": (lambda x: x.var(1, ddof=1), lambda x: x.var(1), [PLAIN, ZEROS, EXTREME]),
     "std": (lambda x: x.std(0), lambda x: x.std(0, correction=0), [PLAIN, EXTREME]),
     "prod": (lambda x: x.prod(1), lambda x: x.prod(1), [PLAIN, ZEROS]),
