@@ -413,3 +413,32 @@ def test_float32_stays_float32_and_nothing_is_shared_by_accident(name, case, lea
         mine = x.grad.values if isinstance(x.grad, mg.SparseRows) else x.grad
         assert not any(overlaps(mine.data, other.data) for other in others)
     assert_close(seed, np.ones(output.shape))
+
+
+@pytest.mark.parametrize("name", TABLE)
+def test_a_program_gives_the_same_gradients_on_other_inputs(name, leaf):
+    for case in TABLE[name]:
+
+        def step(*xs, f=case.f):
+            total = sum(mg.sin(out * 1.0).sum() for out in as_list(f(*xs)))
+            return total, *mg.grad(total, xs)
+
+        inputs = [leaf(array) for array in arrays_for(case)]
+        if as_list(case.f(*inputs))[0].requires_grad:
+            program = mg.capture(step, *[x.detach() * 1.1 for x in inputs])
+            for got, expected in zip(program(*inputs), step(*inputs), strict=True):
+                assert_close(got, expected)
+
+
+# A mask decides a shape, and the host finds the last of repeated writes.
+@pytest.mark.parametrize("name", sorted(TABLE.keys() - {"gather", "put"}))
+def test_the_host_never_waits_for_the_gpu(name, cupy):
+    if cupy.__version__ != "stand-in":
+        pytest.skip("Only the stand-in counts waits.")
+    for case in TABLE[name]:
+        inputs = [mg.tensor(array, True, device="cuda") for array in arrays_for(case)]
+        cupy._array.traffic.clear()
+        output = as_list(case.f(*inputs))[0]
+        if output.requires_grad:
+            output.backward(mg.ones_like(output))
+        assert cupy._array.traffic["sync"] == cupy._array.traffic["download"] == 0
