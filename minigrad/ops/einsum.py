@@ -7,7 +7,6 @@ products, so that BLAS does the work.
 import itertools
 import math
 import re
-import string
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,6 +16,8 @@ from ..core.op import Value, define_op
 from ..core.tensor import Tensor, unwrap
 from .elementwise import where
 from .shape import broadcast_to
+
+LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 
 @define_op(name="einsum")
@@ -132,7 +133,7 @@ def _spelled_out(subscripts: str, ndims: list[int]) -> str:
             f"einsum's {subscripts!r} needs one term for each operand and one letter for each "
             f"axis, but the operands have {ndims} axes."
         )
-    dots = "".join(c for c in string.ascii_letters if c not in text)[: max(extra)]
+    dots = "".join(c for c in LETTERS if c not in text)[: max(extra)]
     if len(dots) < max(extra):
         raise ValueError("einsum can name at most 52 axes. Split the product into two.")
     if "->" not in text:
