@@ -1,7 +1,7 @@
 """minigrad: an autodiff engine that you can read in an evening, and watch at work."""
 
 import importlib
-from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 from . import linalg
 from .checkpoints import checkpoint
@@ -66,8 +66,10 @@ from .ops.shape import (
 from .ops.softmax import log_softmax, logsumexp, softmax
 from .program.program import Program, capture
 from .random import manual_seed, rand, randint, randn, randperm
-from .saving import load, save
 from .tensor_array import TensorArray
+
+if TYPE_CHECKING:
+    from .saving import load, save
 
 __all__ = [
     "Program",
@@ -184,8 +186,14 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> ModuleType:
-    """`mg.nn`, `mg.optim` and `mg.viz` load on first use, so importing the engine stays quick."""
+def __getattr__(name: str) -> Any:
+    """These load on first use, so that importing the engine stays quick."""
     if name in ("nn", "optim", "viz"):
         return importlib.import_module(f".{name}", __name__)
+    if name in ("load", "save"):
+        return getattr(importlib.import_module(".saving", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "nn", "optim"]
