@@ -24,7 +24,7 @@ sys.path.insert(0, str(ROOT))  # so that it runs from a bare checkout
 
 import numpy as np  # noqa: E402
 import workloads  # noqa: E402
-from workloads import Runs, torch  # noqa: E402
+from workloads import Runs  # noqa: E402
 
 from minigrad.core.devices import array_module  # noqa: E402
 
@@ -119,13 +119,14 @@ def main() -> None:
     xp = array_module(device)
 
     def wait() -> None:
-        if options.gpu:  # kernels run behind the host's back
-            xp.cuda.Device().synchronize()
+        if options.gpu:  # kernels run behind the host's back, and a download waits for them all
+            xp.zeros(1).get()
 
-    workloads.set_threads(options.threads, device)
+    workloads.set_up(options.threads, device)
+    torch = workloads.torch
     print(
         f"{device}, {options.threads} thread(s), Python {platform.python_version()}, NumPy "
-        f"{np.__version__}, PyTorch {torch.__version__ if torch else 'not installed'}\n\n"
+        f"{np.__version__}, PyTorch {torch.__version__ if torch else 'left out'}\n\n"
         "| work, float32 | minigrad | against its target | against the others |\n|---|---|---|---|"
     )
     for work, (make, targets) in ROWS.items():

@@ -27,14 +27,17 @@ Runs = dict[str, Callable[[], list[Any]]]
 random = np.random.default_rng(0)
 
 
-def set_threads(count: int, device: str) -> None:
+def set_up(threads: int, device: str) -> None:
+    global torch
+    if torch and device == "cuda" and not torch.cuda.is_available():
+        torch = None  # its CPU build is no peer for a GPU
     if torch:
-        torch.set_num_threads(count)
+        torch.set_num_threads(threads)
         torch.backends.cudnn.allow_tf32 = False  # CuPy's is off
     if device == "cpu" and (torch or autograd or mygrad):
         import threadpoolctl
 
-        threadpoolctl.threadpool_limits(count)
+        threadpoolctl.threadpool_limits(threads)
 
 
 def floats(*shape: int) -> Any:

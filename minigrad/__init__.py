@@ -64,11 +64,11 @@ from .ops.shape import (
     triu,
 )
 from .ops.softmax import log_softmax, logsumexp, softmax
-from .program.program import Program, capture
 from .random import manual_seed, rand, randint, randn, randperm
 from .tensor_array import TensorArray
 
 if TYPE_CHECKING:
+    from .program.program import Program, capture
     from .saving import load, save
 
 __all__ = [
@@ -192,6 +192,8 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module(f".{name}", __name__)
     if name in ("load", "save"):
         return getattr(importlib.import_module(".saving", __name__), name)
+    if name in ("Program", "capture"):
+        return getattr(importlib.import_module(".program.program", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -43,7 +43,7 @@ def cond(
     with switch(scope=Scope("cond", "cond", taken=taken, site=user_site(), arms=arms)):
         result = (true_fn if taken else false_fn)(*operands)
         if current.mode.tracer is not None:
-            return result
+            return _captured_exit(result, operands)
         return _exit(result, leaves(operands))
 
 
@@ -68,6 +68,15 @@ def _exit(result: Any, operands: list[Any]) -> Any:
         for array in arrays:
             array._left_block(token)
     return rebuild(result, results)
+
+
+def _captured_exit(result: Any, operands: tuple[Any, ...]) -> Any:
+    """A Python bool has chosen the arm. A cond that hands its results on still gives the zeros."""
+    tensors = [x for x in leaves(result) if isinstance(x, Tensor)]
+    if not (tensors and operands):
+        return result
+    outputs = iter(cond(Tensor(True), lambda *_: tensors, lambda *_: tensors, operands))
+    return rebuild(result, [next(outputs) if isinstance(x, Tensor) else x for x in leaves(result)])
 
 
 def conditional_block(

@@ -57,6 +57,15 @@ def test_an_unused_result_leaks_no_nan_and_its_operand_gets_zeros(gradients, lea
     assert [g.item() for g in gradients(f, leaf(1), leaf(0))] == [3, 0]
 
 
+def test_a_python_bool_gives_zeros_too(gradients, leaf):
+    def f(x, y):
+        return sum(
+            mg.grad(mg.cond(True, lambda x, y: x * x, print, (x, y)), [x, y], None, True, True)
+        )
+
+    assert [g.item() for g in gradients(lambda x, y: f(x, y) + y, leaf(3), leaf(1))] == [2, 1]
+
+
 def test_closures_get_gradients_and_hooks_run_once(leaf):
     x, used, other, seen = leaf(2), leaf(3), leaf(4), []
     used.register_hook(lambda g: seen.append(g.item()))

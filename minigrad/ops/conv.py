@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ..core.devices import Array, ArrayModule, Shape
 from ..core.op import Value, define_op
-from .elementwise import where
+from .elementwise import masked
 
 Pair = int | tuple[int, int]
 
@@ -151,7 +151,7 @@ def max_pool2d_op(xp: ArrayModule, x: Array, *, window: Window) -> Array:
 
 @max_pool2d_op.rule("x")
 def max_pool2d_x(g: Value, x: Value, out: Value, window: Window) -> Value:
-    routed = where(pool_winners(x, out, window=window), g[:, :, None], 0)
+    routed = masked(g[:, :, None], pool_winners(x, out, window=window))
     return fold(routed, window=window, shape=x.shape)
 
 

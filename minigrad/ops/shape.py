@@ -79,6 +79,8 @@ def concatenate(tensors: Sequence[Value], axis: int | None = 0) -> Value:
 
 @define_op(name="split", view=True)
 def split_op(xp: ArrayModule, x: Array, *, at: int | Sequence[int], axis: int) -> list[Array]:
+    if isinstance(at, tuple):  # CuPy would read outside the array
+        at = [max(place, -x.shape[axis]) for place in at]
     parts: list[Array] = xp.split(x, at, axis=axis)
     if sum(math.prod(part.shape) for part in parts) != x.size:
         raise ValueError(f"split needs its places in rising order, but got {list(at)}.")  # type: ignore[arg-type]

@@ -11,7 +11,9 @@ import minigrad as mg
 from minigrad.core.devices import module_of
 from minigrad.core.modes import switch
 from minigrad.core.op import OPS
+from minigrad.ops.conv import Window
 from minigrad.ops.gelu import gelu_slope
+from minigrad.ops.layers import layer_norm, linear
 
 ROWS = np.array([[2, 0], [2, 2]])
 MASK = [[True, False, True], [False, False, True]]
@@ -156,7 +158,62 @@ MATMUL_SHAPES = [
     [(2, 1, 2, 3), (2, 3, 1)],
 ]
 
+
+def patches(x):
+    """The windows of WINDOW, laid out as `unfold` lays them out."""
+    padded = np.pad(x, [(0, 0), (0, 0), (1, 1), (0, 0)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (2, 2), axis=(2, 3))[:, :, ::2]
+    return np.moveaxis(windows.reshape(*windows.shape[:4], 4), 4, 2)
+
+
+def numpy_fold(columns):
+    image, pixels = np.zeros(1 + 18), patches(np.arange(1, 19).reshape(1, 2, 3, 3))
+    np.add.at(image, pixels, columns)  # pixel 0 is the padding
+    return image[1:].reshape(1, 2, 3, 3)
+
+
+def numpy_conv(x, weight, bias):
+    return np.einsum("nckhw,ock->nohw", patches(x), weight.reshape(2, 2, 4)) + bias[:, None, None]
+
+
+WINDOW = Window((2, 2), (2, 1), (1, 0))
+IMAGE = (1, 2, 3, 3)
+
 TABLE = {
+    "unfold": [Case(lambda x: OPS["unfold"](x, WINDOW), [IMAGE], numpy=patches)],
+    "fold": [Case(lambda x: OPS["fold"](x, WINDOW, IMAGE), [(1, 2, 4, 2, 2)], numpy=numpy_fold)],
+    "conv2d": [
+        Case(
+            lambda *xs: mg.conv2d(*xs, (2, 1), (1, 0)),
+            [IMAGE, (2, 2, 2, 2), (2,)],
+            numpy=numpy_conv,
+        )
+    ],
+    "max_pool2d": [
+        Case(
+            lambda x: mg.max_pool2d(x, 2, (2, 1), (1, 0)), [IMAGE], 0.1, lambda x: patches(x).max(2)
+        )
+    ],
+    "pool_winners": [
+        Case(
+            lambda x: OPS["pool_winners"](x, mg.max_pool2d(x, *WINDOW), WINDOW),
+            [IMAGE],
+            0.1,
+            lambda x: patches(x) == patches(x).max(2, keepdims=True),
+        )
+    ],
+    "linear": [
+        Case(linear, [shape, (2, 3), (2,)], numpy=lambda x, w, b: x @ w.T + b)
+        for shape in [(3,), (2, 3), (2, 1, 3)]
+    ],
+    "normalize": [
+        Case(
+            lambda x: layer_norm(x, 3, eps=0.1),
+            [(2, 3)],
+            numpy=lambda x: (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 0.1),
+        )
+    ],
+    "masked": unary(lambda x: OPS["masked"](x, x > 0), numpy=lambda x: np.maximum(x, 0)),
     "add": binary(lambda x, y: x + y),
     "subtract": binary(lambda x, y: x - y),
     "multiply": binary(lambda x, y: x * y),
