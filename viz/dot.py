@@ -10,9 +10,9 @@ from collections import Counter, defaultdict
 import graphviz
 
 from .frames import Frame
+from .graph import FIRST_BOXES, Box, Edge, Graph
 from .labels import Piece, box_label, frame_label, repeat_label, table, text
 from .palette import COLOURS
-from .records import Box, Edge, Graph
 
 FONT = "Arial,Helvetica,Liberation Sans,sans-serif"
 PAGE_WIDTH = 880
@@ -34,6 +34,8 @@ LOOKS = {  # fill, outline, its width, style
     "output": ("output", "output-line", "2.4", "rounded,filled"),
     "cut": ("paper", "line", "1", "rounded,filled,dashed"),
     "ghost": ("frame", "line", "1.2", "rounded,filled,dashed"),
+    "folded": ("fold", "fold-line", "1.3", "filled"),
+    "stub": ("paper", "line", "1", "rounded,filled,dashed"),
     "token": ("paper", "line", "1", "rounded,filled,dotted"),
 }
 TINTS = 3  # orders from this one up share a colour
@@ -80,14 +82,21 @@ def to_dot(graph: Graph, blank_gradients: bool = False, width: int = PAGE_WIDTH)
     clusters.update((frame.id, _cluster(frame)) for frame in graph.frames)
     for name, box in boxes.items():
         fill, outline, thickness, style = LOOKS["output" if box.id == graph.output else box.kind]
+        if box.order and box.kind in ("result", "folded"):
+            fill = _tint(box.order)
+        if box.mark:
+            fill, outline, thickness = "marked", "alarm", "2.4"
+        # A fold looks like a stack of boxes, so that colour is not its only sign.
+        shape = {"shape": "box3d", "margin": "0.14,0.1"} if box.kind == "folded" else {}
         clusters[homes[name]].node(
             name,
             f"<{labels[name].markup}>",
             id=f"box {name}",
-            fillcolor=COLOURS[_tint(box.order) if box.order and box.kind == "result" else fill],
+            fillcolor=COLOURS[fill],
             color=COLOURS[outline],
             penwidth=thickness,
-            style=style,
+            style="filled" if shape else style,
+            **shape,
         )
     for frame in reversed(graph.frames):  # a cluster is copied into its parent, so inner first
         clusters[frame.parent].subgraph(clusters[frame.id])
@@ -130,6 +139,8 @@ def _cluster(frame: Frame) -> graphviz.Digraph:
 
 def _tails(graph: Graph, boxes: dict[str, Box]) -> list[str]:
     """Where each edge starts: at its source, or at a repeat of it, named `source@user`."""
+    if graph.notes and len(boxes) <= FIRST_BOXES:  # repeats would undo the folding
+        return [edge.source for edge in graph.edges]
     users: dict[str, dict[str, None]] = defaultdict(dict)
     for edge in graph.edges:
         users[edge.source][edge.target] = None
@@ -192,7 +203,7 @@ def _legend(graph: Graph, blank_gradients: bool, heat_maps: bool) -> Piece:
     }
     entries = [
         _key(*LOOKS[kind][:2], kind)
-        for kind in ("leaf", "constant", "result", "output")
+        for kind in ("leaf", "constant", "result", "folded", "output")
         if kind in kinds or kind == "output"
     ]
     summaries = [box.value for box in graph.boxes]
@@ -201,6 +212,7 @@ def _legend(graph: Graph, blank_gradients: bool, heat_maps: bool) -> Piece:
     if "heatmap" in shown and heat_maps:
         entries += [_key(f"heat-{sign}-8", None, word) for sign, word in SIGNS.items()]
     rows = [table([entries], gap=12)]
+    rows += [text(note, "ink") for note in graph.notes]
     for order in sorted({box.order for box in graph.boxes} - {0}):
         made_by = "a backward pass" + f" through order {order - 1}" * (order > 1)
         rows.append(_key(_tint(order), "line", f"order {order}: made by {made_by}"))

@@ -7,6 +7,7 @@ gradient rule.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -41,6 +42,17 @@ def arms_of(cond: Scope) -> tuple[str, str]:
         for side, name in zip(("true", "false"), cond.details["arms"], strict=True)
     )
     return (true, false) if cond.details["taken"] else (false, true)
+
+
+def frames_around(frame: str | None, frames: dict[str, Frame]) -> list[str]:
+    """From the outermost to `frame` itself."""
+    return [] if frame is None else [*frames_around(frames[frame].parent, frames), frame]
+
+
+def common_frame(places: Iterable[str | None], frames: dict[str, Frame]) -> str | None:
+    """The innermost frame that holds all these."""
+    levels = zip(*(frames_around(place, frames) for place in places), strict=False)
+    return next((level[0] for level in reversed(list(levels)) if len(set(level)) == 1), None)
 
 
 class Frames:

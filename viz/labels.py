@@ -5,13 +5,14 @@ it is laid out. All text passes through `text`, which keeps it text.
 """
 
 import html
+import textwrap
 from typing import NamedTuple
 
 from .frames import Frame
+from .graph import Box, Hidden, SavedValue
 from .palette import COLOURS, heat_colour
-from .records import Box, SavedValue
 from .slots import Slots
-from .values import Summary, describe, grid_for, kind_for
+from .values import Summary, describe, format_number, grid_for, kind_for
 
 LETTER, LINE = 6.6, 16  # of 12-pixel text
 NAME_WIDTH, NAME_LINES = 32, 6  # a longer name wraps, and is whole only on hover
@@ -181,11 +182,64 @@ def _saved(value: SavedValue) -> Piece:
 
 
 def box_label(box: Box, blank_gradient: bool, heat_maps: bool) -> Piece:
+    """What the box holds, under its mark if it has one."""
+    if box.hidden is None:
+        label = _plain_label(box, blank_gradient, heat_maps)
+    else:
+        label = _folded_label(box, box.hidden, blank_gradient)
+    if not box.mark:
+        return label
+    lines = textwrap.wrap(f"! {box.mark}", NAME_WIDTH + 4, max_lines=NAME_LINES, placeholder=" …")
+    return table([*([text(line, "alarm", "b")] for line in lines), [label]])
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def _folded_label(box: Box, hidden: Hidden, blank_gradient: bool) -> Piece:
+    """What it hides, what comes out of it, how large its gradients are, and any nan or inf."""
+    rows = [_spread(_name(box), text(counted(hidden.ops, "op") * bool(hidden.ops), "muted"))]
+    rows += [text(_short(line), "muted") for line in (box.settings, hidden.contents) if line]
+    if hidden.last:
+        rows.append(_spread(text(f"out {_short(hidden.last, 16)}"), _in_brief(box, "value")))
+    if hidden.leaves:
+        leaves = counted(hidden.leaves, "leaf", "leaves")
+        words = counted(hidden.elements, "parameter") if hidden.parameters else leaves
+        rows.append(text(words))
+    if blank_gradient:
+        rows += [_spread(text("grad", "gradient"), _blank(()))] * (box.gradient is not None)
+    else:
+        if hidden.leaf_gradient is not None:
+            norm = text(f"norm {format_number(hidden.leaf_gradient)}", "gradient")
+            rows.append(_spread(text("their grad", "gradient"), norm))
+        if box.gradient and (hidden.leaf_gradient is None or "norm" in box.gradient):
+            rows.append(_spread(text("grad of out", "gradient"), _in_brief(box, "gradient")))
+    if hidden.nonfinite:
+        rows.append(text(_short(f"nan or inf in {', '.join(hidden.nonfinite)}"), "alarm", "b"))
+    else:
+        rows.append(text("all finite" if hidden.all_seen else "finite, where kept", "muted", "i"))
+    return table([[row] for row in rows], padding=1)
+
+
+def _in_brief(box: Box, part: str) -> Piece:
+    """A scalar in full. Of anything larger, the value's shape or the gradient's norm."""
+    summary, colour = (box.value, "ink") if part == "value" else (box.gradient, "gradient")
+    if summary is None or (part == "value" and box.shape):
+        return text(str(box.shape))
+    if box.shape and "norm" in summary:
+        return text(f"norm {format_number(summary['norm'])}", colour)
+    return _summary(summary, colour, heat_maps=False)
+
+
+def _plain_label(box: Box, blank_gradient: bool, heat_maps: bool) -> Piece:
     """Name, op and shape; the value and the gradient; then any notes."""
     if box.kind == "number":
         return text(box.name)
     if box.kind == "cut":
         return _name(box)
+    if box.kind == "stub":
+        return table([[_name(box)], [text("from outside", "muted", "i")]])
     if box.kind == "ghost":
         return table([[text(_short(box.name), "muted", "b")], [text("did not run", "muted", "i")]])
     if box.kind == "token":

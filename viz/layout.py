@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 from .dot import PAGE_WIDTH, to_dot
-from .records import Graph
+from .graph import Graph
 from .svg import finish_svg
 
 TIME_LIMIT = 60  # seconds

@@ -20,11 +20,17 @@ from ..tensor_array import TensorArray
 MAX_ITEMS = 1000  # looked at in one list, dict or object
 
 
-def find_names(metas: Collection[AutogradMeta]) -> dict[AutogradMeta, str]:
-    """`name=` first, then a model's name for it, the nearest variable, or an item: `ws[0]`."""
+def find_names(
+    metas: Collection[AutogradMeta],
+) -> tuple[dict[AutogradMeta, str], set[AutogradMeta]]:
+    """The names, and the values that belong to a module.
+
+    `name=` comes first, then a model's name for it, the nearest variable, or an item: `ws[0]`.
+    """
     variables = [pair for scope in _scopes() for pair in _public(scope) if pair[0] != "Out"]
     items = (item for name, value in variables for item in _items(name, value))
     known = _parameter_names(metas)  # by the id of a meta, or of a raw array
+    parameters = {meta for meta in metas if id(meta) in known}
     for pairs in (variables, items):
         for name, value in pairs:
             if issubclass(type(value), Tensor):
@@ -38,7 +44,7 @@ def find_names(metas: Collection[AutogradMeta]) -> dict[AutogradMeta, str]:
         found = given or known.get(id(meta)) or known.get(id(array))
         if found:
             names[meta] = found
-    return names
+    return names, parameters
 
 
 def _parameter_names(metas: Collection[AutogradMeta]) -> dict[int, str]:

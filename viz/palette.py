@@ -23,6 +23,9 @@ THEMES = {
     "order-1": ("#e0f5ee", "#12302a"),
     "order-2": ("#fde9f1", "#381a28"),
     "order-3": ("#ebe8fd", "#242046"),  # and higher
+    "fold": ("#eef6f7", "#172a2d"),
+    "fold-line": ("#2b7f8a", "#62bcc8"),
+    "marked": ("#ffeceb", "#3d1c1e"),
     "lit": ("#f1defb", "#43254f"),
     "blank": ("#fefefd", "#1d2027"),  # marks the place for the stepper's gradient
     "heat-zero": ("#eceef1", "#30343c"),

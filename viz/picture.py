@@ -8,16 +8,21 @@ import hashlib
 import html
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from ..core.meta import AutogradMeta
 from ..core.tensor import Tensor
 from ..files import write_whole
 from ..program.program import Program
 from .dot import to_dot
+from .focus import focus_on
+from .folding import UNFOLD_LESS, check_depth, fold
+from .graph import MAX_BOXES, Graph
 from .layout import render, to_svg
-from .records import Graph, record_graph
+from .records import DRAW_LESS, outline
 from .svg import hover_areas, size_of
 
+MAX_FOLDED = 1_000_000  # boxes in a graph, before it is folded
 MAX_PNG_SIDE = 16_000  # it is drawn at twice this, and Cairo stops at 32,767 pixels
 MAX_PNG_AREA = 25_000_000
 
@@ -89,20 +94,49 @@ class Picture:
         return f"<picture of {name!r}: {len(graph.boxes)} boxes, {len(graph.edges)} edges>"
 
 
-def draw(output: Tensor | Program, *, saved: bool = False) -> Picture:
+def draw(
+    output: Tensor | Program,
+    *,
+    saved: bool = False,
+    depth: int | Literal["all"] | None = None,
+    focus: Tensor | None = None,
+) -> Picture:
     """Draw the graph that leads to `output`, before or after `backward()`.
 
-    With `saved`, each box also lists what its node saved for the backward pass. Given a
-    program, draw its listing.
+    Above 60 boxes, modules, loops and repeated ops are folded. `depth=n` opens n levels of folds,
+    and `depth="all"` every one. `focus=tensor` keeps only the paths from that tensor to `output`.
+    With `saved`, each box also lists what its node saved for the backward pass. Given a program,
+    draw its listing.
     """
+    check_depth(depth)
     if isinstance(output, Program):
         if saved:
             raise TypeError(
                 "saved=True is for a tensor's graph. To see what a program holds, use "
                 "viz.stepper(program, inputs=...)."
             )
+        if depth is not None or focus is not None:
+            raise TypeError("depth and focus are for a tensor's graph. A program is listed whole.")
         from .listing.lines import record_lines
         from .listing.picture import ProgramPicture  # it builds on this module
 
         return ProgramPicture(record_lines(output)[0])
-    return Picture(record_graph(output, saved=saved)[0])
+    whole = depth == "all" and focus is None
+    limit, way_out = (MAX_BOXES, UNFOLD_LESS) if whole else (MAX_FOLDED, DRAW_LESS)
+    graph, ids, fill = outline(output, saved=saved, max_boxes=limit, way_out=way_out)
+    if focus is not None:
+        graph = focus_on(graph, ids, focus)
+    return Picture(fold(graph, depth, fill).graph)
+
+
+def draw_marked(output: Tensor, marks: dict[AutogradMeta, str]) -> Picture:
+    """The first picture, with these values lit, each under its text.
+
+    Folds open to show them, earlier marks first. A mark that stays hidden lights its fold, and
+    one that is not in the graph is left out.
+    """
+    graph, ids, fill = outline(output, max_boxes=MAX_FOLDED)
+    texts = {ids[meta]: words or "look here" for meta, words in marks.items() if meta in ids}
+    for box in graph.boxes:
+        box.mark = texts.get(box.id, "")
+    return Picture(fold(graph, fill=fill, wanted=list(texts)).graph)

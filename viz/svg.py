@@ -9,9 +9,9 @@ from collections import defaultdict
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+from .graph import Box, Graph
 from .labels import printable
 from .palette import COLOURS, style_sheet
-from .records import Box, Graph
 
 NAMESPACE = "http://www.w3.org/2000/svg"
 HEAT = {colour for role, colour in COLOURS.items() if role.startswith("heat")}
@@ -76,7 +76,7 @@ def finish_svg(drawn: bytes, graph: Graph) -> str:
 
 def hover_text(box: Box) -> str:
     about = f"{box.op}, {box.dtype}, shape {box.shape}" if box.dtype else ""
-    return printable("\n".join(filter(None, [box.name, about, box.line])))
+    return printable("\n".join(filter(None, [box.name, about, box.line, box.mark])))
 
 
 def _finish_box(group: Element, box: Box) -> None:
