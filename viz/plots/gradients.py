@@ -1,0 +1,196 @@
+"""How large each gradient is: by layer or by time step, for one pass or over training.
+
+A gradient's size is its Euclidean norm, the number that `clip_grad_norm_` limits. On a log scale,
+one that vanishes or explodes with depth is a straight line.
+"""
+
+from __future__ import annotations
+
+import math
+import weakref
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...core.devices import module_of
+from ...core.modes import no_grad
+from ...core.sparse import SparseRows
+from ...core.tensor import Tensor
+from ...nn.module import Module
+from ...tensor_array import TensorArray
+from .axes import MARKS, axes_for, far_ticks, kind_of, legend, log_line, mark, name_ticks
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_TENSORS = 100_000
+MAX_RECORDED = 5_000_000  # sizes in one history
+
+# The names along each line's axis, so that a second model laid over it lines up by name.
+_names: weakref.WeakKeyDictionary[Any, list[str]] = weakref.WeakKeyDictionary()
+
+
+def gradient_sizes(tensors: Any, *, label: str | None = None, ax: Axes | None = None) -> Axes:
+    """Plot the norm of each `.grad`, after `backward()`.
+
+    A module or a dict of tensors is plotted by name; a list or a TensorArray, by time step.
+    """
+    gradients = _gradients(_as_source(tensors))
+    sizes = [_size(gradient) for gradient in gradients.values()]
+    ax = axes_for(ax)
+    named = isinstance(next(iter(gradients)), str)
+    places = list(gradients)
+    if named:
+        own = [_caption(name, isinstance(g, SparseRows)) for name, g in gradients.items()]
+        earlier = [name for line in ax.lines for name in _names.get(line, ())]
+        order = {name: place for place, name in enumerate(dict.fromkeys(earlier + own))}
+        places = [order[name] for name in own]
+    line = log_line(ax, places, sizes, marker="o", markersize=4, label=label)
+    if named:
+        _names[line] = own
+        name_ticks(ax.xaxis, list(order), 24, rotation=45, ha="right", rotation_mode="anchor")
+    else:
+        ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+        ax.set_xlabel("time step")
+        sparse = [step for step, g in gradients.items() if isinstance(g, SparseRows)]
+        if sparse:
+            heights = np.asarray(line.get_ydata())[sparse]
+            ax.plot(sparse, heights, "D", ms=9, fillstyle="none", c="0.3", label="sparse")
+    ax.set_ylabel("gradient norm")
+    legend(ax)
+    return ax
+
+
+class GradientHistory:
+    """The gradient norms of a model, or of what else `gradient_sizes` takes, over training.
+
+    `sizes` holds them: for each name a list, with a number or None for each call of `record`.
+    """
+
+    def __init__(self, tensors: Any) -> None:
+        self._source = _as_source(tensors)
+        self._sparse: set[Any] = set()
+        self._steps = 0
+        self.sizes: dict[Any, list[float | None]] = {}
+
+    def record(self) -> None:
+        """Note the size of each gradient now. Call it between `backward()` and `zero_grad()`."""
+        gradients = _gradients(self._source)
+        if (self._steps + 1) * len(self.sizes.keys() | gradients.keys()) > MAX_RECORDED:
+            raise ValueError(
+                f"A history holds {MAX_RECORDED:,} sizes, and this one is full. Record only "
+                "every 100th step, or fewer tensors."
+            )
+        now = {name: _size(gradient) for name, gradient in gradients.items()}
+        for name, gradient in gradients.items():
+            if name not in self.sizes:
+                self.sizes[name] = [None] * self._steps
+            if isinstance(gradient, SparseRows):
+                self._sparse.add(name)
+        for name, sizes in self.sizes.items():
+            sizes.append(now.get(name))
+        self._steps += 1
+
+    def plot(self, *, ax: Axes | None = None) -> Axes:
+        """A heat map, with a row for each tensor and a column for each recorded step."""
+        from matplotlib.colors import LogNorm
+
+        if not self._steps:
+            raise ValueError("Nothing is recorded yet. Call .record() after each backward().")
+        rows = list(self.sizes.values())
+        kinds = np.array([[kind_of(size) for size in row] for row in rows], dtype=object)
+        sizes = np.array(rows, dtype=float)
+        shown = np.ma.masked_where(~(np.isfinite(sizes) & (sizes > 0)), sizes)
+        low, high = (shown.min(), shown.max()) if shown.count() else (1, 1)
+        scale = LogNorm(min(low, high / 10), high)
+
+        ax = axes_for(ax, (7.5, min(2.5 + 0.2 * len(rows), 7)))
+        image = ax.imshow(shown, norm=scale, aspect="auto", interpolation="nearest")
+        if shown.count():
+            bar = ax.inset_axes((1.03, 0, 0.03, 1))
+            ticks = far_ticks(math.log10(low), math.log10(high))
+            with np.errstate(over="ignore"):
+                ax.figure.colorbar(image, cax=bar, ticks=ticks, label="gradient norm")
+            if ticks:
+                bar.set_yticks([], minor=True)
+            bar.tick_params(which="minor", labelright=False)
+        # Markers, not colours: a single NaN among 10,000 steps is narrower than a pixel.
+        for kind in MARKS:
+            ys, xs = np.nonzero(kinds == kind)
+            if xs.size:
+                mark(ax, kind, xs, ys).set(clip_on=False, in_layout=False)
+        name_ticks(ax.yaxis, [_caption(name, name in self._sparse) for name in self.sizes], 24)
+        ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+        ax.set_xlabel("recorded step")
+        if not isinstance(next(iter(self.sizes)), str):
+            ax.set_ylabel("time step")
+        if ax.lines:
+            ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=len(MARKS), frameon=False)
+        return ax
+
+
+def _caption(name: object, sparse: bool) -> str:
+    return f"{name} (sparse)" if sparse else str(name)
+
+
+def _as_source(tensors: Any) -> Any:
+    """Something that can be read at every step, as a generator cannot."""
+    if isinstance(tensors, (Module, Mapping, TensorArray, list)):
+        return tensors
+    if isinstance(tensors, (Tensor, str)) or not isinstance(tensors, Iterable):
+        raise TypeError(
+            f"Gradient sizes need several tensors, not one {type(tensors).__name__}. Pass a "
+            "module, a dict of named tensors, or a list or TensorArray with one for each step."
+        )
+    return list(tensors)
+
+
+def _gradients(source: Any) -> dict[Any, Any]:
+    """Each tensor's `.grad`, by its name or its number."""
+    if isinstance(source, Module):
+        source = dict(source.named_parameters())
+    if not 0 < len(source) <= MAX_TENSORS:
+        raise ValueError(
+            f"Gradient sizes need from 1 to {MAX_TENSORS:,} tensors, but got {len(source):,}. "
+            "Pass the parameters or the states that you want to see."
+        )
+    if isinstance(source, TensorArray):
+        found = source.grad
+        return {n: None if found is None else found._slots.get(n) for n in range(len(source))}
+    if isinstance(source, list) and all(type(t) is tuple and len(t) == 2 for t in source):
+        source = dict(source)  # as from named_parameters()
+    named = isinstance(source, Mapping)
+    tensors: dict[Any, Any] = (
+        {str(name): t for name, t in source.items()} if named else dict(enumerate(source))
+    )
+    for name, tensor in tensors.items():
+        if not isinstance(tensor, Tensor):
+            raise TypeError(
+                f"Item {name!r} is a {type(tensor).__name__}. Pass the tensors themselves: their "
+                ".grad is read for you."
+            )
+        if tensor.grad is None and not (tensor.is_leaf or tensor.autograd_meta.retains_grad):
+            raise ValueError(
+                f"Tensor {name!r} is not a leaf, so backward does not keep its gradient. Call "
+                ".retain_grad() on it before backward()."
+            )
+    return {name: tensor.grad for name, tensor in tensors.items()}
+
+
+def _size(gradient: Tensor | SparseRows | None) -> float | None:
+    if gradient is None:
+        return None
+    if isinstance(gradient, SparseRows):
+        with no_grad():
+            gradient = gradient.merged().values  # repeats of a row may cancel
+    if not gradient.size:
+        return 0.0
+    xp = module_of(gradient.data)
+    magnitudes = xp.abs(gradient.data).astype(np.float64)
+    largest = float(magnitudes.max())
+    if not largest or not math.isfinite(largest):
+        return largest
+    # Scaled first, or the squares of a vanishing gradient would round to zero.
+    with np.errstate(under="ignore"):
+        return largest * math.sqrt(float(((magnitudes / largest) ** 2).sum()))
