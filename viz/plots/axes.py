@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 MAX_NAME = 48  # characters of a name on an axis
 MAX_LEGEND = 20
+BAND = 0.12  # of the plot's height, at an edge that has marks
 
 # Each kind's marker, and its height as a part of the plot's.
 MARKS = {"None": ("s", 0.035), "zero": ("v", 0.085), "NaN": ("X", 0.965), "infinite": ("^", 0.915)}
@@ -112,7 +113,13 @@ def kind_of(value: float | None) -> str | None:
 
 def mark(ax: Axes, kind: str, xs: Any, ys: Any = None, colour: Any = None) -> Line2D:
     """Mark values of one kind: at `ys`, or else along the kind's edge of the plot."""
+    from matplotlib.patches import Rectangle
+
     marker, height = MARKS[kind]
+    edge = (0, 0 if height < 0.5 else 1 - BAND)
+    if ys is None and not any(p.get_gid() == f"band{edge}" for p in ax.patches):
+        band = Rectangle(edge, 1, BAND, transform=ax.transAxes, color="0.92", gid=f"band{edge}")
+        ax.add_artist(band).set_zorder(1.6)  # over the grid: the scale does not hold in here
     return ax.plot(
         xs,
         np.full(len(xs), height) if ys is None else ys,

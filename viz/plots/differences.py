@@ -39,7 +39,8 @@ def gradcheck_error(
     """
     if not callable(f):
         raise TypeError("gradcheck_error takes a function and then its inputs, as gradcheck does.")
-    kinds = [np.dtype(d) for d in (dtypes if isinstance(dtypes, (list, tuple)) else [dtypes])]
+    listed: Sequence[Any] = dtypes if isinstance(dtypes, (list, tuple)) else [dtypes]
+    kinds = [np.dtype(dtype) for dtype in listed]
     if not kinds or any(kind.kind != "f" for kind in kinds):
         raise TypeError(f"dtypes must list floats, such as ['float64'], but is {dtypes!r}.")
     arguments = _as_arguments(inputs)

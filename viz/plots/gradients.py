@@ -19,7 +19,7 @@ from ...core.sparse import SparseRows
 from ...core.tensor import Tensor
 from ...nn.module import Module
 from ...tensor_array import TensorArray
-from .axes import MARKS, axes_for, far_ticks, kind_of, legend, log_line, mark, name_ticks
+from .axes import MARKS, MAX_NAME, axes_for, far_ticks, kind_of, legend, log_line, mark, name_ticks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,7 +38,8 @@ def gradient_sizes(tensors: Any, *, label: str | None = None, ax: Axes | None = 
     """
     gradients = _gradients(_as_source(tensors))
     sizes = [_size(gradient) for gradient in gradients.values()]
-    ax = axes_for(ax)
+    longest = min(max(len(str(name)) for name in gradients), MAX_NAME)
+    ax = axes_for(ax, (7.5, 3.6 + 0.06 * longest))  # slanted names need height
     named = isinstance(next(iter(gradients)), str)
     places = list(gradients)
     if named:

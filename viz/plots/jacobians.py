@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_SIDE = 1024  # elements of the input, and of the output
-NUMBERED = 10  # up to this many rows and columns, each cell shows its number
+NUMBERED = 8  # up to this many rows and columns, each cell shows its number
 
 
 def jacobian(f: Callable[[Tensor], Tensor], x: Tensor, *, ax: Axes | None = None) -> Axes:
@@ -37,7 +37,7 @@ def jacobian(f: Callable[[Tensor], Tensor], x: Tensor, *, ax: Axes | None = None
     scale = np.abs(matrix[finite]).max(initial=0) or 1.0
 
     height = np.clip(1.2 + 4.6 * len(matrix) / x.size, 2.5, 5)
-    ax = axes_for(ax, (7.5 if x.size > 6 else 6, height))
+    ax = axes_for(ax, (7.5 if x.size > 5 else 6, height))
     shades = [f"heat-minus-{n}" for n in range(SHADES, 0, -1)]
     shades += [f"heat-plus-{n}" for n in range(1, SHADES + 1)]
     colours = ListedColormap([COLOURS[shade] for shade in shades])
@@ -61,7 +61,8 @@ def jacobian(f: Callable[[Tensor], Tensor], x: Tensor, *, ax: Axes | None = None
     elif not finite.all():
         for kind, where in {"NaN": np.isnan(matrix), "infinite": np.isinf(matrix)}.items():
             if where.any():
-                mark(ax, kind, *np.nonzero(where)[::-1], colour=COLOURS["heat-nonfinite"])
+                rows, columns = np.nonzero(where)
+                mark(ax, kind, columns, rows, colour=COLOURS["heat-nonfinite"])
         ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
     name_ticks(ax.xaxis, _elements(x.shape), 12 if x.ndim <= 2 and x.size <= 100 else 6)
     name_ticks(ax.yaxis, _elements(out_shape), 16)

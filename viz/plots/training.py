@@ -52,7 +52,7 @@ class TrainingCurve(Generic[Item]):
         self.ax = axes_for(ax, (7.5, 3.4))
         self.ax.set_xlabel("step")
         self.ax.locator_params(axis="x", integer=True, min_n_ticks=1)
-        self.ax.set_ymargin(0.14)  # room for the marks
+        self.ax.set_ymargin(0.18)  # room for the marks
         self.ax.grid(axis="y", alpha=0.25)
         self._steps = steps
         self._step = -1
@@ -63,7 +63,7 @@ class TrainingCurve(Generic[Item]):
         self._due = 0.0
 
     def __iter__(self) -> Iterator[Item]:
-        from tqdm.auto import tqdm
+        from tqdm.auto import tqdm  # type: ignore[import-untyped, unused-ignore]
 
         self._due = monotonic() + PAUSE
         try:
