@@ -86,6 +86,11 @@ class Region:
                     raise self._differs("It computed something else than on the first run.")
                 dropped.array = twin.data
 
+    def missing(self) -> list[Dropped]:
+        """The values that a second run would bring back."""
+        alive = (reference() for _, _, reference in self.dropped)
+        return [each for each in alive if each is not None and each.region and not each.held]
+
     def _differs(self, cause: str) -> RuntimeError:
         return RuntimeError(
             f"checkpoint had to run its function again. {cause}\n  called at {line_at(self.site)}\n"
@@ -117,6 +122,9 @@ class Dropped(Saved):
     @data.setter
     def data(self, nothing: None) -> None:  # the node is being freed
         self.array = self.region = None
+
+    def drop_again(self) -> None:
+        self.array = None
 
     def keep_private_copy(self) -> None:
         self.version, self.count = Version(), 0  # the second run will make the copy

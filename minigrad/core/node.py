@@ -37,6 +37,7 @@ class Saved:
     """An array that a rule will read, and how often its memory had been written by then."""
 
     __slots__ = ("count", "data", "version")
+    region: Any = None  # the checkpoint that makes the array again when it is read, if any
 
     def __init__(self, data: Array, version: Version) -> None:
         self.data = data

@@ -95,6 +95,10 @@ class Steps(Watcher):
             accumulator.summed = []
         self._savers = Counter(key for node in self._pass.plans for key in _saved_results(node))
         self.step: Step | None = None
+        # Looking must not undo a checkpoint's saving, even if the caller stops early.
+        regions = {saved.region for node in self._pass.plans for saved in node.saved.values()}
+        self.recomputed = {saved for region in regions if region for saved in region.missing()}
+        self._restore = weakref.finalize(self, _drop_again, self.recomputed)
 
     def __iter__(self) -> Iterator[Step]:
         return self
@@ -102,6 +106,7 @@ class Steps(Watcher):
     def __next__(self) -> Step:
         queue = self._pass.ready
         if not queue:
+            self._restore()
             raise StopIteration
         step = self.step = Step(queue[0][1])
         try:
@@ -110,6 +115,7 @@ class Steps(Watcher):
                 next(self._nodes)
         except BaseException:
             queue.clear()
+            self._restore()
             raise
         # The k first of a heap lie within its first 2**k entries.
         step.ready = [node for _, node, _ in heapq.nsmallest(QUEUE_SHOWN, queue[: 2**QUEUE_SHOWN])]
@@ -148,6 +154,11 @@ class Steps(Watcher):
         if accumulator.complete or math.prod(last.target.shape) <= RUNNING_TOTAL_SIZE:
             last.total = _snapshot(accumulator.total())
             last.summed = (accumulator.summed or [])[: None if accumulator.complete else 100]
+
+
+def _drop_again(recomputed: set[Any]) -> None:
+    for saved in recomputed:
+        saved.drop_again()
 
 
 def _saved_results(node: Node) -> dict[int, int]:

@@ -7,7 +7,7 @@ sub-block has a scope of its own. These are Paddle's InterpreterCore and Scope.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Generator
+from collections.abc import Callable, Collection, Generator, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,7 +29,7 @@ class Step:
     path: Path
     instruction: Instruction
     results: dict[str, Any]
-    freed: list[str]
+    freed: list[str]  # since the step before, so also what a block freed at its end
     live_bytes: int
     alive: Callable[[], dict[str, int]]  # each live variable's bytes; ask before the next step
 
@@ -40,6 +40,8 @@ class Interpreter:
         self.grad_enabled = grad_enabled
         self.values: dict[Variable, Any] = {}  # no two scopes that are open share a variable
         self.live_bytes = 0
+        self.path: Path | None = None  # of the instruction that is running, or that failed
+        self._ended: dict[Variable, None] = {}  # freed by blocks since the last step
         self._holders: Counter[int] = Counter()  # by piece of memory, so that views count once
         self._sizes: dict[int, int] = {}
 
@@ -65,12 +67,13 @@ class Interpreter:
     def run(self, block: Block, path: Path = ()) -> Generator[Step, None, list[Any]]:
         """Run a block whose parameters are bound, pausing after each instruction."""
         for number, instruction in enumerate(block.instructions):
-            here = (*path, number)
+            here = self.path = (*path, number)
             results: Any
             if instruction.blocks:
                 results = yield from self._control(instruction, here)
             else:
                 results = self._compute(instruction)
+            self.path = here
             try:
                 self.bind(instruction.outputs, results)
             except ValueError as error:
@@ -79,9 +82,9 @@ class Interpreter:
             dead = [v for v in block.last_uses.get(number, ()) if v not in self.keep]
             for variable in dead:
                 self._free(variable)
-            yield Step(
-                here, instruction, named, [v.name for v in dead], self.live_bytes, self.alive
-            )
+            ended, self._ended = self._ended, {}
+            freed = [v.name for v in ended | dict.fromkeys(dead) if v not in self.values]
+            yield Step(here, instruction, named, freed, self.live_bytes, self.alive)
             del results, named
         return [self.values[variable] for variable in block.results]
 
@@ -116,13 +119,27 @@ class Interpreter:
         return state
 
     def _call(self, block: Block, arguments: list[Any], path: Path) -> Generator[Step, None, Any]:
+        caller = self.path
         self.bind(block.parameters, arguments)
         results = yield from self.run(block, path)
+        self.path = caller
         outer = set(block.free)
         for variable in (*block.parameters, *block.results):
-            if variable not in outer and variable not in self.keep:
+            if variable in self.values and variable not in outer and variable not in self.keep:
+                self._ended[variable] = None
                 self._free(variable)
         return results
+
+
+class Run(Iterator[Step]):
+    """The steps of one run. Its `interpreter` tells what is alive, and where a failure was."""
+
+    def __init__(self, interpreter: Interpreter, block: Block) -> None:
+        self.interpreter = interpreter
+        self._steps = interpreter.run(block)
+
+    def __next__(self) -> Step:
+        return next(self._steps)
 
 
 def compute(instruction: Instruction, operands: list[Any]) -> tuple[Any, ...]:

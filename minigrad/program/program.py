@@ -20,7 +20,7 @@ from ..core.tensor import Tensor
 from ..nested import leaves, rebuild
 from ..tensor_array import TensorArray
 from .blocks import as_variables, parameter_names
-from .interpreter import Interpreter, Step, finish
+from .interpreter import Interpreter, Run, Step, finish
 from .ir import ArrayType, Block, Instruction, TensorType, Variable
 from .listing import Line, constant_text, program_lines
 from .slots import Slots, from_items
@@ -155,21 +155,24 @@ class Program:
         with no_grad():
             return Scope(self, interpreter, self._run(interpreter, self._checked(inputs), inputs))
 
-    def steps(self, *inputs: Any, keep: Iterable[str] = ()) -> Iterator[Step]:
+    def steps(self, *inputs: Any, keep: Iterable[str] = ()) -> Run:
         """Run the program with no graph, pausing after each op. It changes none of the inputs."""
-        return self._run(Interpreter(self._kept(keep)), self._checked(inputs), None)
+        interpreter = Interpreter(self._kept(keep))
+        self._bind(interpreter, self._checked(inputs))
+        return Run(interpreter, self._main)
 
-    def _run(
-        self, interpreter: Interpreter, values: dict[Variable, Any], inputs: Sequence[Any] | None
-    ) -> Generator[Step, None, Any]:
+    def _bind(self, interpreter: Interpreter, values: dict[Variable, Any]) -> None:
         for update in self._updates:  # an op may save the old value
             if isinstance(values[update.input], Tensor):
                 values[update.input] = values[update.input].clone()
         interpreter.bind(list(values), values.values())
         values.clear()
+
+    def _run(
+        self, interpreter: Interpreter, values: dict[Variable, Any], inputs: Sequence[Any]
+    ) -> Generator[Step, None, Any]:
+        self._bind(interpreter, values)
         yield from interpreter.run(self._main)
-        if inputs is None:
-            return None
         for input, final, recorded in self._updates:
             target, value = inputs[self._main.parameters.index(input)], interpreter.values[final]
             interpreter.bind([input], [value])

@@ -106,7 +106,7 @@ def test_each_step_shows_what_the_interpreter_did(f, keep):
         assert record["live_bytes"] == step.live_bytes
         assert lines[record["line"]].instruction is step.instruction
         assert [result["name"] for result in record["results"]] == list(step.results)
-        assert set(step.freed) <= set(record["freed"])
+        assert set(record["gone"]) <= set(step.freed) == set(record["freed"])
     assert ("x" in alive) == bool(keep)
     assert all(tensor.grad is None for tensor in inputs)
 

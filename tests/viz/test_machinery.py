@@ -131,7 +131,7 @@ def test_the_arm_that_did_not_run_is_a_ghost_and_the_operands_get_zeros():
 def test_every_edge_that_the_stepper_lights_for_a_cond_is_in_the_picture():
     data = recording(branch())
     for sent in data["steps"][1]["sent"]:
-        assert f'data-edge="{sent["edges"][0]}"' in data["picture"]
+        assert f'data-edge="{sent["edges"][0]}"' in data["views"][0]["picture"]
 
 
 def test_frames_nest_and_an_array_is_a_row_of_slots():
@@ -203,7 +203,7 @@ def test_the_failure_is_the_infinity_that_reaches_a_leaf():
 
 def test_the_steppers_picture_is_laid_out_for_its_pane():
     loss = mg.exp(mg.sin(mg.cos(mg.tanh(leaf(1.0)))))
-    assert int(ElementTree.fromstring(recording(loss)["picture"]).get("width")) <= 500
+    assert int(ElementTree.fromstring(recording(loss)["views"][0]["picture"]).get("width")) <= 500
 
 
 @pytest.mark.parametrize(

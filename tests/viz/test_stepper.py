@@ -1,5 +1,6 @@
 """What the stepper records. test_stepper_in_lab.py drives it in a browser."""
 
+import itertools
 import json
 import tracemalloc
 
@@ -226,3 +227,12 @@ def test_no_copy_of_a_large_tensor_is_sent_or_kept():
     tracemalloc.stop()
     assert kept < w.data.nbytes / 4
     assert len(json.dumps(widget.get_state())) < 200_000
+
+
+@pytest.mark.parametrize("count", [3, None])
+def test_stepping_leaves_a_checkpoint_as_it_found_it_even_if_stopped_early(count):
+    out = mg.checkpoint(lambda x: mg.exp(mg.exp(x)), leaf(np.zeros(3)))
+    saved, held = out.grad_fn.saved[-1], []
+    for _ in itertools.islice(mg.backward_steps(out.sum()), count):
+        held.append(saved.held)
+    assert held[1] and not saved.held

@@ -25,7 +25,7 @@ from minigrad import viz
 y = start = mg.tensor(0.5, requires_grad=True)
 for _ in range(60):
     y = mg.tanh(y)
-viz.stepper(y)
+viz.stepper(y, depth="all")
 """
 
 

@@ -1,7 +1,7 @@
 // A program's whole stepper, for any page: it needs an element and a recording (see recording.py).
 
 import { account } from "./account.js";
-import { createControls } from "../stepper/controls.js";
+import { createControls, createRoot } from "../stepper/controls.js";
 import { clamp, html } from "../stepper/dom.js";
 import { createLines } from "./lines.js";
 import { createChart } from "./memory.js";
@@ -17,13 +17,8 @@ export function mount(element, data, { index = 0, onMove = () => {} } = {}) {
   const panel = html("div.mg-panel");
   panel.setAttribute("aria-live", "polite");
   const panes = html("div.mg-panes", listing.element, panel);
-  const root = html("div.mg-stepper.mg-program", controls.element, panes, chart.element);
-  root.tabIndex = 0;
-  root.setAttribute("role", "group");
-  root.setAttribute("aria-label", "Program");
-  // Otherwise JupyterLab takes the arrow keys, and selects another cell.
-  root.dataset.lmSuppressShortcuts = "true";
-  root.addEventListener("keydown", controls.onKey);
+  const root = createRoot("Program", controls, panes, chart.element);
+  root.classList.add("mg-program");
 
   function show(wanted) {
     const next = clamp(wanted, 0, last);

@@ -9,7 +9,6 @@ Each step is summarised as it comes, so no variable outlives its last use. A rec
 """
 
 import json
-import traceback
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -17,11 +16,11 @@ from typing import Any
 
 import numpy as np
 
-from ...program.interpreter import Interpreter, Path
+from ...program.interpreter import Interpreter
 from ...program.program import Program
 from ...program.slots import Slots
 from ..dot import MAX_HEAT_CELLS
-from ..stepper.recording import _drawable
+from ..stepper.drawable import drawable
 from ..values import summarise
 from .lines import Record, record_lines
 
@@ -36,12 +35,12 @@ def record_run(program: Program, inputs: Sequence[Any], keep: Iterable[str] = ()
     run = program.steps(*inputs, keep=keep)  # refuses inputs and names that do not fit
     recorder = Recorder()
     with np.errstate(all="ignore"):
-        recorder.start(program, inputs)
+        recorder.start(run.interpreter, len(inputs))
         while len(recorder.steps) <= MAX_STEPS + 1:
             try:
                 step = next(run, None)
             except Exception as error:
-                recorder.fail(positions.get(_failed_at(error)), error)
+                recorder.fail(positions.get(run.interpreter.path), error)
                 step = None
             if step is None:
                 values, steps = recorder.values, recorder.steps
@@ -65,11 +64,9 @@ class Recorder:
         self._alive: dict[str, int] = {}
         self._visits: Counter[int | None] = Counter()
 
-    def start(self, program: Program, inputs: Sequence[Any]) -> None:
-        """The run first pauses after an op, so bind the same values to see the scope before it."""
-        values, interpreter = program._checked(inputs), Interpreter()
-        interpreter.bind(list(values), values.values())
-        given = {variable.name: value for variable, value in islice(values.items(), len(inputs))}
+    def start(self, interpreter: Interpreter, input_count: int) -> None:
+        """The scope before the first op. The inputs were bound first."""
+        given = {v.name: value for v, value in islice(interpreter.values.items(), input_count)}
         self.add(None, given, [], interpreter.alive(), interpreter.live_bytes)
 
     def add(
@@ -90,8 +87,7 @@ class Recorder:
                 "visit": self._visits[line],
                 "results": [{"name": name, **self._result(value)} for name, value in shown],
                 "result_count": len(results),
-                # A block's parameters and results go when it ends, between two steps.
-                "freed": list(dict.fromkeys(freed + gone)),
+                "freed": freed,
                 "gone": gone,
                 "held": [[name, size] for name, size in alive.items() if before.get(name) != size],
                 "live_bytes": live_bytes,
@@ -120,16 +116,9 @@ class Recorder:
         summary = summarise(value)
         if summary["kind"] == "heatmap" and self._heat_cells > MAX_HEAT_CELLS:
             summary["kind"] = "stats"
-        drawable = _drawable(summary)
-        number = self._value_numbers.setdefault(json.dumps(drawable), len(self.values))
+        record = drawable(summary)
+        number = self._value_numbers.setdefault(json.dumps(record), len(self.values))
         if number == len(self.values):
-            self.values.append(drawable)
-            self._heat_cells += value.size if "heat" in drawable else 0
+            self.values.append(record)
+            self._heat_cells += value.size if "heat" in record else 0
         return number
-
-
-def _failed_at(error: Exception) -> Path | None:
-    """The op that raised: the one at which the interpreter's innermost block stood."""
-    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    blocks = [frame for frame in frames if frame.f_code is Interpreter.run.__code__]
-    return blocks[-1].f_locals["here"] if blocks else None

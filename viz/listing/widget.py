@@ -24,6 +24,8 @@ PLAYER += [HERE / name for name in ("lines.js", "memory.js", "account.js", "play
 class ProgramStepper(Stepper):
     """A recorded run of a program. `index` is the step on show: read it, set it, or link it."""
 
+    _title = "A program's run"
+    _player = script(*map(str, PLAYER))
     _esm = script(*map(str, PLAYER), "widget.js")
     _css = "".join(p.read_text("utf-8") for p in (FOLDER / "stepper.css", HERE / "listing.css"))
 

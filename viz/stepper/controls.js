@@ -16,8 +16,21 @@ function icon(name) {
   return svg("svg", { viewBox: "0 0 16 16", "aria-hidden": true }, svg("path", { d: ICONS[name] }));
 }
 
-/** `current()` gives the step on show, and `move(index)` asks for another. */
-export function createControls(last, current, move) {
+/** The stepper's outer element, which takes the keys. */
+export function createRoot(label, controls, ...parts) {
+  // The other classes tell MathJax that a name with dollar signs is no formula.
+  const root = html("div.mg-stepper.mathjax_ignore.tex2jax_ignore", controls.element, parts);
+  root.tabIndex = 0;
+  root.setAttribute("role", "group");
+  root.setAttribute("aria-label", label);
+  // Otherwise JupyterLab takes the arrow keys, and selects another cell.
+  root.dataset.lmSuppressShortcuts = "true";
+  root.addEventListener("keydown", controls.onKey);
+  return root;
+}
+
+/** `current()` is the step on show, `move(index)` asks for another, and `beside(±1)` names one. */
+export function createControls(last, current, move, beside = (way) => current() + way) {
   let timer = null;
 
   function jump(index) {
@@ -27,8 +40,8 @@ export function createControls(last, current, move) {
 
   const actions = {
     First: () => jump(0),
-    Back: () => jump(current() - 1),
-    Next: () => jump(current() + 1),
+    Back: () => jump(beside(-1)),
+    Next: () => jump(beside(1)),
     Last: () => jump(last),
     Play: () => (timer === null ? play() : pause()),
   };
@@ -45,8 +58,8 @@ export function createControls(last, current, move) {
   }
 
   function play() {
-    move(current() === last ? 0 : current() + 1);
-    if (current() < last) setTimer(setInterval(() => move(current() + 1), PLAY_MS));
+    setTimer(setInterval(() => move(beside(1)), PLAY_MS)); // first, since a move may pause
+    move(current() === last ? 0 : beside(1));
   }
 
   function pause() {
@@ -80,7 +93,8 @@ export function createControls(last, current, move) {
   function onKey(event) {
     const pressesButton = event.key === " " && event.target.matches("button");
     const modified = event.altKey || event.ctrlKey || event.metaKey || event.shiftKey;
-    if (!(event.key in keys) || pressesButton || modified) return;
+    const isTyping = event.target.matches("select, input[type=text]");
+    if (!(event.key in keys) || pressesButton || isTyping || modified) return;
     event.preventDefault();
     event.stopPropagation();
     keys[event.key]();

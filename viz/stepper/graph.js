@@ -8,19 +8,6 @@ import { paintValue } from "./values.js";
 const SIGNS = { waiting: "○", ready: "●", running: "▶", done: "✓", failed: "✕" };
 const BADGE = { height: 16, letter: 6.7, padding: 12 };
 
-/** For each box, its states in order: `{step, state, count, expected, gradient}`. */
-function histories(steps) {
-  const byBox = new Map();
-  steps.forEach(({ changes }, step) => {
-    for (const [id, change] of Object.entries(changes)) {
-      if (!byBox.has(id)) byBox.set(id, []);
-      const history = byBox.get(id);
-      history.push({ ...history.at(-1), ...change, step });
-    }
-  });
-  return byBox;
-}
-
 function groupBy(picture, attribute) {
   const groups = new Map();
   for (const element of picture.querySelectorAll(`[${attribute}]`)) {
@@ -43,8 +30,11 @@ function decorate(element, { x, y, width, height }) {
   const badge = svg("g", { class: "mg-badge", transform: corner }, pill, label);
   element.append(ring);
   element.parentNode.append(badge); // last, so that no edge is drawn over it
+  let painted = {};
 
   return function paint(state, text, value) {
+    if (text === painted.text && value === painted.value) return;
+    painted = { text, value };
     element.dataset.state = badge.dataset.state = state;
     label.textContent = text;
     const size = text.length * BADGE.letter + BADGE.padding;
@@ -54,55 +44,79 @@ function decorate(element, { x, y, width, height }) {
   };
 }
 
-/** `move(index)` is called when the reader clicks a box. */
-export function createGraph(recording, move) {
-  const { steps, values } = recording;
-  const parsed = new DOMParser().parseFromString(recording.picture, "image/svg+xml");
+/** One view's picture. `onPick(id)` is called when the reader clicks a box. */
+export function createGraph({ steps, values }, history, view, onPick) {
+  const parsed = new DOMParser().parseFromString(view.picture, "image/svg+xml");
   const picture = document.adoptNode(parsed.documentElement);
   const boxes = groupBy(picture, "data-box");
   const edges = groupBy(picture, "data-edge");
-  const history = histories(steps);
+  // For each drawn box that takes part in the pass, the nodes that it stands for.
+  const members = new Map();
+  for (const id of boxes.keys()) {
+    const nodes = (view.folds[id]?.members ?? [id]).filter(history.has);
+    if (nodes.length > 0) members.set(id, nodes);
+  }
   const painters = new Map();
-  let shown = 0;
-  let litEdges = [];
+  let [shown, question, litEdges] = [0, undefined, []];
 
-  function paintBox(id) {
-    const now = history.get(id).findLast(({ step }) => step <= shown);
-    const state = now.state === "done" && now.step === shown ? "running" : now.state;
-    const word = state === "waiting" ? `${now.count} of ${now.expected}` : state;
-    for (const element of boxes.get(id) ?? []) {
-      painters.get(element)?.(state, `${SIGNS[state]} ${word}`, values[now.gradient]);
-    }
+  function look(id) {
+    const all = members.get(id).map((member) => history.at(member, shown));
+    const some = (wanted) => all.some(({ state }) => state === wanted);
+    const done = all.filter(({ state }) => state === "done");
+    const isRunning =
+      question === "gradient"
+        ? steps[shown + 1].boxes.includes(id)
+        : done.some(({ step }) => step === shown);
+    if (some("failed")) return ["failed"];
+    if (isRunning) return ["running"];
+    if (done.length === all.length) return ["done"];
+    if (question === "node") return ["hidden"];
+    if (some("ready")) return ["ready"];
+    if (id in view.folds) return ["waiting", `${done.length} of ${all.length} run`];
+    return ["waiting", `${all[0].count} of ${all[0].expected}`];
   }
 
-  function show(index) {
-    const [from, to] = [Math.min(shown, index), Math.max(shown, index)];
-    shown = index;
-    const between = steps.slice(from, to + 1);
+  function paintBox(id) {
+    const [state, word = state] = look(id);
+    const text = state === "hidden" ? "?" : `${SIGNS[state]} ${word}`;
+    const out = view.folds[id]?.out ?? id;
+    const value = history.has(out) ? values[history.at(out, shown).gradient] : undefined;
+    // A folded box has room for one line.
+    const fitting = id in view.folds && value?.norm ? { text: `norm ${value.norm}` } : value;
+    for (const element of boxes.get(id)) painters.get(element)?.(state, text, fitting);
+  }
+
+  /** While a `question` about the next step waits, nothing may give its answer away. */
+  function show(index, newQuestion) {
+    const between = steps.slice(Math.min(shown, index), Math.max(shown, index) + 1);
     // Step 0 lists every box, but between it and step 1 only those of step 1 differ.
     const changed = between.flatMap((step, i) => (i ? Object.keys(step.changes) : step.boxes));
-    new Set(changed).forEach(paintBox);
+    const stale = question || newQuestion ? members.keys() : new Set(changed.map(view.ownerOf));
+    [shown, question] = [index, newQuestion];
+    for (const id of stale) if (members.has(id)) paintBox(id);
 
-    const { boxes: running, sent = [] } = steps[index];
+    const focus = question === "gradient" ? index + 1 : index;
+    const sent = steps.slice(view.stretch(focus).first, focus + 1).flatMap((s) => s.sent ?? []);
     for (const edge of litEdges) edge.classList.remove("mg-lit");
     litEdges = sent.flatMap((each) => each.edges).flatMap((id) => edges.get(id) ?? []);
     for (const edge of litEdges) edge.classList.add("mg-lit");
 
-    const receivers = sent.map((each) => boxes.get(each.box)).filter((all) => all?.length === 1);
-    camera.follow([...running.map((id) => boxes.get(id)[0]), ...receivers.flat().slice(0, 4)]);
+    const drawn = (id) => boxes.get(view.ownerOf(id)) ?? [];
+    const running = steps[focus].boxes.flatMap((id) => drawn(id).slice(0, 1));
+    const receivers = new Set(sent.map(({ box }) => drawn(box)).filter((all) => all.length === 1));
+    camera.follow([...running, ...[...receivers].flat().slice(0, 4)]);
   }
 
   function onVisible() {
-    const elements = [...history.keys()].flatMap((id) => boxes.get(id) ?? []);
+    const elements = [...members.keys()].flatMap((id) => boxes.get(id));
     const frames = elements.map((element) => element.getBBox()); // all reads before any write
     elements.forEach((element, i) => painters.set(element, decorate(element, frames[i])));
-    for (const id of history.keys()) paintBox(id);
+    for (const id of members.keys()) paintBox(id);
   }
 
   function onClick(target) {
     const id = target.closest("[data-box]")?.dataset.box;
-    // A box's last change is its own step, unless a failure came first.
-    if (history.has(id)) move(history.get(id).at(-1).step);
+    if (id) onPick(id);
   }
 
   const camera = createCamera(picture, { onClick, onVisible });

@@ -4,6 +4,7 @@ import { html } from "./dom.js";
 import { valueElement } from "./values.js";
 
 const EXPECTED_SHOWN = 40;
+const CROSSINGS_SHOWN = 8; // of the gradients that enter or leave a folded box
 
 function section(title, ...children) {
   const content = children.flat(Infinity).filter(Boolean);
@@ -41,8 +42,9 @@ function failureCard({ title, arithmetic, notes }, harmless = false) {
   return html("div.mg-failure", html("strong", `✕ ${title}`), numbers, lines);
 }
 
-/** The elements that explain step `index`. */
-export function explain(recording, index) {
+/** The elements that explain step `shown`, less what would answer a `question` about the next. */
+export function explain(recording, view, shown, question) {
+  const index = question === "gradient" ? shown + 1 : shown;
   const step = recording.steps[index];
   const value = (number) => valueElement(recording.values[number]);
   const name = (id) => recording.names[id];
@@ -172,8 +174,8 @@ export function explain(recording, index) {
     );
   }
 
-  function memory() {
-    const amount = step.freed_bytes ? bytes(step.freed_bytes) : "0 bytes";
+  function memory(count) {
+    const amount = count ? bytes(count) : "0 bytes";
     return section("Freed here by backward()", html("div.mg-freed", amount));
   }
 
@@ -186,33 +188,94 @@ export function explain(recording, index) {
     return path.length > 0 && html("div.mg-note.mg-frames", `in ${path.join(" › ")}`);
   }
 
-  function node() {
+  function heading() {
     const title = [html("strong", nameOfNode(step.boxes)), html("span.mg-faint", step.op)];
-    const hooked = step.received.some((each) => "before_hooks" in each);
     return [
       html("div.mg-title", title, html("span.mg-place", step.line.place)),
       frames(),
       step.line.text && html("div.mg-code.mg-forward", step.line.text),
       step.about && note(step.about),
+    ];
+  }
+
+  function inputs() {
+    const parts = [section("Gradient in", received()), section("Saved for the rule", given())];
+    return html("div.mg-columns", parts);
+  }
+
+  function node() {
+    const hooked = step.received.some((each) => "before_hooks" in each);
+    return [
+      heading(),
       step.failure && failureCard(step.failure),
       step.warning && failureCard(step.warning, true),
-      (hooked || !step.leaf) &&
-        html(
-          "div.mg-columns",
-          section("Gradient in", received()),
-          section("Saved for the rule", given()),
-        ),
+      (hooked || !step.leaf) && inputs(),
       section("Gradients out", step.sent.map(sent)),
       section("Did not finish", step.unfinished?.map((rule) => ruleSource(recording.rules[rule]))),
       step.leaf && leaf(step.leaf),
     ];
   }
 
+  /** The steps in a folded box, as one: the gradients that crossed its border. */
+  function folded(fold, hidden, first, last) {
+    const own = new Set(hidden.flatMap((each) => each.boxes));
+    const members = new Set(fold.members);
+    const all = hidden.flatMap((each) => each.sent);
+    const fed = new Map();
+    for (const { box } of all) fed.set(box, (fed.get(box) ?? 0) + 1);
+    const expected = (box) => recording.steps[0].changes[box].expected;
+    const entered = hidden
+      .flatMap((each) => each.received)
+      .filter(({ box }) => (fed.get(box) ?? 0) < expected(box));
+    const sums = new Map();
+    for (const { changes, sent: gradients } of hidden) {
+      for (const { box } of gradients) if (!own.has(box)) sums.set(box, changes[box]);
+    }
+    const outside = [...sums].sort(([a], [b]) => members.has(a) - members.has(b));
+    const few = (items, draw) => [
+      items.slice(0, CROSSINGS_SHOWN).map(draw),
+      items.length > CROSSINGS_SHOWN && note(`and ${items.length - CROSSINGS_SHOWN} more`),
+    ];
+    const range = first < index ? `steps ${first} to` : "step";
+    const remark = index < last ? `, with ${last - index} to go` : "";
+    const warned = hidden.find((each) => each.warning);
+    return [
+      html("div.mg-title", html("strong", fold.name), html("span.mg-faint", "folded")),
+      note(`Stepped over ${range} ${index}${remark}. Step into it to see each one.`),
+      step.failure && failureCard(step.failure),
+      warned && failureCard(warned.warning, true),
+      section(
+        "Gradients that went in",
+        few(entered, ({ box, gradient }) => equation(`g for ${name(box)}`, value(gradient))),
+      ),
+      section(
+        "Gradients that came out, as each receiver's sum so far",
+        few(outside, ([box, { count, gradient }]) =>
+          html(
+            "div.mg-equation",
+            html("span.mg-arrow", `to ${name(box)}:`),
+            gradient !== undefined && html("strong", value(gradient)),
+            !question && html("span.mg-faint", `${count} of ${expected(box)}`),
+          ),
+        ),
+      ),
+    ];
+  }
+
+  if (question === "gradient") return [html("div.mg-story", heading(), inputs())];
+  const fold = view.folds[view.foldAt(index)];
+  const { first, last } = view.stretch(index);
+  const told = recording.steps.slice(first, index + 1).filter((s) => !fold || !s.unfocused);
+  const freed = told.reduce((sum, each) => sum + (each.freed_bytes ?? 0), 0);
+  const ledgers = `Ledgers (${recording.accumulator} accumulator)`;
   // The outcome has a place of its own, so that a long rule cannot push it out of sight.
-  const outcome = [
-    section(`Ledgers (${recording.accumulator} accumulator)`, step.ledgers?.map(ledger)),
-    !step.failure && html("div.mg-columns", queue(), step.kind === "op" && memory()),
-  ];
-  const story = step.kind === "seed" ? seed() : node();
+  const outcome = question
+    ? section("Ledgers and ready queue", note("Hidden until you answer."))
+    : [
+        !fold && section(ledgers, step.ledgers?.map(ledger)),
+        !step.failure &&
+          html("div.mg-columns", queue(), (fold || step.kind === "op") && memory(freed)),
+      ];
+  const story = fold ? folded(fold, told, first, last) : index === 0 ? seed() : node();
   return [html("div.mg-story", story), html("div.mg-outcome", outcome)];
 }

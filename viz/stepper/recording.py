@@ -3,7 +3,7 @@
 The engine's steps are summarised as they come, and dropped, so no tensor is copied for long. A
 recording holds:
 
-    picture   the SVG, with a blank for each gradient
+    views     the pictures, with a blank for each gradient (see views.py)
     names     each box's name, by id
     values    summaries, ready to draw; steps refer to them by position
     rules     the source of each rule, likewise
@@ -14,15 +14,13 @@ recording holds:
 
 from __future__ import annotations
 
-import itertools
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from ...checkpoints import Dropped
 from ...core.accumulators import Gradient, add_gradients
 from ...core.devices import NUMBERS, is_array
 from ...core.meta import AutogradMeta
@@ -30,35 +28,47 @@ from ...core.node import FreedGraphError, Node
 from ...core.rules import broadcast_axes
 from ...core.steps import Contribution, Step
 from ...core.tensor import Tensor, unwrap
-from ..layout import to_svg
-from ..palette import heat_colour
-from ..records import Graph, record_graph
-from ..values import Summary, as_text, describe, format_number, summarise
+from ..focus import focus_on
+from ..folding import check_depth, fold
+from ..graph import Graph
+from ..records import outline
+from ..values import format_number, summarise
+from .drawable import Record, drawable
 from .elements import Element, SampledSteps, first_fault
 from .formula import Formula, Source
 from .ledgers import Ledgers
+from .questions import ask
+from .views import beyond_budget, record_views
 
-PANE_WIDTH = 500  # pixels for the graph, beside the explanation, in a notebook
 ITEMS_SHOWN = 8  # of a list of saved values
 KEEP_THEM = "To step through this graph, call viz.stepper before backward()."
+STEP_LESS = (
+    "Step through an earlier result, run fewer steps, or .detach() the part that you do not need. "
+    "mg.backward_steps walks a graph of any size."
+)
 
-Record = dict[str, Any]
+Depth = int | Literal["all"] | None
 
 
-def record_pass(loss: Tensor, gradient: Any = None) -> tuple[Graph, Record]:
-    """The graph of `loss`, and the recording of its backward pass."""
+def record_pass(
+    loss: Tensor, gradient: Any, depth: Depth, focus: Tensor | None
+) -> tuple[Graph, Record]:
+    """The graph of `loss` as it is first shown, and the recording of its backward pass."""
+    check_depth(depth)
     steps = SampledSteps(loss, gradient)
     with np.errstate(all="ignore"):
-        graph, ids = record_graph(loss)
-        picture = to_svg(graph, blank_gradients=True, width=PANE_WIDTH)
+        graph, ids, fill = outline(loss, way_out=STEP_LESS)
+        shown = graph if focus is None else focus_on(graph, ids, focus)
+        top = fold(shown, depth, fill)
+        views = record_views(shown, top)
         recorder = Recorder(steps, ids, graph)
-        try:
-            records = recorder.run(loss.autograd_meta)
-        finally:
-            for saved in recorder.dropped:  # looking must not undo a checkpoint's saving
-                saved.array = None
-    return graph, {
-        "picture": picture,
+        records = recorder.run(loss.autograd_meta)
+    for record in records:
+        if not any(box in top.owner for box in record["boxes"]):
+            record["unfocused"] = True
+    return top.graph, {
+        "views": views,
+        "beyond_budget": beyond_budget(),
         "names": recorder.names,
         "accumulator": recorder.ledgers.accumulator,
         "frames": {
@@ -90,13 +100,6 @@ class Recorder:
         self._outputs: dict[Node | None, list[AutogradMeta]] = defaultdict(list)
         for meta in sorted(steps.expected, key=lambda meta: meta.slot):
             self._outputs[meta.node].append(meta)
-        self.dropped = {
-            saved
-            for node in self._outputs
-            if node is not None and not node.freed
-            for saved in node.saved.values()
-            if isinstance(saved, Dropped) and not saved.held
-        }
 
     def run(self, root: AutogradMeta) -> list[Record]:
         records = [self._seed(root)]
@@ -156,6 +159,8 @@ class Recorder:
             "freed_bytes": step.freed_bytes,
             "changes": changes,
         }
+        if error is None and (question := ask(step, record["sent"])):
+            record["question"] = question
         if node.op is None and step.received:
             record["leaf"] = self._leaf(*next(iter(step.received.items())))
         if error is not None and node.op is not None:
@@ -205,7 +210,7 @@ class Recorder:
                     records[name] = {"value": self._value(value)}
                     if position >= 0 and isinstance(node.inputs[position], AutogradMeta):
                         records[name]["box"] = self.ids[node.inputs[position]]
-                    if node.saved.get(position) in self.dropped:
+                    if node.saved.get(position) in self.steps.recomputed:
                         records[name]["recomputed"] = True
         return [{"name": name, **record} for name, record in records.items()]
 
@@ -336,10 +341,10 @@ class Recorder:
 
     def _value(self, value: Any) -> int:
         """A gradient is sent, summed and received, but its summary is stored once."""
-        drawable = _drawable(summarise(value))
-        number = self._value_numbers.setdefault(json.dumps(drawable), len(self.values))
+        record = drawable(summarise(value))
+        number = self._value_numbers.setdefault(json.dumps(record), len(self.values))
         if number == len(self.values):
-            self.values.append(drawable)
+            self.values.append(record)
         return number
 
     def _source(self, function: Callable[..., Any]) -> int:
@@ -347,25 +352,6 @@ class Recorder:
         if number == len(self.sources):
             self.sources.append(Source(function))
         return number
-
-
-def _drawable(summary: Summary) -> Record:
-    """A summary's `text`, with its `cells`, or its `lines` and perhaps a `heat` map."""
-    record: Record = {"text": as_text(summary), "shape": summary.get("shape", [])}
-    if summary["kind"] == "numbers":
-        record["cells"] = summary["cells"]
-    elif summary["kind"] != "none":
-        record["lines"] = [str(tuple(summary["shape"])), *describe(summary)]
-    if "rows" in summary:
-        record["rows"] = summary["rows"]
-    if summary["kind"] == "heatmap":
-        rows = summary["values"]
-        scale = max(abs(float(summary["min"])), abs(float(summary["max"])))
-        colours = defaultdict(list)
-        for cell, number in enumerate(itertools.chain(*rows)):
-            colours[heat_colour(number, scale)].append(cell)
-        record["heat"] = {"rows": len(rows), "columns": len(rows[0]), "colours": dict(colours)}
-    return record
 
 
 def _explain(error: Exception) -> Record:

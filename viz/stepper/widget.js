@@ -1,19 +1,25 @@
-// The anywidget shell: it ties the player's index to the model's, and nothing else.
+// The anywidget shell: it ties the player's index and predict mode to the model's.
 
 import { mount } from "./player.js";
 
 function render({ model, el }) {
+  const send = (name) => (value) => {
+    model.set(name, value);
+    model.save_changes();
+  };
   const player = mount(el, model.get("_recording"), {
     index: model.get("index"),
-    onMove(index) {
-      model.set("index", index);
-      model.save_changes();
-    },
+    predict: model.get("_predict"),
+    onMove: send("index"),
+    onPredict: send("_predict"),
   });
-  const follow = () => player.show(model.get("index"));
-  model.on("change:index", follow);
+  const followIndex = () => player.show(model.get("index"));
+  const followPredict = () => player.setPredict(model.get("_predict"));
+  model.on("change:index", followIndex);
+  model.on("change:_predict", followPredict);
   return () => {
-    model.off("change:index", follow);
+    model.off("change:index", followIndex);
+    model.off("change:_predict", followPredict);
     player.destroy();
   };
 }

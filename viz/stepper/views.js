@@ -1,0 +1,32 @@
+// Folding. A view is one picture: the whole graph, or the inside of a folded box (see views.py).
+// Steps keep the engine's numbers. A view only decides which of them the reader stops at.
+
+export function createView({ views, steps }, number) {
+  const view = views[number];
+  const owners = new Map();
+  for (const [id, { members }] of Object.entries(view.folds)) {
+    for (const member of members) owners.set(member, id);
+  }
+  const own = number > 0 && new Set(views[view.parent].folds[view.box].members);
+
+  /** The box that stands for this one here. */
+  const ownerOf = (id) => owners.get(id) ?? id;
+  const holds = (index) => !own || (index > 0 && own.has(steps[index]?.boxes[0]));
+  /** The id of the folded box that hides this step, if one does. */
+  const foldAt = (index) => index > 0 && holds(index) && owners.get(steps[index]?.boxes[0]);
+
+  /** The first and last of the steps in a row that one folded box hides. */
+  function stretch(index) {
+    const id = foldAt(index);
+    function end(way) {
+      let found = index;
+      for (let at = index; foldAt(at) === id || steps[at]?.unfocused; at += way) {
+        if (foldAt(at) === id) found = at;
+      }
+      return found;
+    }
+    return id ? { first: end(-1), last: end(1) } : { first: index, last: index };
+  }
+
+  return { ...view, number, ownerOf, holds, foldAt, stretch };
+}
