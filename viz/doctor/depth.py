@@ -1,0 +1,80 @@
+"""Gradients that shrink or grow from layer to layer.
+
+Each layer multiplies the gradient by some factor, so a modest factor becomes a huge one with
+depth. The gradient at each depth is compared with that at the layer nearest the loss.
+"""
+
+import math
+from collections import Counter
+
+from ...core.meta import AutogradMeta
+from ..values import format_number
+from .case import Case, op_of, operands
+from .gradients import Gradients
+
+MIN_LAYERS = 4
+VANISHED = 1e-6
+EXPLODED = 1e3
+HUGE = 1e6
+FORGETFUL = 0.25  # the share of the gradient that survives one step of a recurrence
+
+SHRINKS = (
+    "Use ReLU in place of sigmoid, start weights at about sqrt(2 / inputs), or add residual "
+    "connections or normalisation."
+)
+GROWS = (
+    "Start the weights smaller, at about 1 / sqrt(inputs), and clip with "
+    "nn.utils.clip_grad_norm_(parameters, 1.0)."
+)
+
+
+def check_depth(case: Case, gradients: Gradients) -> None:
+    layers, depth = case.layers, case.depth
+    if not layers:  # a chain of single numbers has no matrix products
+        layers = {meta: w for meta in case.results if (w := _scalar_weight(meta)) is not None}
+        depth = case.depths(set(layers))
+    if max((depth[meta] + 1 for meta in layers), default=0) < MIN_LAYERS:
+        return
+    direct = gradients.watched or all(meta in gradients.norms for meta in layers)
+    sizes: dict[int, tuple[float, AutogradMeta]] = {}
+    for meta in layers if direct else case.parameters:
+        size = gradients.norms.get(meta, math.nan)
+        level = depth[meta] if direct else max(depth[u] for u in case.users[meta])
+        if math.isfinite(size) and size > sizes.get(level, (0.0, meta))[0]:
+            sizes[level] = size, meta
+    if not sizes:
+        return
+    first, last = min(sizes), max(sizes)
+    near = sizes[first][0]
+
+    def describe(level: int) -> str:
+        size, meta = sizes[level]
+        factor = (size / near) ** (1 / (level - first))
+        return (
+            f"The gradient's norm goes from {format_number(near)} near the loss to "
+            f"{format_number(size)} at {case.name(meta)}, {level - first} layers back: "
+            f"about {factor:.2g} times per layer."
+        )
+
+    peak = max(sizes, key=lambda level: sizes[level][0])
+    if sizes[peak][0] > EXPLODED * near and peak - first >= MIN_LAYERS - 1:
+        case.report("exploding", sizes[peak][1], describe(peak), GROWS)
+    elif not direct and sizes[peak][0] > HUGE:
+        seen = f"The norm of its .grad is {format_number(sizes[peak][0])}."
+        case.report("exploding", sizes[peak][1], seen, f"{GROWS} Standardise inputs and targets.")
+    elif sizes[last][0] < VANISHED * near and last - first >= MIN_LAYERS - 1:
+        size, meta = sizes[last]
+        lost = min(level for level in sizes if sizes[level][0] < VANISHED * near)
+        seen = f"{describe(last)} From {lost - first} layers back, under a millionth is left."
+        recurrent = Counter(layers.values())[layers.get(meta, meta)] >= MIN_LAYERS
+        if recurrent and (size / near) ** (1 / (last - first)) > FORGETFUL:
+            case.notes.append(
+                f"{seen} The weights still learn from recent steps, but not from earlier ones."
+            )
+        else:
+            case.report("vanishing", meta, seen, SHRINKS)
+
+
+def _scalar_weight(meta: AutogradMeta) -> AutogradMeta | None:
+    factors = operands(meta) if op_of(meta) == "multiply" else []
+    return next((each for each in factors if each.is_leaf and each.requires_grad), None)

@@ -1,0 +1,116 @@
+"""What the doctor returns: findings as plain data, in a sequence that prints as a report.
+
+A report holds text, numbers and a picture's records, so it keeps no graph alive.
+"""
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+from ...core.sites import Line
+from ..picture import Picture
+
+TITLES = {
+    "unreached": "The loss does not reach some parameters",
+    "nonfinite": "A value or gradient is not finite",
+    "vanishing": "Gradients vanish with depth",
+    "exploding": "Gradients explode with depth",
+    "dead": "Dead units",
+    "saturated": "Saturated units",
+    "broadcast": "A broadcast that was probably not meant",
+    "probabilities": "Probabilities where logits belong",
+    "stale": "A gradient left by an earlier pass",
+    "history": "The graph reaches back into earlier steps",
+    "overwritten": "A value that backward needs was overwritten",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One fault: its kind, the tensor's name, the user's line, what was seen, and a likely fix."""
+
+    kind: str
+    tensor: str
+    line: Line
+    seen: str
+    fix: str
+
+    def __str__(self) -> str:
+        place = f"   At:   {self.line}"  # code is not wrapped
+        rows = [place, _wrap("   Seen: ", self.seen), _wrap("   Fix:  ", self.fix)]
+        return "\n".join([f"{TITLES[self.kind]}: {self.tensor}", *rows])
+
+
+class Diagnosis(Sequence[Finding]):
+    """The findings. `unchecked` says what could not be looked at, and `notes` what may be meant."""
+
+    def __init__(
+        self,
+        findings: Sequence[Finding],
+        unchecked: Sequence[str],
+        notes: Sequence[str],
+        picture: Picture | None,
+    ) -> None:
+        self._findings = tuple(findings)
+        self.unchecked = tuple(unchecked)
+        self.notes = tuple(notes)
+        self._picture = picture
+
+    def __len__(self) -> int:
+        return len(self._findings)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._findings[index]
+
+    def _verdict(self) -> str:
+        count = f"{len(self)} finding{'s' * (len(self) != 1)}"
+        if self.unchecked:
+            return f"Incomplete check: {count} so far."
+        return f"{count}." if self else "No fault found."
+
+    def _asides(self) -> list[tuple[str, str]]:
+        return [("Not checked:", t) for t in self.unchecked] + [("Note:", t) for t in self.notes]
+
+    def __repr__(self) -> str:
+        findings = [f"{number}. {finding}" for number, finding in enumerate(self, 1)]
+        asides = [_wrap(f"{label} ", text) for label, text in self._asides()]
+        return "\n\n".join([self._verdict(), *findings, *asides])
+
+    def _repr_html_(self) -> str:
+        parts = [f"<p><b>{self._verdict()}</b></p>"]
+        for number, finding in enumerate(self, 1):
+            title = f"<b>{number}. {TITLES[finding.kind]}:</b> {_code(finding.tensor)}"
+            seen, fix = _prose(finding.seen), f"<b>Fix:</b> {_prose(finding.fix)}"
+            rows = [title, _code(str(finding.line)), seen, fix]
+            parts.append(_card("solid #d9480f", "<br>".join(rows)))
+        for label, text in self._asides():
+            parts.append(_card("dashed #888", f"<b>{label}</b> {_prose(text)}"))
+        if self._picture is not None:
+            try:
+                parts.append(self._picture._html())
+            except (ValueError, TimeoutError) as refusal:  # the findings stand without it
+                parts.append(f"<p>No picture: {_prose(str(refusal))}</p>")
+        return f"<div>{''.join(parts)}</div>"
+
+
+def _wrap(label: str, text: str) -> str:
+    indent = " " * len(label)
+    return textwrap.fill(
+        text, 88, initial_indent=label, subsequent_indent=indent, break_on_hyphens=False
+    )
+
+
+def _card(border: str, content: str) -> str:
+    style = f"border-left:4px {border};padding:2px 10px;margin:8px 0;max-width:860px"
+    return f'<div style="{style};line-height:1.6">{content}</div>'
+
+
+def _code(text: str) -> str:
+    return f'<code style="white-space:pre-wrap">{_prose(text)}</code>'
+
+
+def _prose(text: str) -> str:
+    """Jupyter reads what lies between two $ or after a backslash as maths, but not in <code>."""
+    return escape(text).replace("$", "<code>$</code>").replace("\\", "<code>\\</code>")
