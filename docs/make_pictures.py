@@ -1,4 +1,4 @@
-"""Makes the README's pictures with the product itself: `python docs/make_pictures.py`.
+"""Makes the pictures in the README and the docs: `python docs/make_pictures.py`.
 
 The stepper is photographed in real JupyterLab, so this needs Chromium, as the tests do.
 """
@@ -11,9 +11,10 @@ import minigrad as mg
 from minigrad import viz
 
 DOCS = Path(__file__).resolve().parent
-sys.path.insert(0, str(DOCS.parent / "tests"))
+sys.path[:0] = [str(DOCS.parent / "tests"), str(DOCS.parent / "benchmarks")]
 
 from browser import Lab, LabServer, open_chromium  # noqa: E402
+from pictures import module_rnn, transformer  # noqa: E402
 
 NEURON = """\
 import minigrad as mg
@@ -38,6 +39,31 @@ def draw_graph():
     viz.draw(loss).save(DOCS / "pictures/graph.svg")
 
 
+def draw_models():
+    mg.manual_seed(0)
+    for name, build, depth in [("transformer", transformer, 2), ("rnn", module_rnn, None)]:
+        with viz.remember():
+            loss = build()
+        loss.backward()
+        viz.draw(loss, depth=depth).save(DOCS / f"pictures/{name}.svg")
+
+
+def draw_branch():
+    x = mg.tensor(3.0, requires_grad=True)
+    w = mg.tensor(0.5, requires_grad=True)
+    y = mg.cond(x > 0, lambda x, w: x * x, lambda x, w: x * w, (x, w))
+    y.backward()
+    viz.draw(y).save(DOCS / "pictures/branch.svg")
+
+
+def draw_sparse_rows():
+    table = mg.tensor([[0.5, 1.0], [1.5, 2.0], [2.5, 3.0], [3.5, 4.0]], requires_grad=True)
+    words = mg.tensor([2, 0, 2])
+    loss = mg.embedding(table, words, sparse=True).sum()
+    loss.backward()
+    viz.draw(loss).save(DOCS / "pictures/sparse-rows.svg")
+
+
 def photograph_stepper():
     with (
         tempfile.TemporaryDirectory() as home,
@@ -52,4 +78,7 @@ def photograph_stepper():
 
 if __name__ == "__main__":
     draw_graph()
+    draw_models()
+    draw_branch()
+    draw_sparse_rows()
     photograph_stepper()

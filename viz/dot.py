@@ -51,7 +51,8 @@ def to_dot(graph: Graph, blank_gradients: bool = False, width: int = PAGE_WIDTH)
     )
     heat_maps = cells <= MAX_HEAT_CELLS
     boxes = {box.id: box for box in graph.boxes}
-    labels = {box.id: box_label(box, blank_gradients, heat_maps) for box in graph.boxes}
+    narrow = bool(graph.notes) or any(frame.kind == "module" for frame in graph.frames)
+    labels = {box.id: box_label(box, blank_gradients, heat_maps, narrow) for box in graph.boxes}
     homes = {box.id: box.frame for box in graph.boxes}
     tails = _tails(graph, boxes)
     for edge, tail in zip(graph.edges, tails, strict=True):
@@ -65,7 +66,7 @@ def to_dot(graph: Graph, blank_gradients: bool = False, width: int = PAGE_WIDTH)
         graph_attr={
             "rankdir": "LR" if across else "TB",
             "ranksep": "0.3",
-            "nodesep": "0.22" if across else "0.3",
+            "nodesep": "0.22" if across else "0.14" if narrow else "0.3",
             "pad": "0.14",
             "bgcolor": COLOURS["paper"],
             "label": f"<{_legend(graph, blank_gradients, heat_maps).markup}>",
@@ -79,7 +80,7 @@ def to_dot(graph: Graph, blank_gradients: bool = False, width: int = PAGE_WIDTH)
     if len(boxes) > 200:  # the last few pixels of straightness cost most of the time
         dot.attr(nslimit="1", mclimit="0.3")
     clusters: dict[str | None, graphviz.Digraph] = {None: dot}
-    clusters.update((frame.id, _cluster(frame)) for frame in graph.frames)
+    clusters.update((frame.id, _cluster(frame, narrow)) for frame in graph.frames)
     for name, box in boxes.items():
         fill, outline, thickness, style = LOOKS["output" if box.id == graph.output else box.kind]
         if box.order and box.kind in ("result", "folded"):
@@ -125,14 +126,14 @@ def _tint(order: int) -> str:
     return f"order-{min(order, TINTS)}"
 
 
-def _cluster(frame: Frame) -> graphviz.Digraph:
+def _cluster(frame: Frame, narrow: bool) -> graphviz.Digraph:
     look = {
         "id": f"frame {frame.id}",
         "label": f"<{frame_label(frame).markup}>",
         "style": "rounded,filled",
         "fillcolor": COLOURS["frame" if frame.depth % 2 else "paper"],
         "color": COLOURS["faint" if frame.kind in ("turn", "rule") else "frame-line"],
-        "margin": "12",
+        "margin": "8" if narrow else "12",
     }
     return graphviz.Digraph(f"cluster_{frame.id}", graph_attr=look)
 

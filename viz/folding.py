@@ -13,9 +13,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
+from .. import nn
 from .frames import Frame
 from .graph import FIRST_BOXES, MAX_BOXES, Box, Edge, Graph, Hidden
-from .groups import Group, Tree
+from .groups import MAX_STEPS, Group, Tree
 from .labels import counted
 from .walking import check_size
 
@@ -56,8 +57,9 @@ def fold(
     depth: int | Literal["all"] | None = None,
     fill: Fill = lambda box: None,
     wanted: Sequence[str] = (),
+    room: int = FIRST_BOXES,
 ) -> Folded:
-    """Open `depth` levels, or else what fits in 60 boxes, starting with the `wanted` ones.
+    """Open `depth` levels, or else what fits in `room` boxes, starting with the `wanted` ones.
 
     `fill` completes each box that is shown, if the graph is only an outline.
     """
@@ -68,7 +70,7 @@ def fold(
         return Folded(graph, {box.id: box.id for box in graph.boxes})
     tree = Tree(graph)
     if depth is None:
-        opened = _open_what_fits(tree, tree.root, FIRST_BOXES, wanted)
+        opened = _open_what_fits(tree, tree.root, room, wanted)
     else:
         opened = _open_levels(tree, depth)
     return _View(graph, tree, fill).folded(tree.root, opened)
@@ -90,9 +92,11 @@ def _open_levels(tree: Tree, depth: int) -> set[Group]:
 
 
 def _open_what_fits(tree: Tree, top: Group, room: int, wanted: Sequence[str] = ()) -> set[Group]:
-    """The ways to the wanted boxes, then level by level, and last the layers of a single op."""
+    """The ways to the wanted boxes, then level by level, and last the built-in layers."""
     opened = {top}
-    room -= len(tree.parts(top))
+    # The wanted boxes may always fill the picture.
+    spare = max(FIRST_BOXES - room, 0) if wanted else 0
+    room += spare - len(tree.parts(top))
 
     def open_all(groups: list[Group]) -> bool:
         nonlocal room
@@ -114,23 +118,33 @@ def _open_what_fits(tree: Tree, top: Group, room: int, wanted: Sequence[str] = (
                     path.append(part)
         open_all(path)
 
-    queue, single = deque(_inner(tree, top)), []
+    room = max(room - spare, 0)
+    queue, layers = deque(_inner(tree, top)), []
     while queue:
         group = queue.popleft()
-        if group not in opened and _is_monotonous(group):
-            continue
-        if group.frame and len(group.steps) == 1 and isinstance(group.steps[0], Box):
-            single.append(group)
+        if _is_monotonous(group):
+            queue += (
+                [part for part in _inner(tree, group) if part in opened] if group in opened else []
+            )
+        elif _is_layer(group) and group.steps[-1] is not tree.output:
+            layers.append(group)
         elif open_all([group]):
             queue += _inner(tree, group)
-    open_all(single)  # all or none, so that like layers look alike
+    open_all(layers)  # all or none, so that like layers look alike
     return opened
+
+
+def _is_layer(group: Group) -> bool:
+    """Whether it is one of minigrad's own, whose name says more than its ops do."""
+    built_in = group.frame and group.frame.kind == "module" and group.frame.label in vars(nn)
+    return bool(built_in) and all(isinstance(step, Box) for step in group.steps)
 
 
 def _is_monotonous(group: Group) -> bool:
     """Whether opening it would only show more of the same."""
     one_op = group.kind == "repeat" and group.period == 1 and isinstance(group.steps[0], Box)
-    return one_op or group.kind in ("turns", "feeds")
+    long = group.kind == "stretch" and len(group.steps) > MAX_STEPS
+    return one_op or long or group.kind in ("turns", "feeds")
 
 
 class _View:
@@ -224,7 +238,9 @@ class _View:
                 edges += [replace(edge, source=source) for edge in bundle]
                 continue
             edge = next((edge for edge in bundle if edge.kind == "gradient"), bundle[0])
-            role = f"\N{MULTIPLICATION SIGN} {len(bundle):,}" * (len(bundle) > 2)
+            role = f"\N{MULTIPLICATION SIGN} {len(bundle):,}" * (
+                len(bundle) > 2 and target not in self.folds
+            )
             role = edge.role if edge.kind == "cut" else role
             user = edge.owner or edge.target
             edges.append(Edge(source, target, edge.position, edge.kind, role, owner=user))

@@ -18,7 +18,7 @@ from .repeats import find_repeats
 
 MAX_STEPS, MAX_FEEDS = 32, 16  # parts of one group
 MAX_TURNS = 12  # a longer repeat is not laid out turn by turn
-SLICES = ("index", "split", "unbind", "unstack", "array_read")
+SLICES = ("index", "split", "array_read")
 MIN_SLICES = 5  # of one value, before they count as a loop's feed
 
 
@@ -53,6 +53,7 @@ Part = Box | Group
 class Tree:
     def __init__(self, graph: Graph) -> None:
         self.boxes = {box.id: box for box in graph.boxes}
+        self.output = self.boxes[graph.output]
         self.place = {box.id: index for index, box in enumerate(graph.boxes)}
         self._operands = Counter(edge.target for edge in graph.edges)
         self._reach = self._find_feeds(graph)
@@ -118,7 +119,7 @@ class Tree:
                     feeds.append(box)
             for step, boxes in sunk.items():
                 step.feeds = boxes
-            group.parts = [*self._bundle(feeds, group.kind == "feeds"), *steps]
+            group.parts = [*self._bundle(feeds, group), *steps]
             for index, part in enumerate(group.parts):
                 if isinstance(part, Group):
                     part.id = f"{group.id}_{index}"
@@ -127,10 +128,14 @@ class Tree:
     def _start(self, part: Part) -> int:
         return self.place[part.id] if isinstance(part, Box) else self._start(part.steps[0])
 
-    def _bundle(self, feeds: list[Box], is_bundle: bool) -> list[Part]:
+    def _bundle(self, feeds: list[Box], group: Group) -> list[Part]:
+        shared = [box for box in feeds if box.parameter] if group.kind == "repeat" else []
+        if len(shared) > 2:  # each would have an edge to every turn in sight
+            others = [box for box in feeds if not box.parameter]
+            return [*self._bundle(others, group), _feeds(shared)]
         if len(feeds) <= MAX_FEEDS:
             return list(feeds)
-        if is_bundle:
+        if group.kind == "feeds":
             size = _piece_size(len(feeds))
             return [_feeds(feeds[i : i + size]) for i in range(0, len(feeds), size)]
         in_sight = [box for box in feeds if box.id in self._in_sight]
@@ -193,7 +198,10 @@ def _turns(kind: str, body: str, steps: list[Part], period: int, turns: range) -
 def _feeds(boxes: list[Box]) -> Group:
     kinds = {box.op or box.kind for box in boxes}
     kind = kinds.pop() if len(kinds) == 1 else "input"
-    return Group("feeds", f"{kind} \N{MULTIPLICATION SIGN} {len(boxes):,}", [], boxes)
+    if all(box.parameter for box in boxes):
+        kind = "parameter"
+    names = ", ".join(box.name for box in boxes[:8] if box.named and box.name)
+    return Group("feeds", f"{kind} \N{MULTIPLICATION SIGN} {len(boxes):,}", [], boxes, names)
 
 
 def _piece_size(count: int) -> int:

@@ -9,13 +9,14 @@ import textwrap
 from typing import NamedTuple
 
 from .frames import Frame
-from .graph import Box, Hidden, SavedValue
+from .graph import NOT_KEPT, Box, Hidden, SavedValue
 from .palette import COLOURS, heat_colour
 from .slots import Slots
 from .values import Summary, describe, format_number, grid_for, kind_for
 
 LETTER, LINE = 6.6, 16  # of 12-pixel text
 NAME_WIDTH, NAME_LINES = 32, 6  # a longer name wraps, and is whole only on hover
+NARROW = 24  # letters in the heading of a narrow box
 BLANK_COLUMN = 56  # wide enough for "-0.00123"
 
 
@@ -181,10 +182,10 @@ def _saved(value: SavedValue) -> Piece:
     return text(f"recomputed {words}", "ink", "i") if value.recomputed else text(f"saved {words}")
 
 
-def box_label(box: Box, blank_gradient: bool, heat_maps: bool) -> Piece:
-    """What the box holds, under its mark if it has one."""
+def box_label(box: Box, blank_gradient: bool, heat_maps: bool, narrow: bool = False) -> Piece:
+    """What the box holds, under its mark if it has one. A real model needs `narrow` boxes."""
     if box.hidden is None:
-        label = _plain_label(box, blank_gradient, heat_maps)
+        label = _plain_label(box, blank_gradient, heat_maps, narrow)
     else:
         label = _folded_label(box, box.hidden, blank_gradient)
     if not box.mark:
@@ -213,7 +214,7 @@ def _folded_label(box: Box, hidden: Hidden, blank_gradient: bool) -> Piece:
         if hidden.leaf_gradient is not None:
             norm = text(f"norm {format_number(hidden.leaf_gradient)}", "gradient")
             rows.append(_spread(text("their grad", "gradient"), norm))
-        if box.gradient and (hidden.leaf_gradient is None or "norm" in box.gradient):
+        if box.gradient and ("norm" in box.gradient or not hidden.leaves):
             rows.append(_spread(text("grad of out", "gradient"), _in_brief(box, "gradient")))
     if hidden.nonfinite:
         rows.append(text(_short(f"nan or inf in {', '.join(hidden.nonfinite)}"), "alarm", "b"))
@@ -232,7 +233,7 @@ def _in_brief(box: Box, part: str) -> Piece:
     return _summary(summary, colour, heat_maps=False)
 
 
-def _plain_label(box: Box, blank_gradient: bool, heat_maps: bool) -> Piece:
+def _plain_label(box: Box, blank_gradient: bool, heat_maps: bool, narrow: bool) -> Piece:
     """Name, op and shape; the value and the gradient; then any notes."""
     if box.kind == "number":
         return text(box.name)
@@ -249,6 +250,10 @@ def _plain_label(box: Box, blank_gradient: bool, heat_maps: bool) -> Piece:
     about += [box.device] * (box.device != "cpu")
     heading = [_name(box), text("  ".join(filter(None, about)), "muted")]
     rows = [_spread(*heading)]
+    if narrow and rows[0].width > NARROW * LETTER:
+        rows = [_spread(heading[0], text(box.op, "muted"))]
+        for words in (box.settings, "  ".join(filter(None, about[2:]))):
+            rows += [text(line, "muted") for line in textwrap.wrap(words, NARROW)]
     if box.slots is not None:
         rows.append(_slots(box.slots))
 
@@ -263,6 +268,10 @@ def _plain_label(box: Box, blank_gradient: bool, heat_maps: bool) -> Piece:
     height, width = grid_for(box.shape)
     if box.gradient is not None and "rows" in box.gradient and not blank_gradient:
         rows += [_spread(*fields[0]), text("grad, as sparse rows", "gradient"), fields[1][1]]
+    elif narrow and box.value == box.gradient == NOT_KEPT and not blank_gradient:
+        rows.append(text("(not kept)", "muted"))
+    elif narrow and kind_for(box.shape) == "stats":
+        rows += [_spread(*field) for field in fields]
     elif kind_for(box.shape) != "numbers" or height > width:
         rows.append(_columns(fields))
     else:

@@ -4,9 +4,13 @@ A picture is a snapshot. It holds plain records, so it neither changes the graph
 """
 
 import base64
+import gc
 import hashlib
 import html
 import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,13 +20,15 @@ from ..files import write_whole
 from ..program.program import Program
 from .dot import to_dot
 from .focus import focus_on
-from .folding import UNFOLD_LESS, check_depth, fold
-from .graph import MAX_BOXES, Graph
+from .folding import UNFOLD_LESS, Fill, check_depth, fold
+from .graph import FIRST_BOXES, MAX_BOXES, Graph
 from .layout import render, to_svg
 from .records import DRAW_LESS, outline
 from .svg import hover_areas, size_of
 
 MAX_FOLDED = 1_000_000  # boxes in a graph, before it is folded
+NOTEBOOK_WIDTH = 900
+MAX_REFOLDED = 5_000  # boxes in a graph that is folded several ways, to find one that fits
 MAX_PNG_SIDE = 16_000  # it is drawn at twice this, and Cairo stops at 32,767 pixels
 MAX_PNG_AREA = 25_000_000
 
@@ -30,9 +36,23 @@ MAX_PNG_AREA = 25_000_000
 class Picture:
     """What `draw` returns. A notebook shows it."""
 
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
+    def __init__(self, graph: Graph, *smaller: Graph) -> None:
+        self._choices = (graph, *smaller)
         self._svg: str | None = None
+
+    @cached_property
+    def _graph(self) -> Graph:
+        """The most open choice that fits the page, or the narrowest. Only a layout can tell."""
+        if len(self._choices) == 1:
+            return self._choices[0]
+        tried = []
+        for graph in self._choices:
+            svg = to_svg(graph)
+            tried.append((size_of(svg)[0], svg, graph))
+            if tried[-1][0] <= NOTEBOOK_WIDTH:
+                break
+        _, self._svg, graph = min(tried, key=lambda choice: choice[0])
+        return graph
 
     @property
     def source(self) -> str:
@@ -42,8 +62,9 @@ class Picture:
     @property
     def svg(self) -> str:
         """The picture as an SVG document."""
+        graph = self._graph
         if self._svg is None:
-            self._svg = to_svg(self._graph)
+            self._svg = to_svg(graph)
         return self._svg
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -90,8 +111,21 @@ class Picture:
 
     def __repr__(self) -> str:
         graph = self._graph
-        name = next(box.name for box in graph.boxes if box.id == graph.output)
+        output = next(box for box in graph.boxes if box.id == graph.output)
+        name = output.hidden.last if output.hidden else output.name
         return f"<picture of {name!r}: {len(graph.boxes)} boxes, {len(graph.edges)} edges>"
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Python's collector would search the whole graph again and again while its records grow."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def draw(
@@ -123,10 +157,13 @@ def draw(
         return ProgramPicture(record_lines(output)[0])
     whole = depth == "all" and focus is None
     limit, way_out = (MAX_BOXES, UNFOLD_LESS) if whole else (MAX_FOLDED, DRAW_LESS)
-    graph, ids, fill = outline(output, saved=saved, max_boxes=limit, way_out=way_out)
-    if focus is not None:
-        graph = focus_on(graph, ids, focus)
-    return Picture(fold(graph, depth, fill).graph)
+    with _collector_paused():
+        graph, ids, fill = outline(output, saved=saved, max_boxes=limit, way_out=way_out)
+        if focus is not None:
+            graph = focus_on(graph, ids, focus)
+        if depth is None:
+            return _first_picture(graph, fill)
+        return Picture(fold(graph, depth, fill).graph)
 
 
 def draw_marked(output: Tensor, marks: dict[AutogradMeta, str]) -> Picture:
@@ -135,8 +172,20 @@ def draw_marked(output: Tensor, marks: dict[AutogradMeta, str]) -> Picture:
     Folds open to show them, earlier marks first. A mark that stays hidden lights its fold, and
     one that is not in the graph is left out.
     """
-    graph, ids, fill = outline(output, max_boxes=MAX_FOLDED)
-    texts = {ids[meta]: words or "look here" for meta, words in marks.items() if meta in ids}
-    for box in graph.boxes:
-        box.mark = texts.get(box.id, "")
-    return Picture(fold(graph, fill=fill, wanted=list(texts)).graph)
+    with _collector_paused():
+        graph, ids, fill = outline(output, max_boxes=MAX_FOLDED)
+        texts = {ids[meta]: words or "look here" for meta, words in marks.items() if meta in ids}
+        for box in graph.boxes:
+            box.mark = texts.get(box.id, "")
+        return _first_picture(graph, fill, list(texts))
+
+
+def _first_picture(graph: Graph, fill: Fill, wanted: Sequence[str] = ()) -> Picture:
+    """As much open as fits 60 boxes, with two less open choices in case that is too wide."""
+    choices = [fold(graph, None, fill, wanted).graph]
+    if FIRST_BOXES < len(graph.boxes) <= MAX_REFOLDED:
+        for _ in range(2):
+            count = len(choices[-1].boxes)
+            smaller = fold(graph, None, fill, wanted, room=count * 3 // 4).graph
+            choices += [smaller] * (len(smaller.boxes) < count)
+    return Picture(*choices)

@@ -153,7 +153,7 @@ def test_a_long_chain_is_drawn_whole_and_within_the_page(step, turns, count, tmp
     y = leaf(1.0)
     for _ in range(turns):
         y = step(y)
-    picture = viz.draw(y)
+    picture = viz.draw(y, depth="all")
     assert len(marks(picture.svg, "data-box")) == count
     assert size_of(picture.svg)[0] <= 900
     if turns == 3000:

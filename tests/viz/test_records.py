@@ -102,7 +102,7 @@ def test_a_leaf_says_when_its_value_or_gradient_belongs_to_another_time():
     w = leaf(2.0)
     loss = w * w
     loss.backward()
-    assert boxes(loss)["w"].notes == []
+    assert boxes(loss)["w"].notes == ()
     with mg.no_grad():
         w -= 1
     assert boxes(loss)["w"].notes == ["changed since it was used"]
@@ -159,8 +159,8 @@ def test_a_graph_past_the_limit_is_refused_with_the_way_out():
     y = leaf(1.0)
     for _ in range(MAX_BOXES):
         y = -y
-    with pytest.raises(ValueError, match=r"more than 10,000 boxes.*detach"):
-        viz.draw(y)
+    with pytest.raises(ValueError, match=r"more than 10,000 boxes.*depth=1"):
+        viz.draw(y, depth="all")
 
 
 def test_only_a_tensor_can_be_drawn():
