@@ -119,7 +119,7 @@ def written_softmax(k, out):
 
 # The kind, text of the line at fault, and how to build it.
 FAULTS = {
-    "unused layer": ("unreached", "self.spare", net(spare=True)),
+    "unused layer": ("unreached", "spare", net(spare=True)),
     "unused tensor": ("unreached", "mg.tensor", bare_spare),
     "detach": ("unreached", "detach", net(lambda h: h.detach())),
     "bare detach": ("unreached", "detach", bare(activation=lambda h: mg.relu(h).detach())),
@@ -257,7 +257,8 @@ def test_after_backward_a_fault_is_found_or_said_to_be_unchecked(name, device):
     loss = compute()
     loss.backward()
     findings = viz.diagnose(loss, model)
-    assert kinds(findings) == ([] if kind == "saturated" else [kind])
+    inputs_are_gone = name == "bare huge inputs"
+    assert kinds(findings) == ([] if inputs_are_gone else [kind])
     assert all(text in finding.line.text for finding in findings)
     assert "saturated" in findings.unchecked[0] and str(findings).startswith("Incomplete")
 
@@ -319,6 +320,20 @@ def test_a_running_total_is_found(between, device):
     assert finding.line.text == "total += loss"
 
 
+def test_an_infinite_gradient_that_relu_happens_to_hide_is_found():
+    _, compute = net(lambda h: mg.sqrt(mg.relu(h)))(Kit())
+    assert kinds(viz.diagnose(compute())) == ["nonfinite"]
+
+
+def test_an_exploding_recurrence_names_the_recurrent_weight():
+    (_, recurrent, _), compute = Kit().rnn(7)
+    recurrent.name = "w_hh"
+    loss = compute()
+    assert viz.diagnose(loss)[0].tensor == "w_hh"
+    loss.backward()
+    assert viz.diagnose(loss)[0].tensor == "w_hh"
+
+
 def test_a_state_carried_into_the_next_step_is_found():
     k = Kit()
     w = k.weight(20, 20)
@@ -340,6 +355,13 @@ def test_a_nan_in_the_data_is_blamed_on_the_data():
     k.x[3, 3] = np.nan
     (finding,) = viz.diagnose(k.classify(k.mlp())[1]())
     assert finding.tensor == "k.x" and "1 of 1,280" in finding.seen
+
+
+def test_a_parameter_that_is_already_nan_is_blamed_on_an_earlier_update():
+    model, compute = HEALTHY["mlp"](Kit())
+    model[2].weight.data[0, 0] = np.nan
+    (finding,) = viz.diagnose(compute())
+    assert finding.tensor == "2.weight" and "earlier update" in finding.fix
 
 
 def test_a_loss_without_a_graph_is_a_finding():

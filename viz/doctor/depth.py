@@ -47,32 +47,42 @@ def check_depth(case: Case, gradients: Gradients) -> None:
     first, last = min(sizes), max(sizes)
     near = sizes[first][0]
 
+    carriers = (w for m, w in layers.items() if all(each.requires_grad for each in operands(m)))
+    shared = [weight for weight, uses in Counter(carriers).items() if uses >= MIN_LAYERS]
+
+    def report(kind: str, meta: AutogradMeta, seen: str, fix: str) -> None:
+        """Name the weight at fault, and the line that uses it."""
+        weight = layers.get(meta, meta)
+        if shared and len(case.users[weight]) >= MIN_LAYERS:
+            weight = shared[0]  # the one that carries the gradient from step to step
+        use = meta if meta in layers else case.users[weight][-1]
+        case.report(kind, use, seen, fix, name=case.name(weight))
+
     def describe(level: int) -> str:
-        size, meta = sizes[level]
+        size = sizes[level][0]
         factor = (size / near) ** (1 / (level - first))
         return (
             f"The gradient's norm goes from {format_number(near)} near the loss to "
-            f"{format_number(size)} at {case.name(meta)}, {level - first} layers back: "
+            f"{format_number(size)} at {level - first} layers back: "
             f"about {factor:.2g} times per layer."
         )
 
     peak = max(sizes, key=lambda level: sizes[level][0])
     if sizes[peak][0] > EXPLODED * near and peak - first >= MIN_LAYERS - 1:
-        case.report("exploding", sizes[peak][1], describe(peak), GROWS)
+        report("exploding", sizes[peak][1], describe(peak), GROWS)
     elif not direct and sizes[peak][0] > HUGE:
-        seen = f"The norm of its .grad is {format_number(sizes[peak][0])}."
-        case.report("exploding", sizes[peak][1], seen, f"{GROWS} Standardise inputs and targets.")
+        seen = f"A parameter's .grad has norm {format_number(sizes[peak][0])}."
+        report("exploding", sizes[peak][1], seen, f"{GROWS} Standardise inputs and targets.")
     elif sizes[last][0] < VANISHED * near and last - first >= MIN_LAYERS - 1:
         size, meta = sizes[last]
         lost = min(level for level in sizes if sizes[level][0] < VANISHED * near)
         seen = f"{describe(last)} From {lost - first} layers back, under a millionth is left."
-        recurrent = Counter(layers.values())[layers.get(meta, meta)] >= MIN_LAYERS
-        if recurrent and (size / near) ** (1 / (last - first)) > FORGETFUL:
+        if shared and (size / near) ** (1 / (last - first)) > FORGETFUL:
             case.notes.append(
                 f"{seen} The weights still learn from recent steps, but not from earlier ones."
             )
         else:
-            case.report("vanishing", meta, seen, SHRINKS)
+            report("vanishing", meta, seen, SHRINKS)
 
 
 def _scalar_weight(meta: AutogradMeta) -> AutogradMeta | None:

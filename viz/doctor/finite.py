@@ -1,7 +1,7 @@
 """Finding the op at which a NaN or an infinity began.
 
-One that reaches neither the loss nor a parameter is harmless: that is how a -inf mask works, and
-how `sqrt(where(...))` is repaired.
+Not every one is a fault. A -inf mask leaves all gradients finite, and in `sqrt(where(...))` the
+`where` is there to discard the infinite ones.
 """
 
 import math
@@ -40,7 +40,9 @@ def check_finite(case: Case, gradients: Gradients) -> None:
         else:
             starts = [_suspect(case, gradients, spoiled)]
     else:
-        return
+        effect = "Its gradient is not finite there, and only a mask further back hides that."
+        culprits = (meta for meta in gradients.culprits.values() if op_of(meta) in FIXES)
+        starts = [meta for meta in culprits if op_of(operands(meta)[0]) != "where"]
 
     sites, visited = set(), set[AutogradMeta]()
     for start in dict.fromkeys(starts):
@@ -56,6 +58,11 @@ def check_finite(case: Case, gradients: Gradients) -> None:
         fix = FIXES.get(op, OVERFLOW)
         if meta.node is None:
             fix = "Remove or fill in the missing and infinite values of this input."
+        elif meta.is_leaf:
+            fix = (
+                "An earlier update spoiled this parameter. Start again, and call diagnose at the "
+                "first step whose loss or gradient is not finite."
+            )
         elif math.isfinite(loss) and _feeds_where(case, meta):
             fix = WHERE
         case.report("nonfinite", meta, f"{_cause(case, gradients, meta)} {effect}", fix)

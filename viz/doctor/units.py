@@ -18,6 +18,8 @@ SATURATED = 0.75
 FLAT = 0.01  # of the steepest slope
 MIN_SAMPLES = 8
 FITTED = 0.1  # below this loss, an output at its limit is a confident right answer
+RECOMPUTED_OPS = 4  # enough for tanh(x @ w.T + b), and few enough to keep the time linear
+RECOMPUTABLE = {"linear", "matmul", "conv2d", "add", "transpose", "relu", "tanh", "sigmoid"}
 
 REVIVE = (
     "Start the bias before it at 0. If the units died in training, lower the learning rate, or "
@@ -44,10 +46,13 @@ def check_units(case: Case, gradients: Gradients) -> None:
     stuck, unseen = {}, []
     for (kind, *_), uses in groups.items():
         values = [case.value(operands(m)[0] if op_of(m) == "maximum" else m) for m in uses]
+        again = len(uses) == 1 and values[0] is None and op_of(uses[0]) != "maximum"
+        values = [_recomputed(case, uses[0], RECOMPUTED_OPS)] if again else values
         held = [value for value in values if value is not None and value.size]
         if not held:
             unseen += [uses[0]] if kind == "relu" and uses[0] in feeding else []
         elif seen := _dead(held) if kind == "relu" else _saturated(kind, held, len(groups) == 1):
+            seen += " They were computed again, with the weights as they are now." * again
             stuck[uses[0]] = (
                 ("dead", seen, REVIVE) if kind == "relu" else ("saturated", seen, RESCALE)
             )
@@ -73,6 +78,16 @@ def _activation(case: Case, meta: AutogradMeta) -> str | None:
     if op in ("tanh", "sigmoid"):
         return None if not hidden and abs(case.loss.value.item()) < FITTED else op
     return None
+
+
+def _recomputed(case: Case, meta: Any, ops: int) -> Array | None:
+    """A freed value, if a few ops lead to it from values that remain, as from the inputs."""
+    value = case.value(meta) if isinstance(meta, AutogradMeta) else meta
+    if value is not None or not ops or op_of(meta) not in RECOMPUTABLE:
+        return value
+    node: Any = meta.node
+    inputs = [_recomputed(case, each, ops - 1) for each in node.inputs]
+    return None if any(each is None for each in inputs) else node.op(*inputs, **node.settings)
 
 
 def _dead(values: list[Array]) -> str | None:
