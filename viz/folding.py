@@ -167,7 +167,7 @@ class _View:
         if self.folds:
             ops = sum(self.tree.boxes[name].kind == "result" for name in self._owner)
             note = f"Folded: {counted(ops, 'op')} in {counted(len(self._boxes), 'box', 'boxes')}."
-            graph.notes.append(note + ' Open with depth=1, 2, … or "all".' * (top.id == "g"))
+            graph.notes.append(note + ' Set depth=0, 1, 2, … or "all".' * (top.id == "g"))
         return Folded(graph, self._owner, self)
 
     def _add(

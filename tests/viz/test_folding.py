@@ -259,10 +259,11 @@ def test_names_stay_the_same_text_in_folds_and_in_every_format(name, tmp_path):
     *lines, last = name.split("\n")
     expected = {*lines, last, f"{last} {TIMES} 70", f"out {flat}"}
     assert expected <= set(texts(picture.svg))
-    # What Graphviz reads from the DOT, and so hands to its PNG and PDF renderers.
+    # What Graphviz reads from the DOT, and so hands to its PNG and PDF renderers. Its JSON
+    # format doubles each backslash.
     nodes = json.loads(layout.render(picture.source, "json"))["objects"]
     drawn = {op["text"] for node in nodes for op in node["_ldraw_"] if op["op"] == "T"}
-    assert expected <= drawn
+    assert {line.replace("\\", "\\\\") for line in expected} <= drawn
     for suffix, magic in [("png", b"\x89PNG"), ("pdf", b"%PDF")]:
         picture.save(tmp_path / f"g.{suffix}")
         assert (tmp_path / f"g.{suffix}").read_bytes().startswith(magic)

@@ -114,7 +114,7 @@ def test_a_constant_that_was_written_to_never_shows_its_later_value(size, kind):
     out = mg.zeros(size)
     out[0] = leaf(5.0)
     first = record_graph(out)[0].boxes[0]
-    assert (first.value["kind"], first.value.get("zero", True), first.notes) == (kind, True, [])
+    assert (first.value["kind"], first.value.get("zero", True), first.notes) == (kind, True, ())
 
 
 def test_saved_values_show_their_bytes_versions_and_freeing():
