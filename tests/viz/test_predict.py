@@ -55,7 +55,7 @@ def test_the_next_node_is_hidden_until_an_answer_and_the_verdict_says_why(page, 
     student.sees("counter", "step 4")
     student.sees("score", "1 right · 2 wrong · 1 skipped")
     page.get_by_label("Predict").select_option("off")
-    student.sees("outcome", "a: 420, 1 of 1, ready")
+    student.sees("outcome", "a: 360, 1 of 1, ready")
 
 
 def test_a_gradient_is_hidden_until_an_answer_and_slips_are_named(page, tmp_path):

@@ -13,7 +13,7 @@ L = b * b + b
 first = viz.stepper(L)
 first
 """
-NAME = '<img src=x> &lt; </script> "θ"'
+NAME = '<img src=x> &lt; </script> "θ" $x$'
 FAILURE = f"""
 x = mg.tensor([1.0, 2.0], requires_grad=True, name={NAME!r})
 second = viz.stepper(mg.sqrt(x - 2).sum())
@@ -27,6 +27,7 @@ for _ in range(60):
     y = mg.tanh(y)
 viz.stepper(y, depth="all")
 """
+FOLDED = "viz.stepper(y)"
 
 
 def press(stepper, label):
@@ -87,14 +88,23 @@ def test_every_way_of_moving_through_two_steppers(lab):
     expect(first.get_by_role("button", name="Play")).to_have_attribute("aria-pressed", "false")
 
     expect(second.locator(".mg-panel")).to_contain_text(f"{NAME}: 1")
-    assert second.locator("img").count() == 0
+    assert second.locator("img, mjx-container").count() == 0
     press(second, "Last")
     expect(second.locator(".mg-failure")).to_contain_text("1 / (2 * nan) = nan")
     expect(second.locator(".mg-sent")).to_contain_text("inf")
 
+    # Typing an answer reaches neither JupyterLab's shortcuts nor the stepper's own.
+    press(first, "First")
+    first.get_by_label("Predict").select_option("gradient")
+    first.get_by_label("Your answer").press_sequentially("2 / 2")
+    page.keyboard.press("Enter")
+    expect(first.locator(".mg-verdict")).to_contain_text("Right")
+    expect_step(first, 1)
+    expect(second.locator(".mg-quiz")).to_be_hidden()
+
 
 def test_a_long_graph_is_followed_at_a_readable_size_with_no_kernel(lab):
-    page = lab.run([CHAIN], theme="dark")
+    page = lab.run([CHAIN, FOLDED], theme="dark")
     stepper = lab.output(0).locator(".mg-stepper")
     start, stage = box(stepper, "start"), stepper.locator(".mg-stage")
     expect(box(stepper, "y")).to_be_in_viewport(ratio=0.99)
@@ -114,3 +124,10 @@ def test_a_long_graph_is_followed_at_a_readable_size_with_no_kernel(lab):
     view.drag_to(view, source_position={"x": 200, "y": 200}, target_position={"x": 150, "y": 150})
     assert stage.bounding_box() != before
     expect_step(stepper, 61)
+
+    folded = lab.output(1).locator(".mg-stepper")
+    press(folded, "Next")
+    expect(folded).to_contain_text("Stepped over")
+    press(folded, "Step into")
+    expect_step(folded, 1)
+    expect(folded.locator(".mg-crumbs button")).to_have_count(1)

@@ -4,6 +4,7 @@ import { html } from "./dom.js";
 import { valueElement } from "./values.js";
 
 const EXPECTED_SHOWN = 40;
+const QUEUE_LETTERS = 36; // long names would push the ledgers out of sight
 const CROSSINGS_SHOWN = 8; // of the gradients that enter or leave a folded box
 
 function section(title, ...children) {
@@ -165,7 +166,9 @@ export function explain(recording, view, shown, question) {
   }
 
   function queue() {
-    const chips = step.queue.map((ids) => html("span.mg-chip.mg-ready", nameOfNode(ids)));
+    let room = QUEUE_LETTERS;
+    const labels = step.queue.map(nameOfNode).filter((each, i) => (room -= each.length) > 0 || !i);
+    const chips = labels.map((label) => html("span.mg-chip.mg-ready", label));
     const hidden = step.queue_length - chips.length;
     const empty = chips.length === 0 && note("Empty: the pass is complete.");
     return section(

@@ -42,7 +42,9 @@ def record_views(whole: Graph, top: Folded) -> list[Record]:
         )
     results = {box.id: place for place, box in enumerate(whole.boxes) if box.kind == "result"}
     picture = to_svg(top.graph, blank_gradients=True, width=PANE_WIDTH)
-    views = [{"picture": picture, "title": "all", "parent": None, "folds": _folds(top, results)}]
+    views: list[Record] = [
+        {"picture": picture, "title": "all", "parent": None, "folds": _folds(top, results)}
+    ]
 
     deadline, size = time.monotonic() + INSIDE_SECONDS, 0
     insides = list(_insides(top, deadline - INSIDE_SECONDS / 2))
