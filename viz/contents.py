@@ -7,6 +7,8 @@ other box gets a glance, which is enough for the fold that hides it.
 import math
 from typing import Any
 
+import numpy as np
+
 from ..core.devices import is_array, module_of
 from ..core.index import ARRAY
 from ..core.meta import AutogradMeta
@@ -33,8 +35,8 @@ def glance(box: Box, meta: AutogradMeta) -> None:
 
 
 def _is_finite(value: Any) -> bool:
-    array = unwrap(value)
-    if not is_array(array):
+    array = value if type(value) is np.ndarray else unwrap(value)
+    if type(array) is not np.ndarray and not is_array(array):
         return not (value if isinstance(value, dict) else summarise(value)).get("nonfinite")
     if array.size == 1:
         return math.isfinite(array.item())
@@ -85,6 +87,8 @@ def _settings(node: Node) -> str:
         if name == "pattern" and node.op.builtin:
             items = value[:-1] if len(value) > 1 and value[-1] is ... else value
             parts.append(f"[{', '.join(map(_index_item, items))}]")
+        elif name == "window" and node.op.builtin:
+            parts.append("window=" + "x".join(map(str, value.size)))
         elif not (node.op.builtin and name in ("shape", "site", "source")):
             text = "array" if is_array(value) else str(getattr(value, "__name__", value))
             if text != str(node.op.defaults[name]):

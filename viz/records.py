@@ -67,14 +67,14 @@ def outline(
     lines, dtypes = cache(lambda site: str(line_at(site))), cache(str)
     output_ran = has_run(output.autograd_meta)
 
-    nodes = list(dict.fromkeys(meta.node for meta in metas if meta.node is not None))
-    has_arrays = any(node.name in ARRAY_OPS for node in nodes)
-    arrays = array_names(nodes, find_array_names() if has_arrays else {})
-    slots = record_slots(nodes, arrays)
-    tokens = {meta for meta in metas if _is_token(meta, users[meta])}
+    nodes = (meta.node for meta in metas if meta.node is not None)
+    rare = dict.fromkeys(node for node in nodes if node.name in (*ARRAY_OPS, "block_exit"))
+    arrays = array_names(rare, find_array_names() if rare else {})
+    slots = record_slots(rare, arrays)
+    tokens = {meta for meta in metas if meta.node in rare and _is_token(meta, users[meta])}
     exits: dict[Node | None, list[AutogradMeta]] = defaultdict(list)
     for meta in metas:
-        if meta.node is not None and meta.node.name == "block_exit":
+        if meta.node in rare and meta.node.name == "block_exit":
             exits[meta.node].append(meta)
     hidden = {meta.node.inputs[meta.slot] for meta in tokens if meta.node and meta.node in exits}
     by_sequence: dict[int, str] = {}
