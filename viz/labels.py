@@ -219,7 +219,10 @@ def _folded_label(box: Box, hidden: Hidden, blank_gradient: bool) -> Piece:
     if hidden.nonfinite:
         rows.append(text(_short(f"nan or inf in {', '.join(hidden.nonfinite)}"), "alarm", "b"))
     else:
-        rows.append(text("all finite" if hidden.all_seen else "finite, where kept", "muted", "i"))
+        # The stepper paints its gradients later, so nothing is known of them here.
+        what = "values" if blank_gradient else "all"
+        verdict = f"{what} finite" if hidden.all_seen else "finite, where kept"
+        rows.append(text(verdict, "muted", "i"))
     return table([[row] for row in rows], padding=1)
 
 

@@ -106,9 +106,8 @@ def _as_input(input: Any, array: Array) -> Any:
     if isinstance(input, (AutogradMeta, *NUMBERS)):
         return input
     meta = AutogradMeta(array, None, Version())
-    meta.array = ref(array)  # lets a picture find the user's name for it
-    if meta.value is not None:
-        meta.value = array.copy()
+    meta.copied_from = ref(array)
+    meta.freeze()
     return meta
 
 

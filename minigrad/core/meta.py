@@ -49,6 +49,7 @@ class AutogradMeta:
     summarise: Callable[[Any], Any] | None = None
     summary: Any = None  # of the value
     array: weakref.ref[Array] | None = None  # if large: the data, for as long as others hold it
+    copied_from: weakref.ref[Array] | None = None  # the user's own array, which may have a name
     writes_before = 0  # version.count when this value came to be
     cut: tuple[weakref.ref[AutogradMeta], Site] | None = None  # from what `detach` cut it, where
 

@@ -1,8 +1,10 @@
 """What layers are given: sizes when they are made, and data when they are called."""
 
 import numbers
+import weakref
 from typing import Any
 
+from ..core.devices import is_array
 from ..core.tensor import Tensor
 
 
@@ -26,4 +28,7 @@ def as_input(x: Any, like: Tensor | None = None) -> Tensor:
     """A tensor as it is. Other data takes the dtype and device of the layer's parameter."""
     if isinstance(x, Tensor):
         return x if like is None or x.dtype.kind == "f" else x.astype(like.dtype)
-    return Tensor(x) if like is None else Tensor(x, dtype=like.dtype, device=like.device)
+    tensor = Tensor(x) if like is None else Tensor(x, dtype=like.dtype, device=like.device)
+    if is_array(x):
+        tensor._meta.copied_from = weakref.ref(x)
+    return tensor

@@ -166,3 +166,8 @@ def test_a_graph_past_the_limit_is_refused_with_the_way_out():
 def test_only_a_tensor_can_be_drawn():
     with pytest.raises(TypeError, match="this is a float"):
         viz.draw(1.0)
+
+
+def test_an_array_fed_to_a_layer_keeps_its_name():
+    batch = np.ones((40, 3))
+    assert "batch" in boxes(mg.nn.Linear(3, 1)(batch).sum())
