@@ -176,6 +176,30 @@ class TestYourOwnOp:
                 total(x, x).sum().backward()
         assert x.grad is None
 
+    @pytest.mark.parametrize("way", ["plain", "recorded", "captured"])
+    def test_a_rule_that_writes_to_its_gradient_is_refused(self, way):
+        def rule(g):
+            g *= 2  # the other side of the sum holds the same g
+            return g
+
+        double = mg.define_op(name="double")(lambda x: 2 * x)
+        double.rule("x")(rule)
+
+        def gradient(x):
+            return mg.grad(((x * 1 + double(x)) * x).sum(), x, create_graph=way != "plain")
+
+        x = mg.ones(2, requires_grad=True)
+        with pytest.raises(ValueError, match=r"Write to a \.copy"):
+            mg.capture(gradient, x) if way == "captured" else gradient(x)
+
+    def test_a_forward_function_cannot_write_to_its_input(self):
+        x = mg.ones(2)
+        with pytest.raises(ValueError, match="read-only"):
+            mg.define_op(lambda x: np.negative(x, out=x))(x)
+        assert_same(x, [1, 1])
+        with pytest.raises(TypeError, match="rules use 'out' for the result"):
+            mg.define_op(lambda x, out: x)
+
     def test_other_mistakes_are_named(self, leaf):
         op = mg.define_op(name="half_done")(lambda x, y: x * y)
         with pytest.raises(TypeError, match=r"asks for 'z'.*out, x, x_shape"):

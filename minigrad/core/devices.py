@@ -56,6 +56,16 @@ def move(array: Array, device: str) -> Array:
     return array.get() if xp is np and device_of(array) == "cuda" else xp.asarray(array)
 
 
+def read_only(value: Any) -> Any:
+    """For code that must not write: NumPy arrays, alone or in lists, as views that refuse to."""
+    if isinstance(value, list):
+        return [read_only(item) for item in value]
+    if isinstance(value, np.ndarray):  # CuPy has no such flag
+        value = value.view()
+        value.flags.writeable = False
+    return value
+
+
 def new_array(data: Any, dtype: Any = None, device: str | None = None) -> Array:
     """A fresh array of real numbers with the contents of `data`."""
     if device_of(data) == "cuda":

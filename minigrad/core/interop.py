@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .devices import read_only
 from .modes import current
 from .tensor import Tensor
 
@@ -31,9 +32,7 @@ def to_numpy(tensor: Tensor, user: str) -> Any:
         )
     if tensor.device != "cpu":
         raise TypeError(f"NumPy's {user} cannot read a tensor on the GPU. Pass tensor.numpy().")
-    view = tensor.data.view()
-    view.flags.writeable = False
-    return view
+    return read_only(tensor.data)
 
 
 def call(function: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

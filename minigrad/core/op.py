@@ -11,16 +11,14 @@ import functools
 import inspect
 from collections import Counter
 from collections.abc import Callable
-from inspect import Parameter
 from typing import Any, TypeAlias, TypeVar, overload
 
-from .devices import is_array
+from .devices import read_only
 from .node import OUT, Plan
+from .signature import Signature
 
 Value: TypeAlias = Any  # what ops and rules work on: a tensor, an array or a number
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-_UNCHANGING = {type(None), int, float, bool, str}
 
 OPS: dict[str, Op] = {}
 _definitions: Counter[str] = Counter()
@@ -35,9 +33,8 @@ class Rule:
         self.position = op.inputs.index(input)
         self.variadic = input == op.variadic
         self.overwrites = overwrites
-        self.simple = op.builtin and not (
-            self.variadic or overwrites
-        )  # returns one new array, or g
+        # A simple rule returns one array, which is new or is g, and it changes nothing.
+        self.simple = op.builtin and not (self.variadic or overwrites)
         self.parameters = tuple(inspect.signature(function).parameters)[1:]
         for name in self.parameters:
             if name not in op.readable:
@@ -60,37 +57,29 @@ class Op:
         self.rules: list[Rule] = []
         self.plans: dict[tuple[int, ...], Plan] = {}
         # Built-in ops return fresh arrays, or say that they are views. Of others we assume nothing.
-        self.builtin = (forward.__module__ or "").startswith("minigrad.")
+        self.builtin = (forward.__module__ or "").startswith(("minigrad.ops", "minigrad.random"))
         self.fills_zeros = True  # whether an unused output's gradient arrives as zeros, or None
 
-        parameters = list(inspect.signature(forward).parameters.values())
-        self.forward = forward
-        if parameters and parameters[0].name == "xp":
-            del parameters[0]
-        else:
-            self.forward = lambda xp, *arrays, **settings: forward(*arrays, **settings)
-        settings = [p for p in parameters if p.kind is p.KEYWORD_ONLY or p.default is not p.empty]
-        operands = [p for p in parameters if p not in settings]
-        self.inputs = tuple(p.name for p in operands)
-        self.variadic = next((p.name for p in operands if p.kind is p.VAR_POSITIONAL), None)
-        self.defaults = {p.name: p.default for p in settings}
-        self._signature(operands, settings)
+        self._signature = signature = Signature(name, forward)
+        self.__signature__ = signature.public
+        self.inputs, self.variadic = signature.inputs, signature.variadic
+        self.defaults = signature.defaults
+
+        def foreign(xp: Any, *arrays: Any, **settings: Any) -> Any:
+            guarded = arrays if view else read_only(list(arrays))
+            return forward(*[xp] * signature.takes_xp, *guarded, **settings)
+
+        self.forward = forward if self.builtin else foreign
 
         # Every name that a rule's parameter may have, and where a node finds its value.
         self.readable: dict[str, tuple[str, Any]] = {"out": ("value", OUT)}
         for position, input in enumerate(self.inputs):
-            s, key = ("s", slice(position, None)) if input == self.variadic else ("", position)
-            self.readable[input] = (f"value{s}", key)
-            self.readable[f"{input}_shape"] = (f"shape{s}", key)
-        self.readable.update({name: ("setting", name) for name in self.defaults})
-
-    def _signature(self, operands: list[Parameter], settings: list[Parameter]) -> None:
-        if not self.variadic:  # a required setting may be passed by position: reshape(x, shape)
-            either = Parameter.POSITIONAL_OR_KEYWORD
-            settings = [p.replace(kind=either) if p.default is p.empty else p for p in settings]
-            settings.sort(key=lambda p: (p.kind, p.default is not p.empty))
-        self.__signature__ = inspect.Signature(operands + settings)
-        self._by_position = [p.name for p in operands + settings if p.kind is not p.KEYWORD_ONLY]
+            if input == self.variadic:
+                rest = slice(position, None)
+                self.readable |= {input: ("values", rest), f"{input}_shape": ("shapes", rest)}
+            else:
+                self.readable |= {input: ("value", position), f"{input}_shape": ("shape", position)}
+        self.readable |= {name: ("setting", name) for name in self.defaults}
 
     def rule(self, input: str, *, overwrites: bool = False) -> Callable[[Function], Function]:
         """Decorate the function that gives the gradient of `input`.
@@ -136,54 +125,12 @@ class Op:
         return self.inputs[min(position, len(self.inputs) - 1)]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if len(args) != len(self.inputs) or (kwargs and not kwargs.keys() <= self.defaults.keys()):
-            args, kwargs = self._by_name(args, kwargs)
-        if not self.defaults:
-            return dispatch.apply(self, args, self.defaults)
-        settings = {**self.defaults, **kwargs}
-        for name, value in settings.items():
-            if type(value) not in _UNCHANGING:
-                settings[name] = self._frozen(name, value)
-        return dispatch.apply(self, args, settings)
-
-    def _by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-        """Sort a call's arguments into operands and settings. `Signature.bind` is too slow."""
-        named = {} if self.variadic else dict(zip(self._by_position, args, strict=False))
-        settings = {**named, **kwargs}
-        if not self.variadic and len(settings) == len(args) + len(kwargs):
-            args = tuple([settings.pop(input) for input in self.inputs if input in settings])
-        elif not self.variadic:
-            raise self._misuse("It got too many arguments.")
-        for name in settings.keys() - self.defaults.keys():
-            raise self._misuse(f"It has no argument {name!r}.")
-        if len(args) < len(self.inputs) - bool(self.variadic):
-            raise self._misuse("An input is missing.")
-        return args, settings
-
-    def _misuse(self, cause: str) -> TypeError:
-        return TypeError(f"Call {self.name} as {self.name}{self._usage()}. {cause}")
-
-    def _usage(self) -> inspect.Signature:
-        parameters = self.__signature__.parameters.values()
-        return inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
-
-    def _frozen(self, name: str, value: Any) -> Any:
-        """A setting that its owner cannot change between forward and backward."""
-        if type(value) in _UNCHANGING:
-            return value
-        if value is Parameter.empty:
-            raise self._misuse(f"{name!r} is missing.")
-        if type(value) in (list, tuple):
-            return tuple([self._frozen(name, item) for item in value])
-        if isinstance(value, dispatch.Tensor):
-            raise TypeError(
-                f"{name!r} is a setting of {self.name}, and no gradient reaches a setting. Pass a "
-                "plain number, or make it an input: a parameter with no default."
-            )
-        return value.copy() if is_array(value) or isinstance(value, dict) else value
+        if kwargs or self.defaults or len(args) != len(self.inputs):
+            args, kwargs = self._signature.bind(args, kwargs)
+        return dispatch.apply(self, args, kwargs)
 
     def __repr__(self) -> str:
-        return f"<op {self.name}{self._usage()}>"
+        return f"<op {self._signature}>"
 
 
 @overload

@@ -13,12 +13,12 @@ from weakref import ref
 from numpy import ndarray
 
 from .accumulators import Gradient, like
-from .devices import NUMBERS, Shape, array_module, device_of, is_array, module_of
+from .devices import NUMBERS, Shape, array_module, device_of, is_array, module_of, read_only
 from .meta import AutogradMeta, Version
 from .node import OUT, Node, Plan
 from .op import Rule, Value
 from .sparse import Scatter, SparseRows, Zeros
-from .tensor import Tensor, unwrap, wrap
+from .tensor import Tensor, as_tuple, unwrap, wrap
 
 # An input's position; its gradient as the rule made it, and as fitted; whether that is owned.
 Sent = tuple[int, Gradient, Gradient, bool]
@@ -33,16 +33,14 @@ def run_rules(
         return [(position, None, None, False) for position in plan.edges]
     sent = []
     for rule in plan.rules:
-        if rule.overwrites and not g_owned:
-            g = g.copy()
-        arguments = [g]
+        arguments = [g.copy() if rule.overwrites and not g_owned else g]
         for kind, key in rule.reads:
             if kind == "value" and not recorded and node.layouts is None:
-                arguments.append(node.read(key))
+                arguments.append(node.read(key))  # the usual case, without the detour
             else:
                 arguments.append(argument(node, kind, key, output if recorded else None))
         try:
-            raw = rule.function(*arguments)
+            raw = rule.function(*arguments) if rule.simple else call_guarded(rule, arguments)
         except Exception as error:
             error.add_note(f"in the rule of {node.name}, made at {node.line}")
             raise
@@ -51,8 +49,25 @@ def run_rules(
         if meta and type(raw) is ndarray and raw.shape == meta.shape and raw.dtype is meta.dtype:
             sent.append((rule.position, raw, raw, raw is not g and raw.base is None))  # it fits
         else:
-            sent += _fitted(node, plan, rule, output, raw, g, recorded)
+            sent += _fitted(node, plan, rule, output, raw, arguments[0], recorded)
     return sent
+
+
+def call_guarded(rule: Rule, arguments: list[Any]) -> Any:
+    """Other nodes may hold the same gradient and saved values, so a rule must not write to them."""
+    if rule.overwrites:
+        return rule.function(arguments[0], *read_only(arguments[1:]))
+    tensors = [x for each in arguments for x in as_tuple(each) if isinstance(x, Tensor)]
+    before = [tensor._meta.version.count for tensor in tensors]
+    try:
+        result = rule.function(*read_only(arguments))
+        if before != [tensor._meta.version.count for tensor in tensors]:
+            raise ValueError("a tensor that the rule was given is read-only")
+    except ValueError as error:
+        if "read-only" in str(error):
+            error.add_note("A rule must not change its arguments in place. Write to a .copy().")
+        raise
+    return result
 
 
 def _fitted(

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from .devices import NUMBERS, Array, Shape, array_module, is_array, move, new_array
+from .devices import Array, Shape, array_module, is_array, move, new_array
 from .meta import AutogradMeta, HookHandle, Version
 from .methods import Methods
 from .modes import current, switch
@@ -209,21 +209,14 @@ class Tensor(Methods):
             result._view = None
         return result
 
-    def clone(self) -> Tensor:
-        """A copy in memory of its own. Gradients flow through it."""
-        return _op("clone", self)
-
-    copy = clone  # NumPy's name, so that a rule can copy an array or a tensor alike
-
     def to(self, device: str) -> Tensor:
         """This tensor on "cpu" or "cuda". Gradients flow back."""
         device = "cpu" if array_module(device) is np else "cuda"
-        return self if device == self.device else _op("to", self, device=device, source=self.device)
+        return (
+            self if device == self.device else self._call("to", device=device, source=self.device)
+        )
 
-    def astype(self, dtype: Any) -> Tensor:
-        return _op("astype", self, dtype=dtype)
-
-    # Operators
+    # Arithmetic and indexing. The other operators and methods are in methods.py.
 
     def __add__(self, other: Any) -> Tensor:
         return apply(OPS["add"], (self, other), _NO_SETTINGS)
@@ -261,73 +254,12 @@ class Tensor(Methods):
     def __rmatmul__(self, other: Any) -> Tensor:
         return apply(OPS["matmul"], (other, self), _NO_SETTINGS)
 
-    def __floordiv__(self, other: Any) -> Tensor:
-        return apply(OPS["floor_divide"], (self, other), _NO_SETTINGS)
-
-    def __rfloordiv__(self, other: Any) -> Tensor:
-        return apply(OPS["floor_divide"], (other, self), _NO_SETTINGS)
-
-    def __mod__(self, other: Any) -> Tensor:
-        return apply(OPS["remainder"], (self, other), _NO_SETTINGS)
-
-    def __rmod__(self, other: Any) -> Tensor:
-        return apply(OPS["remainder"], (other, self), _NO_SETTINGS)
-
-    def __and__(self, other: Any) -> Tensor:
-        return apply(OPS["bitwise_and"], (self, other), _NO_SETTINGS)
-
-    def __rand__(self, other: Any) -> Tensor:
-        return apply(OPS["bitwise_and"], (other, self), _NO_SETTINGS)
-
-    def __or__(self, other: Any) -> Tensor:
-        return apply(OPS["bitwise_or"], (self, other), _NO_SETTINGS)
-
-    def __ror__(self, other: Any) -> Tensor:
-        return apply(OPS["bitwise_or"], (other, self), _NO_SETTINGS)
-
-    def __xor__(self, other: Any) -> Tensor:
-        return apply(OPS["bitwise_xor"], (self, other), _NO_SETTINGS)
-
-    def __rxor__(self, other: Any) -> Tensor:
-        return apply(OPS["bitwise_xor"], (other, self), _NO_SETTINGS)
-
-    def __lt__(self, other: Any) -> Tensor:
-        return apply(OPS["less"], (self, other), _NO_SETTINGS)
-
-    def __le__(self, other: Any) -> Tensor:
-        return apply(OPS["less_equal"], (self, other), _NO_SETTINGS)
-
-    def __gt__(self, other: Any) -> Tensor:
-        return apply(OPS["greater"], (self, other), _NO_SETTINGS)
-
-    def __ge__(self, other: Any) -> Tensor:
-        return apply(OPS["greater_equal"], (self, other), _NO_SETTINGS)
-
-    def __eq__(self, other: object) -> Any:
-        return _op("equal", self, other) if _is_operand(other) else NotImplemented
-
-    def __ne__(self, other: object) -> Any:
-        return _op("not_equal", self, other) if _is_operand(other) else NotImplemented
-
-    __hash__ = object.__hash__
-
     def __neg__(self) -> Tensor:
         return apply(OPS["negative"], (self,), _NO_SETTINGS)
-
-    def __pos__(self) -> Tensor:
-        return apply(OPS["clone"], (self,), _NO_SETTINGS)
-
-    def __abs__(self) -> Tensor:
-        return apply(OPS["abs"], (self,), _NO_SETTINGS)
-
-    def __invert__(self) -> Tensor:
-        return apply(OPS["invert"], (self,), _NO_SETTINGS)
 
     def __getitem__(self, index: Any) -> Tensor:
         pattern, arrays = split_index(index, self._data)
         return apply(OPS["gather" if arrays else "index"], (self, *arrays), {"pattern": pattern})
-
-    # Writes in place
 
     def __setitem__(self, index: Any, values: Any) -> None:
         views.write(self, index, values)
@@ -342,96 +274,14 @@ class Tensor(Methods):
     def zero_(self) -> Tensor:
         return self.fill_(0)
 
-    def add_(self, other: Any) -> Tensor:
-        return views.update("add", self, other)
-
-    def sub_(self, other: Any) -> Tensor:
-        return views.update("subtract", self, other)
-
-    def mul_(self, other: Any) -> Tensor:
-        return views.update("multiply", self, other)
-
-    def div_(self, other: Any) -> Tensor:
-        return views.update("divide", self, other)
-
-    def pow_(self, other: Any) -> Tensor:
-        return views.update("power", self, other)
-
-    __iadd__, __isub__, __imul__, __itruediv__, __ipow__ = add_, sub_, mul_, div_, pow_
-
-    def __imatmul__(self, other: Any) -> Tensor:
-        return views.update("matmul", self, other)
-
-    def __ifloordiv__(self, other: Any) -> Tensor:
-        return views.update("floor_divide", self, other)
-
-    def __imod__(self, other: Any) -> Tensor:
-        return views.update("remainder", self, other)
-
-    def __iand__(self, other: Any) -> Tensor:
-        return views.update("bitwise_and", self, other)
-
-    def __ior__(self, other: Any) -> Tensor:
-        return views.update("bitwise_or", self, other)
-
-    def __ixor__(self, other: Any) -> Tensor:
-        return views.update("bitwise_xor", self, other)
-
-    def exp_(self) -> Tensor:
-        return views.update("exp", self)
-
-    def tanh_(self) -> Tensor:
-        return views.update("tanh", self)
-
-    def sigmoid_(self) -> Tensor:
-        return views.update("sigmoid", self)
-
-    def relu_(self) -> Tensor:
-        return views.update("relu", self)
-
-    # Functions, as methods
-
-    def exp(self) -> Tensor:
-        return apply(OPS["exp"], (self,), _NO_SETTINGS)
-
-    def log(self) -> Tensor:
-        return apply(OPS["log"], (self,), _NO_SETTINGS)
-
-    def sqrt(self) -> Tensor:
-        return apply(OPS["sqrt"], (self,), _NO_SETTINGS)
-
-    def tanh(self) -> Tensor:
-        return apply(OPS["tanh"], (self,), _NO_SETTINGS)
-
-    def sigmoid(self) -> Tensor:
-        return apply(OPS["sigmoid"], (self,), _NO_SETTINGS)
-
-    def relu(self) -> Tensor:
-        return apply(OPS["relu"], (self,), _NO_SETTINGS)
-
-    def abs(self) -> Tensor:
-        return apply(OPS["abs"], (self,), _NO_SETTINGS)
-
-    def sin(self) -> Tensor:
-        return apply(OPS["sin"], (self,), _NO_SETTINGS)
-
-    def cos(self) -> Tensor:
-        return apply(OPS["cos"], (self,), _NO_SETTINGS)
-
-    def maximum(self, other: Any) -> Tensor:
-        return apply(OPS["maximum"], (self, other), _NO_SETTINGS)
-
-    def minimum(self, other: Any) -> Tensor:
-        return apply(OPS["minimum"], (self, other), _NO_SETTINGS)
-
-    def matmul(self, other: Any) -> Tensor:
-        return apply(OPS["matmul"], (self, other), _NO_SETTINGS)
-
-    def pow(self, other: Any) -> Tensor:
-        return apply(OPS["power"], (self, other), _NO_SETTINGS)
-
     def _call(self, name: str, *args: Any, **kwargs: Any) -> Any:
         return (interop.FUNCTIONS.get(name) or OPS[name])(self, *args, **kwargs)
+
+    def _reflected(self, name: str, other: Any) -> Tensor:
+        return OPS[name](other, self)
+
+    def _update(self, name: str, *others: Any) -> Tensor:
+        return views.update(name, self, *others)
 
     # Python's and NumPy's protocols
 
@@ -525,14 +375,6 @@ def unwrap(value: Any) -> Any:
 def as_tuple(value: Any) -> tuple[Any, ...]:
     """One result or several, as several."""
     return tuple(value) if isinstance(value, (tuple, list)) else (value,)
-
-
-def _op(name: str, *operands: Any, **settings: Any) -> Tensor:
-    return OPS[name](*operands, **settings)
-
-
-def _is_operand(value: object) -> bool:
-    return isinstance(value, (Tensor, list, tuple, *NUMBERS)) or is_array(value)
 
 
 _NO_SETTINGS: dict[str, Any] = {}

@@ -17,7 +17,7 @@ from ..core.dispatch import apply
 from ..core.modes import current, enable_grad, switch
 from ..core.node import OUT
 from ..core.op import find_op
-from ..core.rules import check_count, fit, require_explained
+from ..core.rules import call_guarded, check_count, fit, require_explained
 from ..core.sparse import SparseRows
 from ..core.tensor import Tensor, as_tuple
 from ..derivatives import dense_gradients
@@ -201,7 +201,7 @@ def _rules_vjp(
     raw: dict[int, Gradient] = {}
     for rule in dict.fromkeys(map(op.rule_for, wanted)):
         seed = g if instruction.several else g[0].clone() if rule.overwrites else g[0]
-        result = rule.function(seed, *(argument(*read) for read in rule.reads))
+        result = call_guarded(rule, [seed, *(argument(*read) for read in rule.reads)])
         if rule.variadic:
             check_count(rule, result, len(operands) - rule.position, op.name)
         elif result is None:

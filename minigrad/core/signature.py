@@ -1,0 +1,86 @@
+"""Reading a forward function's parameters, and sorting a call's arguments by them.
+
+A parameter with no default is an input, which may get a gradient. One with a default, or after
+`*`, is a setting. A first parameter called `xp` is neither: it gets the array module.
+"""
+
+import inspect
+from collections.abc import Callable
+from inspect import Parameter
+from typing import Any
+
+from .devices import is_array
+from .methods import Methods
+
+_UNCHANGING = {type(None), int, float, bool, str}
+
+
+class Signature:
+    def __init__(self, name: str, forward: Callable[..., Any]) -> None:
+        self.name = name
+        parameters = list(inspect.signature(forward).parameters.values())
+        self.takes_xp = bool(parameters) and parameters[0].name == "xp"
+        parameters = parameters[self.takes_xp :]
+        for p in parameters:
+            if p.name == "out" or p.kind is p.VAR_KEYWORD:
+                raise TypeError(
+                    f"The op {name} cannot take {p}: rules use 'out' for the result, and ask for "
+                    "every setting by name. Rename or spell out that parameter."
+                )
+        settings = [p for p in parameters if p.kind is p.KEYWORD_ONLY or p.default is not p.empty]
+        inputs = [p for p in parameters if p not in settings]
+        self.inputs = tuple(p.name for p in inputs)
+        self.variadic = next((p.name for p in inputs if p.kind is p.VAR_POSITIONAL), None)
+        self.defaults = {p.name: p.default for p in settings}
+
+        if not self.variadic:  # a required setting may be passed by position: reshape(x, shape)
+            either = Parameter.POSITIONAL_OR_KEYWORD
+            settings = [p.replace(kind=either) if p.default is p.empty else p for p in settings]
+            settings.sort(key=lambda p: (p.kind, p.default is not p.empty))
+        self.public = inspect.Signature(inputs + settings)
+        self._by_position = [p.name for p in inputs + settings if p.kind is not p.KEYWORD_ONLY]
+
+    def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        """A call's operands and settings. `inspect`'s own bind would double a small op's time."""
+        if len(args) != len(self.inputs) or not kwargs.keys() <= self.defaults.keys():
+            args, kwargs = self._by_name(args, kwargs)
+        settings = {**self.defaults, **kwargs}
+        for name, value in settings.items():
+            if type(value) not in _UNCHANGING:
+                settings[name] = self._frozen(name, value)
+        return args, settings
+
+    def _by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        if not self.variadic:
+            given = len(args) + len(kwargs)
+            kwargs = {**dict(zip(self._by_position, args, strict=False)), **kwargs}
+            if len(kwargs) < given:
+                raise self._misuse("It got too many arguments.")
+            args = tuple([kwargs.pop(input) for input in self.inputs if input in kwargs])
+        if unknown := kwargs.keys() - self.defaults.keys():
+            raise self._misuse(f"It has no argument {min(unknown)!r}.")
+        if len(args) < len(self.inputs) - bool(self.variadic):
+            raise self._misuse("An input is missing.")
+        return args, kwargs
+
+    def _frozen(self, name: str, value: Any) -> Any:
+        """A setting that its owner cannot change between forward and backward."""
+        if type(value) in _UNCHANGING:
+            return value
+        if value is Parameter.empty:
+            raise self._misuse(f"{name!r} is missing.")
+        if type(value) in (list, tuple):
+            return tuple([self._frozen(name, item) for item in value])
+        if isinstance(value, Methods):
+            raise TypeError(
+                f"{name!r} is a setting of {self.name}, and no gradient reaches a setting. Pass a "
+                "plain number, or make it an input: a parameter with no default."
+            )
+        return value.copy() if is_array(value) or isinstance(value, dict) else value
+
+    def _misuse(self, cause: str) -> TypeError:
+        return TypeError(f"Call {self.name} as {self}. {cause}")
+
+    def __str__(self) -> str:
+        bare = [p.replace(annotation=p.empty) for p in self.public.parameters.values()]
+        return f"{self.name}{inspect.Signature(bare)}"
