@@ -33,12 +33,12 @@ def gradcheck(
     raise_exception: bool = True,
 ) -> bool:
     """Check the gradient of `f(*inputs)` for each float64 input that requires one."""
-    inputs = _as_arguments(inputs)
+    inputs = as_arguments(inputs)
     checked = _checked(inputs)
-    outputs = _float_outputs(f, inputs)
-    analytic = [_backward_jacobians(output, list(checked.values())) for output in outputs]
+    outputs = float_outputs(f, inputs)
+    analytic = [backward_jacobians(output, list(checked.values())) for output in outputs]
     for column, (number, x) in enumerate(checked.items()):
-        numeric = _numeric_jacobians(lambda: _float_outputs(f, inputs), x, outputs, eps)
+        numeric = numeric_jacobians(lambda: float_outputs(f, inputs), x, outputs, eps)
         for slot, output in enumerate(outputs):
             got, expected = analytic[slot][column], numeric[slot]
             wrong = np.argwhere(~np.isclose(got, expected, rtol=rtol, atol=atol))
@@ -59,23 +59,23 @@ def gradgradcheck(
     f: Callable[..., Any], inputs: Any, grad_outputs: Any = None, **options: Any
 ) -> bool:
     """Check second derivatives: `gradcheck` on the backward pass of f, with the same options."""
-    inputs = _as_arguments(inputs)
+    inputs = as_arguments(inputs)
     checked = list(_checked(inputs).values())
     if grad_outputs is None:
         random = np.random.default_rng(0)
         grad_outputs = [
             Tensor(random.uniform(0.5, 1.5, y.shape), requires_grad=True, device=y.device)
-            for y in _float_outputs(f, inputs)
+            for y in float_outputs(f, inputs)
         ]
     seeds = as_tensors(grad_outputs, "grad_outputs")
 
     def gradients(*_: Any) -> list[Tensor]:
-        return dense_gradients(_float_outputs(f, inputs), checked, seeds, create_graph=True)
+        return dense_gradients(float_outputs(f, inputs), checked, seeds, create_graph=True)
 
     return gradcheck(gradients, [*inputs, *seeds], **options)
 
 
-def _as_arguments(inputs: Any) -> list[Any]:
+def as_arguments(inputs: Any) -> list[Any]:
     return list(inputs) if isinstance(inputs, (list, tuple)) else as_tensors(inputs, "inputs")
 
 
@@ -92,14 +92,14 @@ def _checked(inputs: Sequence[Any]) -> dict[int, Tensor]:
     return checked
 
 
-def _float_outputs(f: Callable[..., Any], inputs: Sequence[Any]) -> list[Tensor]:
+def float_outputs(f: Callable[..., Any], inputs: Sequence[Any]) -> list[Tensor]:
     outputs = [y for y in as_tensors(f(*inputs), "The result of f") if y.dtype.kind == "f"]
     if not outputs:
         raise ValueError("There is nothing to check: f returns no float tensor.")
     return outputs
 
 
-def _backward_jacobians(y: Tensor, xs: list[Tensor]) -> list[Any]:
+def backward_jacobians(y: Tensor, xs: list[Tensor]) -> list[Any]:
     jacobians = [np.zeros((y.size, x.size)) for x in xs]
     for row in range(y.size):
         seed = Tensor(_SEED * (np.arange(y.size) == row).reshape(y.shape), device=y.device)
@@ -109,7 +109,7 @@ def _backward_jacobians(y: Tensor, xs: list[Tensor]) -> list[Any]:
     return jacobians
 
 
-def _numeric_jacobians(
+def numeric_jacobians(
     run: Callable[[], list[Tensor]], x: Tensor, outputs: list[Tensor], eps: float
 ) -> list[Any]:
     jacobians = [np.zeros((y.size, x.size)) for y in outputs]

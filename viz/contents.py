@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 
 from ..core.devices import is_array, module_of
-from ..core.index import ARRAY
+from ..core.index import pattern_text
 from ..core.meta import AutogradMeta
 from ..core.node import Node
 from ..core.tensor import unwrap
 from .graph import NOT_KEPT, NOT_YET, Box, SavedValue
-from .slots import ARRAY_OPS
 from .values import summarise
 
 
@@ -85,8 +84,7 @@ def _settings(node: Node) -> str:
     parts = []
     for name, value in node.settings.items():
         if name == "pattern" and node.op.builtin:
-            items = value[:-1] if len(value) > 1 and value[-1] is ... else value
-            parts.append(f"[{', '.join(map(_index_item, items))}]")
+            parts.append(pattern_text(value))
         elif name == "window" and node.op.builtin:
             parts.append("window=" + "x".join(map(str, value.size)))
         elif not (node.op.builtin and name in ("shape", "site", "source")):
@@ -94,13 +92,6 @@ def _settings(node: Node) -> str:
             if text != str(node.op.defaults[name]):
                 parts.append(f"{name}={text if len(text) <= 20 else text[:19] + '…'}")
     return " ".join(parts)
-
-
-def _index_item(item: Any) -> str:
-    if isinstance(item, slice):
-        bounds = (item.start, item.stop, item.step)
-        return ":".join("" if b is None else str(b) for b in bounds).removesuffix(":")
-    return "..." if item is ... else "·" if item == ARRAY else str(item)
 
 
 def saved_values(

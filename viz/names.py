@@ -27,8 +27,8 @@ def find_names(
 
     `name=` comes first, then a model's name for it, the nearest variable, or an item: `ws[0]`.
     """
-    variables = [pair for scope in _scopes() for pair in _public(scope) if pair[0] != "Out"]
-    items = (item for name, value in variables for item in _items(name, value))
+    variables = caller_variables()
+    items = (item for name, value in variables for item in items_inside(name, value))
     known = _parameter_names(metas)  # by the id of a meta, or of a raw array
     parameters = {meta for meta in metas if id(meta) in known}
     for pairs in (variables, items):
@@ -85,8 +85,8 @@ def find_module_names() -> dict[int, str]:
 
 def _models(called: list[Module]) -> list[tuple[str, Module]]:
     """The modules in reach, each with its variable or "". A whole comes before its parts."""
-    variables = [pair for scope in _scopes() for pair in _public(scope) if pair[0] != "Out"]
-    items = [item for name, value in variables for item in _items(name, value)]
+    variables = caller_variables()
+    items = [item for name, value in variables for item in items_inside(name, value)]
     found: dict[int, tuple[str, Module]] = {}
     for name, value in (*variables, *items, *(("", module) for module in called)):
         if issubclass(type(value), Module):
@@ -102,6 +102,11 @@ def find_array_names() -> dict[int, str]:
             if type(value) is TensorArray:
                 names.setdefault(value._number, name)
     return names
+
+
+def caller_variables() -> list[tuple[str, Any]]:
+    """The user's variables, nearest first. IPython's `Out` is history, and names nothing."""
+    return [pair for scope in _scopes() for pair in _public(scope) if pair[0] != "Out"]
 
 
 def _scopes() -> Iterator[dict[str, Any]]:
@@ -139,7 +144,7 @@ def _public(scope: dict[Any, Any]) -> list[tuple[str, Any]]:
     ]
 
 
-def _items(name: str, value: Any) -> list[tuple[str, Any]]:
+def items_inside(name: str, value: Any) -> list[tuple[str, Any]]:
     """What a container holds. No code of the user's runs: no property, and no `__iter__`."""
     if type(value) in (list, tuple):
         return [(f"{name}[{index}]", item) for index, item in enumerate(value[:MAX_ITEMS])]

@@ -49,6 +49,19 @@ def join_index(pattern: Pattern, arrays: Sequence[Any]) -> tuple[Any, ...]:
     return tuple([next(remaining) if item == ARRAY else item for item in pattern])
 
 
+def pattern_text(pattern: Pattern) -> str:
+    """An index as it was written, with a dot for each array."""
+
+    def text(item: Any) -> str:
+        if isinstance(item, slice):
+            bounds = (item.start, item.stop, item.step)
+            return ":".join("" if b is None else str(b) for b in bounds).removesuffix(":")
+        return "..." if item is ... else "·" if item == ARRAY else str(item)
+
+    items = pattern[:-1] if len(pattern) > 1 and pattern[-1] is ... else pattern
+    return f"[{', '.join(map(text, items))}]"
+
+
 def coordinate_grids(shape: Shape, device: str) -> list[Array]:
     """For each axis, every element's coordinate along it. They are broadcasts, so cost nothing."""
     xp = array_module(device)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ..core.devices import move
-from ..core.index import ARRAY
+from ..core.index import pattern_text
 from ..core.tensor import Tensor
 from .interpreter import Path
 from .ir import Block, Instruction, Variable
@@ -49,19 +49,6 @@ def _text(instruction: Instruction) -> str:
         elif name not in ("function", "in_place"):
             arguments.append(f"{name}={' '.join(str(getattr(value, '__name__', value)).split())}")
     return f"{_declared(instruction.outputs)} = {instruction.name}({', '.join(arguments)})"
-
-
-def pattern_text(pattern: tuple[Any, ...]) -> str:
-    """An index as it was written, with a dot for each array."""
-
-    def text(item: Any) -> str:
-        if isinstance(item, slice):
-            bounds = (item.start, item.stop, item.step)
-            return ":".join("" if b is None else str(b) for b in bounds).removesuffix(":")
-        return "..." if item is ... else "·" if item == ARRAY else str(item)
-
-    items = pattern[:-1] if len(pattern) > 1 and pattern[-1] is ... else pattern
-    return f"[{', '.join(map(text, items))}]"
 
 
 def constant_text(value: Any) -> str:

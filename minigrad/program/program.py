@@ -12,26 +12,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..control_flow import blank
-from ..core.devices import is_array
 from ..core.modes import current, no_grad, switch
 from ..core.op import find_op
-from ..core.sparse import SparseRows
 from ..core.tensor import Tensor
 from ..nested import leaves, rebuild
-from ..tensor_array import TensorArray
-from .blocks import as_variables, parameter_names
+from .blocks import parameter_names
+from .boundary import as_value, requires_grad, result_value, result_variables, write_back
 from .interpreter import Interpreter, Run, Step, finish
-from .ir import ArrayType, Block, Instruction, TensorType, Variable
+from .ir import Block, Instruction, TensorType, Variable
 from .listing import Line, constant_text, program_lines
-from .slots import Slots, from_items
 from .tracer import Tracer
-
-
-class Rows:
-    """Among a program's results, the two variables of a `SparseRows`."""
-
-    def __init__(self, rows: Variable, values: Variable, height: int) -> None:
-        self.parts, self.height = [rows, values], height
 
 
 class Update(NamedTuple):
@@ -50,7 +40,7 @@ def capture(f: Callable[..., Any], *example_inputs: Any) -> Program:
     """
     if current.mode.tracer is not None:
         raise RuntimeError("capture cannot be nested. Call the inner function directly.")
-    examples = [_as_value(example, None) for example in example_inputs]
+    examples = [as_value(example, None) for example in example_inputs]
     tracer = Tracer(Block())
     for name, example in zip(parameter_names(f, len(examples)), examples, strict=True):
         variable = tracer.fresh(tracer.type_of(example), name)
@@ -62,7 +52,7 @@ def capture(f: Callable[..., Any], *example_inputs: Any) -> Program:
         for value in inputs:
             if isinstance(value, Tensor):
                 tracer.created(value)
-        results = _result_variables(tracer, f(*inputs))
+        results = result_variables(tracer, f(*inputs))
         finals = [tracer.variable(value) for value in inputs]
 
     makers = {v: each for each in tracer.block.instructions for v in each.outputs}
@@ -72,7 +62,7 @@ def capture(f: Callable[..., Any], *example_inputs: Any) -> Program:
         if meta.name and meta.name != variable.name and variable in makers:
             variable.name = tracer.unique(meta.name)
     sources = {**dict(zip(tracer.block.parameters, examples, strict=True)), **tracer.closed_over}
-    return Program(tracer, results, updates, [v for v, x in sources.items() if _requires_grad(x)])
+    return Program(tracer, results, updates, [v for v, x in sources.items() if requires_grad(x)])
 
 
 class Program:
@@ -141,7 +131,7 @@ class Program:
             ys, xs = ([tracer.value(v) for v in each] for each in (outputs[: len(seeds)], wanted))
             found = tracer.grad(ys, xs, seeds, create_graph=True, allow_unused=True)
             gradients = tuple(blank(x) if g is None else g for g, x in zip(found, xs, strict=True))
-            results = (self._results, _result_variables(tracer, gradients))
+            results = (self._results, result_variables(tracer, gradients))
         return Program(tracer, results, self._updates, self._wants_grad)
 
     def __call__(self, *inputs: Any) -> Any:
@@ -177,8 +167,8 @@ class Program:
             target, value = inputs[self._main.parameters.index(input)], interpreter.values[final]
             interpreter.bind([input], [value])
             with switch(grad_enabled=recorded and current.mode.grad_enabled):
-                _write_back(target, value)
-        results = [_result(result, interpreter.values) for result in leaves(self._results)]
+                write_back(target, value)
+        results = [result_value(result, interpreter.values) for result in leaves(self._results)]
         return rebuild(self._results, results)
 
     def _checked(self, inputs: Sequence[Any]) -> dict[Variable, Any]:
@@ -191,7 +181,7 @@ class Program:
                 f"The program takes the inputs {parameters}, but got {len(inputs)}.{missing}"
             )
         given = {**dict(zip(parameters, inputs, strict=True)), **self._closed_over}
-        values = {variable: _as_value(value, variable) for variable, value in given.items()}
+        values = {variable: as_value(value, variable) for variable, value in given.items()}
         for input, _, _ in self._updates:
             memories = [x._meta.version for x in values.values() if isinstance(x, Tensor)]
             written = values[input]
@@ -261,76 +251,10 @@ class Scope(Mapping[str, Any]):
                 f"{name} was freed after its last use, or its block never ran. To read it "
                 f"afterwards, run with keep=[{name!r}]."
             )
-        return _result(variable, self._values)
+        return result_value(variable, self._values)
 
     def __iter__(self) -> Iterator[str]:
         return (variable.name for variable in self._values)
 
     def __len__(self) -> int:
         return len(self._values)
-
-
-def _requires_grad(value: Any) -> bool:
-    if isinstance(value, Tensor):
-        return value.requires_grad
-    items = value.items() if isinstance(value, Slots) else value._slots.items()
-    return any(tensor.requires_grad for _, tensor in items)
-
-
-def _as_value(value: Any, variable: Variable | None) -> Any:
-    """An input as the interpreter holds it, checked against the variable that it is for."""
-    kind = variable and variable.type
-    if isinstance(value, TensorArray) and not isinstance(kind, TensorType):
-        return from_items(value._slots.items())
-    if isinstance(value, TensorArray) or isinstance(kind, ArrayType):
-        raise TypeError(
-            f"The program's input {variable} must be {kind}, not {type(value).__name__}."
-        )
-    if not isinstance(value, Tensor):
-        typed = is_array(value) or not isinstance(kind, TensorType)  # plain numbers take its type
-        value = Tensor(value)
-        if (
-            not typed
-            and isinstance(kind, TensorType)
-            and np.can_cast(value.dtype, kind.dtype, "same_kind")
-        ):
-            value = Tensor(value, dtype=kind.dtype, device=kind.device)
-    if isinstance(kind, TensorType):
-        fits = value.ndim == len(kind.shape) if kind.dynamic else value.shape == kind.shape
-        if not fits or (value.dtype, value.device) != (kind.dtype, kind.device):
-            raise ValueError(
-                f"The program's input {variable} was captured as {kind.dtype} of shape "
-                f"{kind.shape} on {kind.device!r}, but this is {value.dtype} of shape "
-                f"{value.shape} on {value.device!r}. Convert it, or capture the function again."
-            )
-    return value
-
-
-def _result_variables(tracer: Tracer, results: Any) -> Any:
-    def variable(result: Any) -> Any:
-        if isinstance(result, SparseRows):
-            return Rows(tracer.variable(result.rows), tracer.variable(result.values), result.height)
-        return None if result is None else as_variables(tracer, [result], "cpu")[0]
-
-    return rebuild(results, [variable(result) for result in leaves(results)])
-
-
-def _result(result: Variable | Rows | None, values: dict[Variable, Any]) -> Any:
-    """A copy for the caller, since the variable may share memory with a constant or another."""
-    if result is None:
-        return None
-    if isinstance(result, Rows):
-        rows, table = (values[part].clone() for part in result.parts)
-        return SparseRows.unchecked(rows, table, result.height)
-    if isinstance(values[result], Tensor):
-        return values[result].clone()
-    return _write_back(TensorArray(), values[result])
-
-
-def _write_back(target: Any, value: Any) -> Any:
-    if isinstance(target, TensorArray):
-        for slot, tensor in sorted(value.items(), key=lambda item: item[0]):
-            target.write(slot, tensor)
-    elif isinstance(target, Tensor):
-        target.copy_(value)
-    return target

@@ -13,7 +13,7 @@ from ...core.modes import Scope
 from ...core.sites import Site, line_at
 from ...core.tensor import Tensor
 from ...nn.module import Module
-from ..names import _items, _public, _scopes, find_names, module_of
+from ..names import caller_variables, find_names, items_inside, module_of
 from .case import Case, listed, node_of, op_of
 
 TOGETHER = 8  # parameters were made together if fewer ops than this ran between them
@@ -103,7 +103,7 @@ def _guess_parameters(case: Case, is_cut: bool) -> Named:
     # A notebook is full of other experiments' tensors, so a variable counts only if its
     # parameters were made along with one that the loss does reach.
     nearby: Named = {}
-    for name, value in (pair for scope in _scopes() for pair in _public(scope) if pair[0] != "Out"):
+    for name, value in caller_variables():
         if issubclass(type(value), Module):
             members = parameters_of(value)
             if any(meta in case.users for meta in members) and not any(
@@ -113,7 +113,7 @@ def _guess_parameters(case: Case, is_cut: bool) -> Named:
             elif is_cut or not list(Module.children(value)):
                 nearby |= {meta: f"{name}.{path}" for meta, path in members.items()}
             continue
-        for label, item in [(name, value), *_items(name, value)]:
+        for label, item in [(name, value), *items_inside(name, value)]:
             if issubclass(type(item), Tensor) and item._meta.requires_grad and item._meta.is_leaf:
                 nearby.setdefault(item._meta, label)
     batches: list[list[AutogradMeta]] = []

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...checks import _as_arguments, _backward_jacobians, _float_outputs, _numeric_jacobians
+from ...checks import as_arguments, backward_jacobians, float_outputs, numeric_jacobians
 from ...core.modes import enable_grad
 from ...core.tensor import Tensor
 from ...random import generator, rewound
@@ -43,7 +43,7 @@ def gradcheck_error(
     kinds = [np.dtype(dtype) for dtype in listed]
     if not kinds or any(kind.kind != "f" for kind in kinds):
         raise TypeError(f"dtypes must list floats, such as ['float64'], but is {dtypes!r}.")
-    arguments = _as_arguments(inputs)
+    arguments = as_arguments(inputs)
     errors = {kind: _errors(f, [_copy(x, kind) for x in arguments]) for kind in kinds}
 
     ax = axes_for(ax)
@@ -73,16 +73,16 @@ def _errors(f: Callable[..., Any], inputs: list[Any]) -> list[float]:
 
     def run() -> list[Tensor]:
         with rewound(state):  # dropout must drop the same elements on both sides of a step
-            return _float_outputs(f, inputs)
+            return float_outputs(f, inputs)
 
     outputs = run()
     _check_size(outputs, MAX_OUTPUT, "results")
-    by_output = [_backward_jacobians(y, checked) for y in outputs]
+    by_output = [backward_jacobians(y, checked) for y in outputs]
     analytic = np.concatenate([j.ravel() for each in zip(*by_output, strict=True) for j in each])
     errors = []
     with np.errstate(all="ignore"):  # a step may leave the function's domain; that is plotted
         for step in STEPS.tolist():
-            blocks = [j.ravel() for x in checked for j in _numeric_jacobians(run, x, outputs, step)]
+            blocks = [j.ravel() for x in checked for j in numeric_jacobians(run, x, outputs, step)]
             errors.append(float(np.abs(np.concatenate(blocks) - analytic).max(initial=0)))
     if not analytic.any() and not any(errors):
         raise ValueError(

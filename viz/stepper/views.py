@@ -13,10 +13,9 @@ from collections.abc import Iterator
 from ..dot import to_dot
 from ..folding import Folded
 from ..graph import Graph
-from ..layout import to_svg
+from ..layout import render_many, to_svg
 from ..svg import finish_svg
 from .drawable import Record
-from .layouts import render_many
 
 PANE_WIDTH = 500  # pixels for the graph, beside the explanation, in a notebook
 MAX_SHOWN = 2000  # boxes in the first view

@@ -1,0 +1,92 @@
+"""Values on their way into a program, and out of it.
+
+Inputs are checked against the variables that they are for. Results are copied, so that the caller
+can never change what the program holds.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ..core.devices import is_array
+from ..core.sparse import SparseRows
+from ..core.tensor import Tensor
+from ..nested import leaves, rebuild
+from ..tensor_array import TensorArray
+from .blocks import as_variables
+from .ir import ArrayType, TensorType, Variable
+from .slots import Slots, from_items
+from .tracer import Tracer
+
+
+class Rows:
+    """Among a program's results, the two variables of a `SparseRows`."""
+
+    def __init__(self, rows: Variable, values: Variable, height: int) -> None:
+        self.parts, self.height = [rows, values], height
+
+
+def requires_grad(value: Any) -> bool:
+    if isinstance(value, Tensor):
+        return value.requires_grad
+    items = value.items() if isinstance(value, Slots) else value._slots.items()
+    return any(tensor.requires_grad for _, tensor in items)
+
+
+def as_value(value: Any, variable: Variable | None) -> Any:
+    """An input as the interpreter holds it, checked against the variable that it is for."""
+    kind = variable and variable.type
+    if isinstance(value, TensorArray) and not isinstance(kind, TensorType):
+        return from_items(value._slots.items())
+    if isinstance(value, TensorArray) or isinstance(kind, ArrayType):
+        raise TypeError(
+            f"The program's input {variable} must be {kind}, not {type(value).__name__}."
+        )
+    if not isinstance(value, Tensor):
+        typed = is_array(value) or not isinstance(kind, TensorType)  # plain numbers take its type
+        value = Tensor(value)
+        if (
+            not typed
+            and isinstance(kind, TensorType)
+            and np.can_cast(value.dtype, kind.dtype, "same_kind")
+        ):
+            value = Tensor(value, dtype=kind.dtype, device=kind.device)
+    if isinstance(kind, TensorType):
+        fits = value.ndim == len(kind.shape) if kind.dynamic else value.shape == kind.shape
+        if not fits or (value.dtype, value.device) != (kind.dtype, kind.device):
+            raise ValueError(
+                f"The program's input {variable} was captured as {kind.dtype} of shape "
+                f"{kind.shape} on {kind.device!r}, but this is {value.dtype} of shape "
+                f"{value.shape} on {value.device!r}. Convert it, or capture the function again."
+            )
+    return value
+
+
+def result_variables(tracer: Tracer, results: Any) -> Any:
+    def variable(result: Any) -> Any:
+        if isinstance(result, SparseRows):
+            return Rows(tracer.variable(result.rows), tracer.variable(result.values), result.height)
+        return None if result is None else as_variables(tracer, [result], "cpu")[0]
+
+    return rebuild(results, [variable(result) for result in leaves(results)])
+
+
+def result_value(result: Variable | Rows | None, values: dict[Variable, Any]) -> Any:
+    """A copy for the caller, since the variable may share memory with a constant or another."""
+    if result is None:
+        return None
+    if isinstance(result, Rows):
+        rows, table = (values[part].clone() for part in result.parts)
+        return SparseRows.unchecked(rows, table, result.height)
+    if isinstance(values[result], Tensor):
+        return values[result].clone()
+    return write_back(TensorArray(), values[result])
+
+
+def write_back(target: Any, value: Any) -> Any:
+    if isinstance(target, TensorArray):
+        for slot, tensor in sorted(value.items(), key=lambda item: item[0]):
+            target.write(slot, tensor)
+    elif isinstance(target, Tensor):
+        target.copy_(value)
+    return target
