@@ -15,6 +15,7 @@ from ..core.meta import AutogradMeta
 from ..core.node import Node
 from ..core.tensor import unwrap
 from .graph import NOT_KEPT, NOT_YET, Box, SavedValue
+from .slots import ARRAY_OPS
 from .values import summarise
 
 
