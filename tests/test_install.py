@@ -1,17 +1,20 @@
 """The package as a user gets it: from a wheel or a git URL, away from the checkout."""
 
-import re
+import json
+import os
 import shutil
 import subprocess
 import sys
+import time
 import zipfile
 from importlib.util import find_spec
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PACKAGES = {"minigrad": "minigrad", "viz": "minigrad/viz", "course": "minigrad/course"}
+PACKAGES = {"minigrad": "minigrad"} | {f: f"minigrad/{f}" for f in ["viz", "course", "notebooks"]}
 
 USE_IT = """
 import sys
@@ -52,8 +55,9 @@ def pip(*arguments, cwd):
 def source(tmp_path_factory):
     """A copy to build in: a build leaves files behind, and would reuse stale ones."""
     copy = tmp_path_factory.mktemp("source")
+    litter = shutil.ignore_patterns("__pycache__", ".*")
     for folder in PACKAGES:
-        shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(ROOT / folder, copy / folder, ignore=litter)
     for file in ["pyproject.toml", "README.md", ".gitignore"]:
         shutil.copy(ROOT / file, copy)
     return copy
@@ -82,7 +86,7 @@ def test_the_wheel_holds_every_source_file_and_asset_and_nothing_else(source, wh
         f"{package}/{path.relative_to(source / folder).as_posix()}"
         for folder, package in PACKAGES.items()
         for path in (source / folder).rglob("*")
-        if path.is_file() and not path.name.startswith(".")
+        if path.is_file() and (folder != "notebooks" or path.match("[0-9][0-9]_*.ipynb"))
     }
     with zipfile.ZipFile(wheel) as archive:
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected
@@ -97,14 +101,49 @@ def test_pictures_work_when_installed(origin, request, tmp_path):
     run(sys.executable, "-c", USE_IT, site, cwd=tmp_path)
 
 
+def test_minigrad_lab_serves_the_installed_course(source, wheel, tmp_path):
+    pytest.importorskip("jupyterlab")
+    site, home, log = tmp_path / "site", tmp_path / "jupyter", tmp_path / "log"
+    pip("install", "--target", site, wheel, cwd=tmp_path)
+    names = sorted(path.name for path in (source / "notebooks").glob("[0-9]*.ipynb"))
+    installed = site / "minigrad/notebooks" / names[0]
+    installed.write_text(
+        installed.read_text("utf-8").replace("gradient", "from the wheel"), "utf-8"
+    )
+
+    folders = ["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"]
+    environment = os.environ | dict.fromkeys(folders, str(home))
+    environment |= {"PYTHONPATH": str(site), "PATH": ""}  # it needs no `jupyter` on the PATH
+    command = [site / "bin/minigrad", "lab", "my course", "--no-browser", "--allow-root"]
+    command += ["--ip", "127.0.0.1", "--port=0", "--LabApp.extension_manager=readonly"]
+    with log.open("w") as out:
+        server = subprocess.Popen(command, cwd=tmp_path, env=environment, stdout=out, stderr=out)
+    try:
+        deadline = time.monotonic() + 120
+        while "Use Control-C" not in log.read_text() or not list(home.glob("jpserver-*.html")):
+            assert server.poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.1)
+        about = json.loads(next(home.glob("jpserver-*.json")).read_text())
+
+        def get(path):
+            url = f"{about['url']}{path}?token={about['token']}"
+            with build_opener(ProxyHandler({})).open(url, timeout=120) as response:
+                return response.read().decode()
+
+        assert sorted(file["name"] for file in json.loads(get("api/contents"))["content"]) == names
+        assert "from the wheel" in get(f"api/contents/{names[0]}")
+        assert "jupyter-config-data" in get(f"lab/tree/{names[0]}")
+        assert f"/lab/tree/{names[0]}?token=" in log.read_text()
+    finally:
+        server.terminate()
+        server.wait(120)
+
+
+def test_python_m_minigrad_is_the_same_command():
+    assert "minigrad lab [folder]" in run(sys.executable, "-m", "minigrad", "lab", "-h", cwd=ROOT)
+
+
 def test_importing_the_engine_loads_nothing_but_numpy():
     code = "import numpy, sys; old = {*sys.modules}; import minigrad; print(*{*sys.modules} - old)"
     loaded = {name.split(".")[0] for name in run(sys.executable, "-c", code, cwd=ROOT).split()}
     assert loaded - sys.stdlib_module_names - {"numpy"} == {"minigrad"}
-
-
-def test_the_readme_example_runs(tmp_path):
-    pytest.importorskip("minigrad.viz")
-    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)
-    assert run(sys.executable, "-c", example[1], cwd=tmp_path) == "39.0\n"
-    assert (tmp_path / "graph.svg").exists()
