@@ -1,41 +1,28 @@
 """What holds for every notebook in notebooks/. A new lesson is found without being listed."""
 
 import importlib
+import re
+import socket
+from itertools import pairwise
 
 import pytest
+from notebooks.kernels import MOVE_EVERY_CONTROL, execute, extra_cell
 from notebooks.lessons import NOTEBOOKS, exercises, nbformat, read, wrong_answers
 
-nbclient = pytest.importorskip("nbclient")
-
-every_lesson = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-
-# Runs in the kernel, so that an error in a widget's callback fails the cell.
-MOVE_EVERY_CONTROL = """
-def move(control):
-    start = control.value
-    if hasattr(control, "options"):
-        ends = control._options_values
-    elif isinstance(start, bool):
-        ends = [not start]
-    else:
-        ends = [getattr(control, end) for end in ("min", "max") if hasattr(control, end)]
-    for value in [*ends, start]:
-        control.value = value
-
-import ipywidgets
-for widget in list(ipywidgets.widgets.widget._instances.values()):
-    if isinstance(widget, ipywidgets.ValueWidget):
-        move(widget)
-"""
+CPU_SECONDS = 60
+SWITCH = re.compile(r'^device = "cpu"', re.MULTILINE)
 
 
-def execute(notebook, folder):
-    """Run it in a new kernel, away from the checkout. An error or a warning fails the test."""
-    nbclient.NotebookClient(
-        notebook, timeout=120, resources={"metadata": {"path": folder}}
-    ).execute()
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert not [output.text for output in outputs if output.get("name") == "stderr"]
+def switches(path):
+    cells = [cell for cell in read(path).cells if cell.cell_type == "code"]
+    return sum(len(SWITCH.findall(cell.source)) for cell in cells)
+
+
+def each(paths):
+    return pytest.mark.parametrize("path", paths, ids=lambda path: path.stem)
+
+
+every_lesson = each(NOTEBOOKS)
 
 
 def verdict(cell):
@@ -60,11 +47,30 @@ def test_every_check_has_an_exercise_and_a_wrong_answer(path):
     assert checks == {name for name, answers in wrong_answers(path).items() if answers}
 
 
+def test_there_are_fourteen_lessons_and_each_links_to_the_next():
+    assert [int(path.name[:2]) for path in NOTEBOOKS] == list(range(1, 15))
+    for path, following in pairwise(NOTEBOOKS):
+        assert f"]({following.name})" in read(path).cells[-1].source, path.name
+
+
+def test_links_lead_only_to_other_lessons():
+    # `minigrad lab` copies the notebooks alone, so a link to the docs or the source would break.
+    cells = [cell for path in NOTEBOOKS for cell in read(path).cells]
+    prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+    for link in re.findall(r"\]\((?!https://|#)([^)#\s]+\.\w+)[)#]", prose):
+        assert link in [other.name for other in NOTEBOOKS]
+
+
+@every_lesson
+def test_a_lesson_that_trains_a_model_has_one_device_switch(path):
+    assert switches(path) in ([1] if path.name[:2] in ("13", "14") else [0, 1])
+
+
 @every_lesson
 def test_it_runs_as_shipped_and_no_blank_passes(path, tmp_path):
     notebook = read(path)
-    notebook.cells.append(nbformat.v4.new_code_cell(MOVE_EVERY_CONTROL))
-    execute(notebook, tmp_path)
+    notebook.cells.append(extra_cell(MOVE_EVERY_CONTROL))
+    assert execute(notebook, tmp_path) < CPU_SECONDS
     for exercise in exercises(notebook):
         assert verdict(notebook.cells[exercise.position]).startswith(("○", "✗")), exercise.name
 
@@ -76,11 +82,44 @@ def test_solutions_pass_and_wrong_answers_get_their_advice(path, tmp_path):
         answers = []
         for right, instead, advice in wrong[exercise.name]:
             assert right in exercise.solution
-            answers.append((exercise.solution.replace(right, instead), "✗", advice))
-        answers.append((exercise.solution, "✓", ""))  # last, for the cells below to use
-        cells = [nbformat.v4.new_code_cell(exercise.answered(code)) for code, _, _ in answers]
-        notebook.cells[exercise.position : exercise.position + 1] = cells
-        expected += zip(cells, answers, strict=True)
+            code = exercise.answered(exercise.solution.replace(right, instead))
+            answers.append((extra_cell(code), "✗", advice))
+        solved = nbformat.v4.new_code_cell(exercise.answered(exercise.solution))
+        answers.append((solved, "✓", ""))  # last, for the cells below to use
+        notebook.cells[exercise.position : exercise.position + 1] = [cell for cell, *_ in answers]
+        expected += answers
+    assert execute(notebook, tmp_path) < CPU_SECONDS
+    for cell, mark, advice in expected:
+        assert verdict(cell).startswith(mark) and advice in verdict(cell), cell.source
+
+
+@each(list(filter(switches, NOTEBOOKS)))
+def test_it_is_solved_on_cuda_too(path, cupy, tmp_path):
+    """The kernel inherits PYTHONPATH, so with no GPU it finds the stand-in."""
+    notebook = read(path)
+    for exercise in exercises(notebook):
+        notebook.cells[exercise.position].source = exercise.answered(exercise.solution)
+    for cell in notebook.cells:
+        cell.source = SWITCH.sub('device = "cuda"', cell.source)
+    notebook.cells.append(extra_cell("import sys; assert 'cupy' in sys.modules, 'No GPU is used.'"))
+    notebook.cells.append(extra_cell(MOVE_EVERY_CONTROL))
     execute(notebook, tmp_path)
-    for cell, (code, mark, advice) in expected:
-        assert verdict(cell).startswith(mark) and advice in verdict(cell), code
+    for exercise in exercises(notebook):
+        assert verdict(notebook.cells[exercise.position]).startswith("✓"), exercise.name
+
+
+def test_the_count_is_of_the_lessons_own_work(tmp_path):
+    work = "import time\nend = time.process_time() + {}\nwhile time.process_time() < end: pass"
+    cells = [nbformat.v4.new_code_cell(work.format(0.5)), extra_cell(work.format(0.5))]
+    cells += [nbformat.v4.new_code_cell("time.sleep(0.5); print(time.process_time())")]
+    notebook = nbformat.v4.new_notebook(cells=cells)
+    counted = execute(notebook, tmp_path)
+    assert counted == pytest.approx(float(notebook.cells[-1].outputs[0].text) - 0.5, abs=0.25)
+
+
+def test_a_lesson_that_opens_a_connection_fails_even_if_it_hides_the_error(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        code = f"import socket\ntry: socket.socket().connect({server.getsockname()})\nexcept: pass"
+        notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
+        with pytest.raises(AssertionError, match="must not use the network"):
+            execute(notebook, tmp_path)

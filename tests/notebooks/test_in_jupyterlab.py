@@ -4,32 +4,55 @@ import json
 
 import numpy as np
 import pytest
+from browser import PATIENCE
 from notebooks.lessons import NOTEBOOKS
 
 
-def move_every_slider(lab):
-    for widget in lab.page.locator(".widget-vbox:has(.widget-output)").all():
+def move_every_slider(page):
+    """Each must change its picture."""
+    for widget in page.locator(".widget-vbox:has(.widget-output)").all():
         picture = widget.locator(".widget-output")
         for handle in widget.locator(".noUi-handle").all():
             before = picture.inner_html()
-            handle.press("ArrowRight")
-            lab.page.wait_for_function(
+            now, top = (float(handle.get_attribute(f"aria-value{end}")) for end in ("now", "max"))
+            handle.press("ArrowRight" if now < top else "ArrowLeft")
+            page.wait_for_function(
                 "([picture, before]) => picture.innerHTML != before",
                 arg=[picture.element_handle(), before],
+                timeout=PATIENCE * 1000,
             )
+
+
+def move_every_other_control(lab):
+    page = lab.page
+    for menu in page.locator(".widget-dropdown select, .widget-select select").all():
+        last = menu.locator("option").count() - 1
+        menu.select_option(index=0 if menu.evaluate("menu => menu.selectedIndex") else last)
+    switches = ".widget-checkbox input, .widget-toggle-button, .widget-radio-box input"
+    for switch in page.locator(switches).all():
+        switch.click()
+    lab.wait_until_idle()
+    for last in page.locator(".mg-stepper").get_by_role("button", name="Last", exact=True).all():
+        if last.is_visible() and last.is_enabled():
+            last.click()
+
+
+def move_everything(lab):
+    assert lab.page.locator(".mg-verdict").count()
+    assert not lab.page.locator("details[open]").count()
+    move_every_slider(lab.page)
+    move_every_other_control(lab)
     lab.wait_until_idle()
     assert not lab.page.locator("[data-mime-type='application/vnd.jupyter.stderr']").count()
 
 
-@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", NOTEBOOKS[1:], ids=lambda path: path.stem)
 def test_run_all_shows_no_error_and_every_slider_changes_its_picture(lab, path):
-    page = lab.run(path, theme="dark")
-    assert page.locator(".mg-verdict").count()
-    assert not page.locator("details[open]").count()
-    move_every_slider(lab)
+    lab.run(path, theme="dark")
+    move_everything(lab)
 
 
-def test_lesson_1_walks_the_two_layer_network_with_the_engines_numbers(lab):
+def test_lesson_01_does_too_and_walks_its_network_with_the_engines_numbers(lab):
     stepper = lab.run(NOTEBOOKS[0]).locator(".mg-stepper").last
     engine = json.loads(
         lab.execute("""
@@ -57,3 +80,4 @@ print(json.dumps({"gradients": gradients, "steps": len(list(mg.backward_steps(lo
     assert press("Back") == engine["steps"] - 1
     assert press("First") == 0
     assert press("Last") == engine["steps"]
+    move_everything(lab)
