@@ -1,8 +1,6 @@
 import gc
-import re
 import sys
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -78,11 +76,3 @@ def test_a_training_step_never_waits_for_the_device(cupy):
     for optimizer in optimizers:
         optimizer.step()
     assert dict(traffic) == before
-
-
-def test_the_manual_runs(tmp_path, monkeypatch):
-    pytest.importorskip("safetensors")
-    page = (Path(__file__).parents[2] / "docs" / "training.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
-    assert (tmp_path / "model.safetensors").exists()

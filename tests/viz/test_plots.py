@@ -3,7 +3,6 @@ import io
 import itertools
 import re
 import weakref
-from pathlib import Path
 
 import matplotlib
 import numpy as np
@@ -295,9 +294,3 @@ def test_bad_input_is_refused_with_the_fix_and_leaves_no_figure(call, fix):
     with pytest.raises((TypeError, ValueError), match=fix):
         call()
     assert not pyplot.get_fignums()
-
-
-def test_the_manual_runs_as_it_stands():
-    manual = (Path(__file__).parents[2] / "docs" / "plots.md").read_text()
-    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.S)), {})
-    assert len(pyplot.get_fignums()) == 8

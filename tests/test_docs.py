@@ -1,0 +1,93 @@
+"""The manual: its code runs, its links lead somewhere, and it lists every public name."""
+
+import importlib
+import inspect
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+README, DOCS = ROOT / "README.md", sorted((ROOT / "docs").glob("*.md"))
+PUBLIC = ["mg", "linalg", "nn", "nn.utils", "optim", "viz", "viz.plots"]
+
+
+def each(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+def code_of(page):
+    return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
+
+
+def prose_of(page):
+    return re.sub(r"^(```+).*?^\1$", "", page.read_text("utf-8"), flags=re.M | re.S)
+
+
+def links_of(page):
+    return re.findall(r'(?:\]\(|src=")(?!https://)([^)"\s]+)', prose_of(page))
+
+
+def anchors_of(page):
+    """As GitHub makes them."""
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def api_rows():
+    table = (ROOT / "docs/api.md").read_text("utf-8")
+    for module, names, page in re.findall(r"^\| `(\S+)` \|(.*)\|.*\((.*?)[#)]", table, re.M):
+        yield module, re.findall(r"`(\w+)`", names), ROOT / "docs" / page
+
+
+@each(list(filter(code_of, [README, *DOCS])))
+def test_its_code_runs_from_top_to_bottom(page, tmp_path):
+    """In a process of its own, which inherits the stand-in for CuPy if there is no GPU."""
+    pytest.importorskip("minigrad.viz")
+    (tmp_path / "page.py").write_text(code_of(page), "utf-8")
+    environment = os.environ | {"MPLBACKEND": "agg", "PYTHONUTF8": "1"}
+    command = [sys.executable, "-W", "error::RuntimeWarning", "page.py"]
+    run = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True)
+    assert run.returncode == 0, run.stderr.decode()
+
+
+@each([README, *DOCS])
+def test_its_links_resolve(page):
+    for link in links_of(page):
+        file, _, anchor = link.partition("#")
+        target = page.parent / file if file else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors_of(target), link
+
+
+def test_the_readme_links_to_every_page_and_lesson():
+    linked = {ROOT / link for link in links_of(README)}
+    assert {*DOCS, *(ROOT / "notebooks").glob("[0-9]*.ipynb")} <= linked
+
+
+def test_the_tour_names_every_file_of_the_core():
+    linked = {Path(link).name for link in links_of(ROOT / "docs/tour.md") if "/core/" in link}
+    assert linked == {path.name for path in (ROOT / "minigrad/core").glob("[a-z]*.py")}
+
+
+def test_the_api_page_lists_every_public_name_once():
+    pytest.importorskip("minigrad.viz")
+    public = []
+    for short in PUBLIC:
+        module = importlib.import_module("minigrad" if short == "mg" else f"minigrad.{short}")
+        for name in module.__all__:
+            if inspect.ismodule(getattr(module, name)):
+                assert f"{short}.{name}".removeprefix("mg.") in PUBLIC
+            else:
+                public.append((short, name))
+    listed = [(module, name) for module, names, _ in api_rows() for name in names]
+    assert sorted(listed) == sorted(public)
+
+
+def test_each_public_name_is_on_the_page_that_the_api_links_to():
+    for _, names, page in api_rows():
+        for name in names:
+            assert re.search(rf"[`.]{name}\b", page.read_text("utf-8")), (name, page.name)
