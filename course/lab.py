@@ -43,4 +43,4 @@ def open_course(folder: Path, options: list[str]) -> None:
     print("Starting JupyterLab. Stop it with Ctrl+C.", flush=True)
     # As the default page, the first lesson is also in the address that JupyterLab prints.
     first = f"--LabApp.default_url=/lab/tree/{NOTEBOOKS[0].name}"
-    LabApp.launch_instance([str(folder), first, *options])
+    LabApp.launch_instance([str(folder), first, *options])  # type: ignore[no-untyped-call]
