@@ -1,0 +1,201 @@
+"""The data, checks and plots of lesson 13: why does my network not learn?"""
+
+import io
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from IPython.display import DisplayHandle, Image, Markdown
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+import minigrad as mg
+from minigrad import nn, optim, viz
+
+from .marking import Wrong, compare, exercise
+
+BLUE, ORANGE = "#2b6cb0", "#dd6b20"
+REACH, SIDE = 2.3, 48  # the plotted square: half its width, and its pixels
+TARGET, STEPS, DEPTH = 0.05, 300, 12
+
+Frame = tuple[list[float], Any]  # the losses so far, and the model's answer across the square
+
+
+def spirals(device: str, seed: int = 0) -> tuple[mg.Tensor, mg.Tensor]:
+    """200 points on two arms, shape (200, 2), and their labels of 1 or -1, shape (200, 1)."""
+    along, labels = np.tile(np.linspace(0.15, 1, 100), 2), np.repeat([1.0, -1.0], 100)[:, None]
+    points = 2 * labels * np.stack([along * np.cos(8 * along), along * np.sin(8 * along)], axis=1)
+    points += np.random.default_rng(seed).normal(0, 0.05, points.shape)
+    return (
+        mg.tensor(points, dtype=np.float32, device=device),
+        mg.tensor(labels, dtype=np.float32, device=device),
+    )
+
+
+def _layers(model: nn.Module) -> list[Any]:
+    return [module for module in model.modules() if isinstance(module, nn.Linear)]
+
+
+def gradient_sizes(model: nn.Module, x: mg.Tensor, y: mg.Tensor) -> list[float]:
+    """The norm of each layer's weight gradient, from the input's end. It sets no `.grad`."""
+    with np.errstate(all="ignore"):
+        gradients = mg.grad(((model(x) - y) ** 2).mean(), [each.weight for each in _layers(model)])
+    return [float(np.linalg.norm(g.numpy().astype(np.float64))) for g in gradients]
+
+
+def film(model: nn.Module, training: Iterable[float], x: mg.Tensor, every: int) -> Iterable[Frame]:
+    """Run the training, and look at the model after every so many steps."""
+    side = np.linspace(-REACH, REACH, SIDE)
+    grid = np.stack(np.meshgrid(side, side), axis=-1).reshape(-1, 2)
+    square, losses = mg.tensor(grid, dtype=np.float32, device=x.device), []
+    with np.errstate(all="ignore"):  # an exploding network overflows, which is the lesson
+        for step, loss in enumerate(training, start=1):
+            losses.append(loss)
+            if step % every == 0:
+                with mg.no_grad():
+                    answers = model(square).numpy().reshape(SIDE, SIDE)
+                yield losses.copy(), answers
+
+
+def watch(model: nn.Module, training: Iterable[float], x: mg.Tensor, y: mg.Tensor) -> None:
+    """Run the training, and redraw one picture as it goes."""
+    sizes = gradient_sizes(model, x, y)
+    handle: Any = DisplayHandle()  # type: ignore[no-untyped-call]
+    for count, frame in enumerate(film(model, training, x, every=75)):
+        png = io.BytesIO()
+        plot_run(frame, sizes, x, y).savefig(png, format="png", dpi=120)
+        image = Image(png.getvalue(), width=840)  # type: ignore[no-untyped-call]
+        (handle.update if count else handle.display)(image)
+
+
+def plot_run(frame: Frame, sizes: list[float], x: mg.Tensor, y: mg.Tensor) -> Figure:
+    """The decision boundary, the loss so far, and the gradient that each layer started with."""
+    losses, answers = frame
+    figure = Figure(figsize=(10.5, 3.2))
+    figure.subplots_adjust(left=0.01, right=0.99, bottom=0.16, top=0.9, wspace=0.28)
+    plane, curve, depth = figure.subplots(1, 3, width_ratios=[4, 5, 5])
+    _draw_boundary(plane, answers, x, y)
+    plane.set_title(f"its answers after {len(losses)} steps", size=10)
+
+    curve.plot(np.arange(1, len(losses) + 1), np.minimum(losses, 2), color=BLUE)
+    curve.axhline(1, color="grey", linestyle=":")
+    curve.set(xlabel="step", ylabel="loss", xlim=(0, STEPS), ylim=(-0.05, 1.6))
+    curve.set_title(f"loss {losses[-1]:.3f}  (dotted: always answering 0)", size=10)
+
+    powers = np.log10(np.clip(sizes, 1e-14, 1e10))
+    depth.plot(np.arange(1, len(sizes) + 1), powers, "o-", color=ORANGE)
+    ticks = range(-12, 9, 4)
+    depth.set_yticks(ticks, [f"$10^{{{tick}}}$" for tick in ticks])
+    depth.set(xlabel="layer (1 is next to the input)", ylabel="gradient norm", ylim=(-14.5, 10.5))
+    depth.locator_params(axis="x", integer=True)
+    depth.grid(axis="y", alpha=0.25)
+    depth.set_title(f"at the start: first {sizes[0]:.0e}, last {sizes[-1]:.0e}", size=10)
+    return figure
+
+
+def in_brief(findings: Iterable[Any]) -> Any:
+    """The doctor's findings, without their picture."""
+    lines = [f"**The doctor: {each.kind}.** {each.seen} {each.fix}" for each in findings]
+    text = "\n\n".join(lines) or "**The doctor** finds nothing wrong."
+    return Markdown(text)  # type: ignore[no-untyped-call]
+
+
+def _draw_boundary(axes: Axes, answers: Any, x: mg.Tensor, y: mg.Tensor) -> None:
+    colours: dict[str, Any] = {"cmap": "RdBu_r", "vmin": -1.5, "vmax": 1.5}
+    extent = (-REACH, REACH, -REACH, REACH)
+    axes.imshow(answers, extent=extent, origin="lower", alpha=0.6, **colours)
+    if answers.min() < -0.01 and answers.max() > 0.01:  # otherwise there is no boundary to speak of
+        axes.contour(answers, levels=[0], extent=extent, colors="k", linewidths=1)
+    axes.scatter(*x.numpy().T, c=y.numpy().ravel(), s=12, **colours)
+    axes.set(xticks=[], yticks=[])
+
+
+@exercise("That is He initialisation: each ReLU layer passes on as much as it was given.")
+def check_spread(rng: np.random.Generator, spread: Callable[..., Any]) -> None:
+    inputs = int(rng.integers(5, 500))
+    compare(
+        "the standard deviation",
+        spread(inputs),
+        math.sqrt(2 / inputs),
+        given={"inputs": inputs},
+        mistakes={
+            "That is the variance. Take its square root.": 2 / inputs,
+            "That would do with no activation. ReLU drops half: make up for it.": inputs**-0.5,
+            "The 2 belongs inside the square root.": 2 * inputs**-0.5,
+        },
+        hint="Solve inputs * s**2 / 2 = 1 for s.",
+    )
+
+
+def small_model(device: str) -> nn.Module:
+    """A healthy network in two parts, `body` and `head`."""
+    model: Any = nn.Module()
+    model.body = nn.Sequential(nn.Linear(2, 16), nn.Tanh())
+    model.head = nn.Linear(16, 1)
+    return model.to(device)
+
+
+def examine(get_loss: Callable[..., Any], device: str) -> Any:
+    """Take two steps with the student's code, and ask the doctor about the third."""
+    mg.manual_seed(0)
+    model, (x, y) = small_model(device), spirals(device)
+    optimizer = optim.SGD(model.parameters(), lr=0.05)
+    for _ in range(2):
+        get_loss(model, optimizer, x, y.ravel()).backward()
+        optimizer.step()
+    return viz.diagnose(get_loss(model, optimizer, x, y.ravel()), model)
+
+
+@exercise("All three are repaired: every parameter gets the right gradient, two steps in a row.")
+def check_repairs(rng: np.random.Generator, get_loss: Callable[..., Any]) -> None:
+    model: Any = small_model("cpu").to(np.float64)
+    for parameter in model.parameters():
+        parameter.data = rng.normal(size=parameter.shape)
+    optimizer = optim.SGD(model.parameters(), lr=0.05)
+    for second in (False, True):
+        x, labels = mg.tensor(rng.normal(size=(6, 2))), mg.tensor(rng.permutation([1.0, -1.0] * 3))
+        answers = model.head(model.body(x))
+        right = ((answers.ravel() - labels) ** 2).mean()
+        gradients = mg.grad(right, list(model.parameters()))
+        loss = get_loss(model, optimizer, x, labels)
+        table = "That compares every answer with every label. Look at their shapes."
+        compare("the loss", loss, right, mistakes={table: ((answers - labels) ** 2).mean()})
+        loss.backward()
+        for (name, parameter), gradient in zip(model.named_parameters(), gradients, strict=True):
+            if parameter.grad is None:
+                raise Wrong(f"The loss is right, but {name} gets no gradient. The graph is cut.")
+            stale = "The first step was right, but its gradient is still there in the second."
+            compare(f"{name}.grad", parameter.grad, gradient, hint=stale if second else "")
+        optimizer.step()
+
+
+@exercise(f"It got below {TARGET} on five new pairs of spirals, from five different starts.")
+def check_target(rng: np.random.Generator, design: Callable[..., Any]) -> None:
+    seed = int(rng.integers(2**31))
+    mg.manual_seed(seed)
+    model, optimizer = design()
+    if len(_layers(model)) <= DEPTH:
+        raise Wrong(f"Keep at least {DEPTH} hidden layers: the depth is the challenge.")
+    x, y = spirals(_layers(model)[0].weight.device, seed)
+    sizes, best = gradient_sizes(model, x, y), math.inf
+    with np.errstate(all="ignore"):
+        for _ in range(STEPS):
+            optimizer.zero_grad()
+            loss = ((model(x) - y) ** 2).mean()
+            if not math.isfinite(value := loss.item()):
+                raise Wrong(f"The loss blew up to {value}. Lower the gain, or the learning rate.")
+            if (best := min(best, value)) < TARGET:
+                return
+            loss.backward()
+            optimizer.step()
+    if sizes[0] < 1e-6:
+        advice = "That gradient has vanished. Change the activation, or raise the gain."
+    elif sizes[0] > 100:
+        advice = "That gradient has exploded. Lower the gain."
+    else:
+        advice = "A gradient does arrive. Try another learning rate, or optim.Adam."
+    raise Wrong(
+        f"The best loss in {STEPS} steps was {best:.3f}, and the target is {TARGET}.\n"
+        f"The first layer's gradient began at {sizes[0]:.0e}. {advice}"
+    )
