@@ -23,11 +23,10 @@ function decorate(element, { x, y, width, height }) {
   const ring = svg("rect", { class: "mg-ring", x, y, width, height, rx: 11 });
   const pill = svg("rect", { height: BADGE.height, y: -BADGE.height / 2, rx: BADGE.height / 2 });
   const label = svg("text", { x: -BADGE.padding / 2, y: 4 });
-  const corner = `translate(${x + width - 4} ${y - 3})`;
   const blank = element.querySelector("[data-gradient]");
   const gradient = svg("g", { class: "mg-gradient" });
   blank?.after(gradient);
-  const badge = svg("g", { class: "mg-badge", transform: corner }, pill, label);
+  const badge = svg("g", { class: "mg-badge" }, pill, label);
   element.append(ring);
   element.parentNode.append(badge); // last, so that no edge is drawn over it
   let painted = {};
@@ -38,6 +37,9 @@ function decorate(element, { x, y, width, height }) {
     element.dataset.state = badge.dataset.state = state;
     label.textContent = text;
     const size = text.length * BADGE.letter + BADGE.padding;
+    // At the top right corner, but clear of the middle, where an arrow comes in.
+    const right = Math.max(width - 4, width / 2 + 6 + size);
+    badge.setAttribute("transform", `translate(${x + right} ${y - 3})`);
     pill.setAttribute("x", -size);
     pill.setAttribute("width", size);
     if (blank) gradient.replaceChildren(...paintValue(value, blank));
