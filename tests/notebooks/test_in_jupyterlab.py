@@ -31,6 +31,9 @@ def move_every_other_control(lab):
     switches = ".widget-checkbox input, .widget-toggle-button, .widget-radio-box input"
     for switch in page.locator(switches).all():
         switch.click()
+    for box in page.locator(".widget-text input[type=text]").all():
+        box.fill(box.input_value().rpartition(" ")[0])  # all but its last word
+        box.press("Enter")
     lab.wait_until_idle()
     for last in page.locator(".mg-stepper").get_by_role("button", name="Last", exact=True).all():
         if last.is_visible() and last.is_enabled():
