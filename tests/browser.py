@@ -110,7 +110,10 @@ class LabServer:
         with (home / "log").open("w") as log:
             self.process = subprocess.Popen(
                 [sys.executable, "-m", "jupyterlab", *options],
-                env=os.environ | {name: str(home / name) for name in folders},
+                # Idle BLAS threads spin, and would starve the browser on a small machine.
+                env=os.environ
+                | {name: str(home / name) for name in folders}
+                | {"OPENBLAS_NUM_THREADS": "1"},
                 cwd=self.root,
                 stdout=log,
                 stderr=log,

@@ -71,6 +71,9 @@ def test_it_runs_as_shipped_and_no_blank_passes(path, tmp_path):
     notebook = read(path)
     notebook.cells.append(extra_cell(MOVE_EVERY_CONTROL))
     assert execute(notebook, tmp_path) < CPU_SECONDS
+    for output in (output for cell in notebook.cells for output in cell.get("outputs", ())):
+        shown = output.get("data", {})
+        assert len(shown) != 1 or not shown.get("text/plain", "").startswith("<Figure")
     for exercise in exercises(notebook):
         assert verdict(notebook.cells[exercise.position]).startswith(("○", "✗")), exercise.name
 
