@@ -107,7 +107,8 @@ def _draw_boundary(axes: Axes, answers: Any, x: mg.Tensor, y: mg.Tensor) -> None
     axes.imshow(answers, extent=extent, origin="lower", alpha=0.6, **colours)
     if answers.min() < -0.01 and answers.max() > 0.01:  # otherwise there is no boundary to speak of
         axes.contour(answers, levels=[0], extent=extent, colors="k", linewidths=1)
-    axes.scatter(*x.numpy().T, c=y.numpy().ravel(), s=12, **colours)
+    across, up = x.numpy().T
+    axes.scatter(across, up, c=y.numpy().ravel(), s=12, **colours)
     axes.set(xticks=[], yticks=[])
 
 
