@@ -1,0 +1,259 @@
+"""The graph interface, checks and plot of lesson 3: why must a node wait?
+
+A `Node` here is a plain face on one of the engine's nodes. Its edges are the recorded ones, and
+its rules are the registered ones, so a student's loop does the engine's real work.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+import minigrad as mg
+from minigrad.core.rules import argument
+
+from .marking import Blank, Wrong, compare, exercise
+
+BLUE, ORANGE = "#2b6cb0", "#dd6b20"
+DEEP = 10_000
+
+
+class Node:
+    """One step of a graph of scalars: `inputs`, `rules(g)` and `sequence`."""
+
+    def __init__(self, recorded: Any, name: str) -> None:
+        self._recorded = recorded
+        self._inputs: list[Node] = []
+        self._referee: _Referee | None = None
+        self.name = name
+        self.sequence: int = recorded.sequence
+        self.runs = 0
+
+    @property
+    def inputs(self) -> list[Node]:
+        """The node at the end of each edge. A node that is used twice is listed twice."""
+        if self._referee:
+            self._referee.looked()
+        return list(self._inputs)
+
+    def rules(self, g: float) -> list[float]:
+        """Given this node's gradient, the gradient to send along each edge."""
+        self.runs += 1
+        if self._referee:
+            self._referee.ran(self, g)
+        node, sent = self._recorded, []
+        for position in node.edges:
+            rule = node.op.rule_for(position)
+            saved = [argument(node, *read) for read in rule.reads]
+            sent.append(float(rule.function(np.asarray(g, dtype=float), *saved)))
+        return sent
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def _nodes(loss: mg.Tensor, names: dict[str, mg.Tensor]) -> dict[Any, Node]:
+    """A face for each of the engine's nodes behind `loss`, whose own comes first."""
+    known = {t.autograd_meta.node: name for name, t in {"loss": loss, **names}.items()}
+    nodes: dict[Any, Node] = {}
+    stack: list[Any] = [loss.autograd_meta.node]
+    while stack:
+        if (recorded := stack.pop()) is not None and recorded not in nodes:
+            nodes[recorded] = Node(recorded, known.get(recorded, recorded.name))
+            stack += [source for source, _ in recorded.next_functions]
+    for recorded, node in nodes.items():
+        node._inputs = [nodes[source] for source, _ in recorded.next_functions if source]
+    return nodes
+
+
+def graph(loss: mg.Tensor, /, **names: mg.Tensor) -> Node:
+    """The node of `loss`, from which the others can be reached. `names` are for printing."""
+    return _nodes(loss, names)[loss.autograd_meta.node]
+
+
+class _Referee:
+    """Watches a student's walk over one graph, and stops it at the first wrong move."""
+
+    def __init__(self, about: str, tensors: dict[str, mg.Tensor]) -> None:
+        self.about, self.loss = about, tensors["loss"]
+        faces = _nodes(self.loss, tensors)
+        self.faces, self.nodes = faces, list(faces.values())
+        self.root = self.nodes[0]
+        self.uses = Counter(source for node in self.nodes for source in node._inputs)
+        self.arrived: Counter[Node] = Counter()
+        self.looks = 0
+        named = [t for t in tensors.values() if t.autograd_meta.node in faces]
+        gradients = mg.grad(self.loss, named, retain_graph=True)
+        self.gradients = {
+            faces[t.autograd_meta.node]: g.item() for t, g in zip(named, gradients, strict=True)
+        }
+        for node in self.nodes:
+            node._referee = self
+
+    def wrong(self, message: str) -> Wrong:
+        return Wrong(f"{message}\nTried with {self.about}.")
+
+    def looked(self) -> None:
+        self.looks += 1
+        if self.looks > 20 * len(self.nodes):  # or the kernel would hang on stacked diamonds
+            raise self.wrong(
+                f"Stopped after {self.looks:,} looks at the inputs of {len(self.nodes):,} nodes. "
+                "That follows every path. Go on from a node only the first time you meet it."
+            )
+
+    def ran(self, node: Node, g: float) -> None:
+        if node.runs > 1:
+            raise self.wrong(f"The rules of {node} ran twice. Run each node once, with its sum.")
+        if self.arrived[node] < self.uses[node]:
+            raise self.wrong(
+                f"{node} ran with {self.arrived[node]} of its {self.uses[node]} gradients. It "
+                "must wait: a node is ready only when its count reaches 0."
+            )
+        self.compare(node, g)
+        self.arrived.update(node._inputs)
+
+    def compare(self, node: Node, g: Any) -> None:
+        if node in self.gradients:
+            hint = "Give the rules the node's own gradient, and pass on what they return."
+            if self.uses[node] > 1:
+                hint = f"It is sent {self.uses[node]} gradients. Add them: do not overwrite."
+            try:
+                compare(f"The gradient of {node}", g, self.gradients[node], hint=hint)
+            except Wrong as wrong:
+                raise self.wrong(str(wrong)) from None
+
+    def walk(self, answer: Callable[[Node], Any], kind: type) -> Any:
+        try:
+            result = answer(self.root)
+        except RecursionError:
+            raise self.wrong("Python ran out of stack. Use a list and a while loop.") from None
+        if result is ...:
+            raise Blank("Replace the ... with your code.")
+        if not isinstance(result, kind):
+            raise Wrong(f"Return a {kind.__name__}, not {type(result).__name__}.")
+        return result
+
+
+def _small_graphs(rng: np.random.Generator) -> list[_Referee]:
+    """Each adds one difficulty, so the first failure is the simplest."""
+    a = mg.tensor(round(rng.uniform(0.2, 0.9), 2), requires_grad=True)
+    b, at = 3 * a, f"a = {a.item()}; b = 3 * a"
+    c, d = mg.sin(b), 5 * b
+    e = mg.tanh(c)
+    return [
+        _Referee(f"{at}; loss = sin(b)", {"loss": c, "b": b, "a": a}),
+        _Referee(
+            f"a diamond: {at}; c = sin(b); d = 5 * b; loss = c * d",
+            {"loss": c * d, "d": d, "c": c, "b": b, "a": a},
+        ),
+        _Referee(f"one input used twice: {at}; loss = b * b", {"loss": b * b, "b": b, "a": a}),
+        _Referee(
+            f"a shortcut: {at}; c = sin(b); e = tanh(c); loss = b * e",
+            {"loss": b * e, "e": e, "c": c, "b": b, "a": a},
+        ),
+    ]
+
+
+def _random_graph(rng: np.random.Generator) -> _Referee:
+    values = [mg.tensor(rng.uniform(0.5, 1), requires_grad=True) for _ in range(3)]
+    for _ in range(12):
+        other = values[rng.integers(len(values))]
+        values.append(mg.sin(values[-1]) + other if rng.random() < 0.5 else other * values[-1])
+    tensors = {f"v{number}": value for number, value in enumerate(values[:-1])}
+    return _Referee("a random graph", {"loss": values[-1], **tensors})
+
+
+def _large_graphs(rng: np.random.Generator) -> list[_Referee]:
+    a = tower = chain = mg.tensor(rng.uniform(0.5, 1), requires_grad=True)
+    for _ in range(50):
+        tower = 0.25 * tower + 0.75 * tower
+    for factor in rng.uniform(0.999, 1.001, DEEP).tolist():
+        chain = chain * factor
+    return [
+        _Referee("50 diamonds in a row", {"loss": tower, "a": a}),
+        _Referee(f"a chain {DEEP:,} deep", {"loss": chain, "a": a}),
+    ]
+
+
+def _graphs(rng: np.random.Generator) -> Iterator[_Referee]:
+    yield from _small_graphs(rng)
+    yield _random_graph(rng)
+    yield from _large_graphs(rng)  # built only for an answer that has come this far
+
+
+@exercise(f"Every count is right, on diamonds and on a chain {DEEP:,} deep.")
+def check_count_uses(rng: np.random.Generator, count_uses: Callable[..., Any]) -> None:
+    for referee in _graphs(rng):
+        counts = referee.walk(count_uses, dict)
+        if not referee.looks:
+            raise Blank("Replace the ... with a loop that follows the edges.")
+        for node in sorted(referee.nodes, key=lambda node: -node.sequence):
+            got, due = counts.get(node, 0), referee.uses[node]
+            if got == due:
+                continue
+            if got > due:
+                advice = "An edge was counted again. Go on from a node only the first time."
+            elif got:
+                advice = "Count every edge, even one to a node that you have met."
+            else:
+                advice = "It was never reached. Put each new node on the stack."
+            raise referee.wrong(f"The count of {node} is {got}, but should be {due}.\n{advice}")
+
+
+@exercise(
+    f"The engine's gradients, with no node run twice: on a shortcut, a random graph, 50 diamonds "
+    f"in a row and a chain {DEEP:,} deep."
+)
+def check_backward(rng: np.random.Generator, backward: Callable[..., Any]) -> None:
+    for referee in _graphs(rng):
+        grads = referee.walk(backward, dict)
+        if not referee.root.runs:
+            raise Blank("Replace the ... with the loop. It needs your count_uses, from above.")
+        for node in referee.gradients:
+            if node not in grads:
+                raise referee.wrong(
+                    f"No gradient reached {node}. Take 1 from a node's count at each arrival, "
+                    "and put it in the queue when the count reaches 0."
+                )
+            referee.compare(node, grads[node])
+
+
+@exercise("That is the order of the engine's own steps, node for node.")
+def check_engine_order(rng: np.random.Generator, engine_order: Callable[..., Any]) -> None:
+    for referee in [*_small_graphs(rng), _random_graph(rng)]:
+        order = referee.walk(engine_order, list)
+        due = [referee.faces[step.node] for step in mg.backward_steps(referee.loss)]
+        if len(order) != len(due) or set(order) != set(due):
+            raise referee.wrong(f"List each of the {len(due)} nodes once. You gave {order}.")
+        for step, (got, wanted) in enumerate(zip(order, due, strict=True), 1):
+            if got is not wanted:
+                advice = "Of the nodes that are left, it takes the one that was made last."
+                if all(p.sequence < q.sequence for p, q in pairwise(order)):
+                    advice = "That is the forward order. Backward starts at the loss."
+                raise referee.wrong(f"At step {step} the engine runs {wanted}, not {got}. {advice}")
+
+
+def plot_runs(
+    build: Callable[[int], mg.Tensor], walk: Callable[[Node], Any], diamonds: int
+) -> Figure:
+    """How many times `walk`, and the engine, run each node of `build(diamonds)`."""
+    loss = build(diamonds)
+    faces = _nodes(loss, {})
+    walk(faces[loss.autograd_meta.node])
+    steps = Counter(step.node for step in mg.backward_steps(loss))
+    theirs, ours = [faces[node].runs for node in steps], list(steps.values())
+
+    figure = Figure(figsize=(8, 3), layout="constrained")
+    axes = figure.subplots()
+    axes.bar(range(len(steps)), theirs, color=BLUE, label=f"recursion: {sum(theirs):,} runs")
+    axes.plot(ours, "o", color=ORANGE, markersize=5, label=f"the engine: {sum(ours):,} runs")
+    axes.set_xticks([0, len(steps) - 1], ["loss", "leaf"])
+    axes.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    axes.set(xlabel=f"the {len(steps)} nodes", ylabel="times that the node ran")
+    axes.legend(loc="upper left", frameon=False)
+    return figure
