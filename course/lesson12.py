@@ -194,5 +194,6 @@ def plot_live_bytes(forward: mg.Program, x: mg.Tensor) -> Figure:
     axes.axvspan(len(forward.ops) + 0.5, len(both.ops) + 0.5, color="#805ad5", alpha=0.08)
     axes.set(xlabel="ops run (gradient ops are shaded)", ylabel="arrays alive after the op")
     axes.set_ylim(bottom=0)
+    axes.locator_params(integer=True)
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return figure
