@@ -115,7 +115,7 @@ def plot_parabola(f: Callable[[Any], Any], start: float) -> Figure:
     axes.plot(start + step, parabola(step), "v", color=ORANGE, label="where it is flat")
     axes.axvline(start + step, color=ORANGE, linestyle=":")
     axes.set(xlabel="x", xlim=(-2.6, 2.6), ylim=(-2.5, 3))
-    axes.set_title(f"f′ = {slope:.3g},  f″ = {bend:.3g},  next x = {start + step:.3f}", size=11)
+    axes.set_title(f"slope {slope:.3g},  bend {bend:.3g},  next x = {start + step:.3f}", size=11)
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return figure
 
