@@ -95,7 +95,9 @@ class Frames:
         elif scope.kind == "rule":
             name = self._names.get(details["sequence"])
             frame.title = f"order {scope.order}"
-            frame.detail = f"rule of {scope.label}" + f" ({name})" * bool(name)
+            # A leaf has no rule. What is made there is the copy that the caller gets.
+            source = "handed to a leaf" if scope.label == "leaf" else f"rule of {scope.label}"
+            frame.detail = source + f" ({name})" * bool(name)
         self.all.append(frame)
         return frame
 
