@@ -11,7 +11,7 @@ import numpy as np
 
 from .core.backward import as_tensors, grad
 from .core.modes import enable_grad
-from .core.sparse import SparseRows
+from .core.sparse import as_dense
 from .core.tensor import Tensor
 from .ops.creation import ones_like, zeros, zeros_like
 from .ops.shape import stack
@@ -103,7 +103,7 @@ def dense_gradients(
         gradients = grad(outputs, wanted, weights, retain_graph, create_graph, allow_unused=True)
         found = {id(x): g for x, g in zip(wanted, gradients, strict=True) if g is not None}
     results = [found[id(x)] if id(x) in found else zeros_like(x) for x in xs]
-    return [g.to_dense() if isinstance(g, SparseRows) else g for g in results]
+    return [as_dense(g) for g in results]
 
 
 def _fresh(inputs: Any, create_graph: bool) -> list[Tensor]:

@@ -113,6 +113,8 @@ class Op:
 
     def plan(self, wanted: tuple[int, ...], count: int) -> Plan:
         """What to save and run for the gradients of the `wanted` ones among `count` operands."""
+        if wanted in self.plans:
+            return self.plans[wanted]
         needed, saves = set(map(self.rule_for, wanted)), set[int]()
         for key in (key for rule in needed for key in rule.saves):
             saves.update(range(count)[key] if isinstance(key, slice) else [key])

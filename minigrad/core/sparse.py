@@ -141,6 +141,11 @@ class SparseRows:
         return f"SparseRows(rows={self.rows}, values={self.values}, height={self.height})"
 
 
+def as_dense(gradient: Any) -> Any:
+    """SparseRows as a tensor, and anything else as it is."""
+    return gradient.to_dense() if isinstance(gradient, SparseRows) else gradient
+
+
 def check_rows(rows: Any, height: int) -> None:
     if device_of(rows) == "cpu" and np.size(rows) and not 0 <= rows.min() <= rows.max() < height:
         outside = rows[(rows < 0) | (rows >= height)][0]

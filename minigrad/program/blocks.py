@@ -30,7 +30,9 @@ def cond(
     arms, results, homes = [], [], []
     for function, runs in ((true_fn, taken), (false_fn, not taken)):
         with tracer.sub_block([], runs) as arm:
-            inner = [tracer.value(tracer.variable(x)) if _is_array(x) else x for x in given]
+            inner = [
+                tracer.value(tracer.variable(x)) if isinstance(x, TensorArray) else x for x in given
+            ]
             results.append(function(*rebuild(operands, inner)))
             homes.append(_homes(tracer, given, inner, leaves(results[-1])))
             arm.close(as_variables(tracer, leaves(results[-1]), pred.device))
@@ -108,10 +110,6 @@ def as_variables(tracer: Tracer, values: list[Any], device: str) -> list[Variabl
                 "TensorArrays, alone or in tuples, lists and dicts."
             )
     return variables
-
-
-def _is_array(value: Any) -> bool:
-    return isinstance(value, TensorArray)
 
 
 def _nones(value: Any) -> list[bool]:

@@ -18,7 +18,7 @@ from ..core.modes import current, enable_grad, switch
 from ..core.node import OUT
 from ..core.op import find_op
 from ..core.rules import call_guarded, check_count, fit, require_explained
-from ..core.sparse import SparseRows
+from ..core.sparse import as_dense
 from ..core.tensor import Tensor, as_tuple
 from ..derivatives import dense_gradients
 from ..ops.creation import zeros_like
@@ -100,7 +100,7 @@ def sweep(
         if instruction.stops_gradient or active.isdisjoint(instruction.inputs):
             continue  # no wanted variable lies behind it, so its gradient ops are left out
         tracer.gradient_of = instruction
-        g = [_dense(_total(tracer, arrived[output])) for output in instruction.outputs]
+        g = [as_dense(_total(tracer, arrived[output])) for output in instruction.outputs]
         if any(each is not None for each in g):
             for variable, gradient in _vjp(tracer, instruction, g, active):
                 if gradient is not None and variable in active:
@@ -140,10 +140,6 @@ def _total(tracer: Tracer, gradients: list[Gradient]) -> Gradient:
     return total
 
 
-def _dense(gradient: Gradient) -> Gradient:
-    return gradient.to_dense() if isinstance(gradient, SparseRows) else gradient
-
-
 def add(tracer: Tracer, a: Any, b: Any) -> Any:
     if isinstance(a, Tensor):
         return a + b
@@ -152,7 +148,7 @@ def add(tracer: Tracer, a: Any, b: Any) -> Any:
 
 def or_zeros(tracer: Tracer, gradient: Gradient, like: Variable) -> Any:
     if gradient is not None:
-        return _dense(gradient)
+        return as_dense(gradient)
     if isinstance(like.type, ArrayType):
         return tracer.value(tracer.empty_array())
     if like.dynamic:

@@ -9,7 +9,7 @@ from collections import defaultdict
 
 from ...core.meta import AutogradMeta
 from ...core.sites import line_at
-from ...core.sparse import SparseRows
+from ...core.sparse import SparseRows, as_dense
 from ...core.tensor import Tensor, unwrap
 from ..values import format_number
 from .case import Case, has_run, listed, node_of, op_of, operands
@@ -63,10 +63,7 @@ def check_stale(case: Case) -> None:
 
 def _exceeds_latest_pass(parameter: AutogradMeta) -> bool:
     """Clipping only moves elements toward zero. Anything else came from another pass."""
-    total, latest = (
-        unwrap(each.to_dense() if isinstance(each, SparseRows) else each)
-        for each in (parameter.grad, parameter.last_grad)
-    )
+    total, latest = (unwrap(as_dense(each)) for each in (parameter.grad, parameter.last_grad))
     return bool(((abs(total) > abs(latest) * (1 + ROUNDING)) | (total * latest < 0)).any())
 
 
