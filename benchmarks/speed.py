@@ -1,4 +1,4 @@
-"""Forward plus backward, beside PyTorch, HIPS autograd, MyGrad and hand-written NumPy.
+"""Forward plus backward, beside PyTorch, HIPS autograd, MyGrad, NumPy and our first release.
 
     python benchmarks/speed.py [--gpu] [--threads N] [--seconds S] [words of a row ...]
 
@@ -7,16 +7,20 @@ them, and each figure is the median over the turns of minigrad's time divided by
 """
 
 import argparse
-import compileall
-import functools
+import gc
+import importlib
+import io
 import platform
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 import tracemalloc
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 ROOT = Path(__file__).parent.parent
@@ -28,34 +32,42 @@ from workloads import Runs  # noqa: E402
 
 from minigrad.core.devices import array_module  # noqa: E402
 
-LARGE_MLP = functools.partial(workloads.mlp, [784, 256, 256, 10], 128)
+RELEASE = "37951f9"  # the first release, which is timed as one more peer
 
+CHAIN_TARGETS = {"PyTorch": 1, "autograd": 0.4, "MyGrad": 0.4}
+LARGE_MLP = "MLP 784-256-256-10, batch 128"
 
-def imports(device: str) -> Runs:
-    compileall.compile_dir(ROOT / "minigrad", quiet=1)  # as pip does when it installs
-
-    def runner(module: str) -> Callable[[], list[Any]]:
-        command = [sys.executable, "-c", f"import {module}"]
-        return lambda: subprocess.run(command, check=True, cwd=ROOT) and []
-
-    return {"minigrad": runner("minigrad"), "import numpy": runner("numpy")}
-
-
-ROWS: dict[str, tuple[Callable[[str], Runs], dict[str, float]]] = {
-    "chain of 900 elementwise ops": (
-        workloads.chain,
-        {"PyTorch": 1, "autograd": 0.4, "MyGrad": 0.4},
+# Each row's workload, its arguments, and the most that it may take of each peer's time.
+ROWS: dict[str, tuple[str, tuple[Any, ...], dict[str, float]]] = {
+    "chain of 900 ops on 0-d tensors": ("chain", ((),), {RELEASE: 0.6}),
+    "chain of 900 ops on 8 elements": ("chain", ((8,),), {RELEASE: 0.8, **CHAIN_TARGETS}),
+    "MLP 2-16-16-1, batch 32": ("mlp", ([2, 16, 16, 1], 32), {RELEASE: 0.7, "PyTorch": 0.8}),
+    LARGE_MLP: ("mlp", ([784, 256, 256, 10], 128), {RELEASE: 1.05, "NumPy": 1.1}),
+    "small CNN, batch 64": ("cnn", (), {RELEASE: 1.05, "PyTorch": 2.5}),
+    "2-layer transformer": ("transformer", (), {RELEASE: 1.05, "PyTorch": 1.5}),
+    "sparse embedding and SGD, 1,000,000 rows": (
+        "sparse_step",
+        (),
+        {RELEASE: 1.05, "10,000 rows": 1.5},
     ),
-    "MLP 2-16-16-1, batch 32": (
-        functools.partial(workloads.mlp, [2, 16, 16, 1], 32),
-        {"PyTorch": 0.8},
-    ),
-    "MLP 784-256-256-10, batch 128": (LARGE_MLP, {"NumPy": 1.1}),
-    "small CNN, batch 64": (workloads.cnn, {"PyTorch": 2.5}),
-    "2-layer transformer": (workloads.transformer, {"PyTorch": 1.5}),
-    "sparse embedding and SGD, 1,000,000 rows": (workloads.sparse_step, {"10,000 rows": 1.5}),
-    "`import minigrad`": (imports, {"import numpy": 1.3}),
+    "`import minigrad`": ("imports", (), {RELEASE: 1.05, "import numpy": 1.3}),
 }
+
+
+def released_workloads(folder: str) -> ModuleType:
+    """The workloads again, on the engine of the first release. It comes out of git's history."""
+    archive = subprocess.check_output(
+        ["git", "archive", "--format=zip", RELEASE, "minigrad"], cwd=ROOT
+    )
+    zipfile.ZipFile(io.BytesIO(archive)).extractall(folder)
+    names = [name for name in sys.modules if name.partition(".")[0] in ("minigrad", "workloads")]
+    ours = {name: sys.modules.pop(name) for name in names}
+    sys.path.insert(0, folder)
+    try:
+        return importlib.import_module("workloads")
+    finally:
+        sys.path.remove(folder)
+        sys.modules.update(ours)
 
 
 def require_agreement(runs: Runs) -> None:
@@ -81,6 +93,9 @@ def take_turns(runs: Runs, seconds: float, wait: Callable[[], None]) -> dict[str
         wait()
         return (time.perf_counter() - start) / repeats
 
+    # Or one library's turns could keep paying for the collector's walk over all that is imported.
+    gc.collect()
+    gc.freeze()
     repeats = {name: max(1, round(0.03 / timed(run, 1))) for name, run in runs.items()}
     times: dict[str, list[float]] = {name: [] for name in runs}
     end = time.perf_counter() + seconds
@@ -129,10 +144,13 @@ def main() -> None:
         f"{np.__version__}, PyTorch {torch.__version__ if torch else 'left out'}\n\n"
         "| work, float32 | minigrad | against its target | against the others |\n|---|---|---|---|"
     )
-    for work, (make, targets) in ROWS.items():
+    folder = tempfile.TemporaryDirectory()
+    released = released_workloads(folder.name)
+    for work, (name, arguments, targets) in ROWS.items():
         if options.words and not any(word in work for word in options.words):
             continue
-        runs = make(device)
+        runs = getattr(workloads, name)(*arguments, device)
+        runs[RELEASE] = getattr(released, name)(*arguments, device)["minigrad"]
         require_agreement(runs)
         times = take_turns(runs, options.seconds, wait)
         ours = times.pop("minigrad")
@@ -140,11 +158,10 @@ def main() -> None:
         report(
             work, f"{statistics.median(ours) * 1e3:.3g} ms", ratios, {} if options.gpu else targets
         )
-        if make is LARGE_MLP and not options.gpu:
-            mine, by_hand = peak_bytes(runs["minigrad"]), peak_bytes(runs["NumPy"])
-            report(
-                "its peak memory", f"{mine / 1e6:.2f} MB", {"NumPy": mine / by_hand}, {"NumPy": 1.2}
-            )
+        if work == LARGE_MLP and not options.gpu:
+            mine, targets = peak_bytes(runs["minigrad"]), {RELEASE: 1.05, "NumPy": 1.2}
+            ratios = {peer: mine / peak_bytes(runs[peer]) for peer in targets}
+            report("its peak memory", f"{mine / 1e6:.2f} MB", ratios, targets)
 
 
 if __name__ == "__main__":

@@ -4,9 +4,14 @@ A workload maps a library's name to a function that runs forward and backward on
 the gradients. minigrad and PyTorch run the very same model code.
 """
 
+import compileall
 import importlib.util
 import itertools
+import math
+import subprocess
+import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,7 +29,7 @@ torch, autograd, mygrad = peer("torch"), peer("autograd"), peer("mygrad")
 
 Runs = dict[str, Callable[[], list[Any]]]
 
-random = np.random.default_rng(0)
+random = np.random.default_rng(0)  # speed.py loads this file once more, on the first release
 
 
 def set_up(threads: int, device: str) -> None:
@@ -86,8 +91,8 @@ def with_numpy_peers(loss: Callable[..., Any], weights: list[Any]) -> Runs:
     return runs
 
 
-def chain(device: str) -> Runs:
-    start = np.linspace(-1, 1, 8, dtype=np.float32)
+def chain(shape: tuple[int, ...], device: str) -> Runs:
+    start = np.linspace(-1, 1, math.prod(shape), dtype=np.float32).reshape(shape)
 
     def loss(library: Any, weights: list[Any]) -> Any:
         (y,) = weights
@@ -241,3 +246,14 @@ def sparse_step(device: str) -> Runs:
         return run
 
     return {"minigrad": runner(1_000_000), "10,000 rows": runner(10_000)}
+
+
+def imports(device: str) -> Runs:
+    package = Path(mg.__file__).parent
+    compileall.compile_dir(package, quiet=1)  # as pip does when it installs
+
+    def runner(module: str) -> Callable[[], list[Any]]:
+        command = [sys.executable, "-c", f"import {module}"]
+        return lambda: subprocess.run(command, check=True, cwd=package.parent) and []
+
+    return {"minigrad": runner("minigrad"), "import numpy": runner("numpy")}

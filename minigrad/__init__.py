@@ -3,24 +3,34 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from . import linalg
+from . import aliases, linalg  # noqa: F401
+from .autograd.anomaly import detect_anomaly
+from .autograd.define import define_op
+from .autograd.grad import grad
+from .autograd.modes import enable_grad, is_grad_enabled, no_grad, set_grad_enabled, use_accumulator
+from .autograd.sparse import SparseRows
+from .autograd.steps import backward_steps
 from .checkpoints import checkpoint
 from .checks import gradcheck, gradgradcheck
 from .control_flow import cond, conditional_block, while_loop
-from .core.accumulators import use_accumulator
-from .core.anomaly import detect_anomaly
-from .core.backward import grad
-from .core.modes import enable_grad, is_grad_enabled, no_grad
-from .core.op import define_op
-from .core.sparse import SparseRows
-from .core.steps import backward_steps
-from .core.tensor import Tensor, tensor
+from .core.tensor import Tensor
 from .derivatives import hessian, hvp, jacobian, jvp, vjp
 from .ops.arithmetic import add, divide, multiply, negative, power, subtract
 from .ops.compare import equal, greater, greater_equal, less, less_equal, not_equal
 from .ops.conv import conv2d, max_pool2d
 from .ops.copies import astype
-from .ops.creation import arange, eye, full, full_like, linspace, ones, ones_like, zeros, zeros_like
+from .ops.creation import (
+    arange,
+    eye,
+    full,
+    full_like,
+    linspace,
+    ones,
+    ones_like,
+    tensor,
+    zeros,
+    zeros_like,
+)
 from .ops.einsum import einsum
 from .ops.elementwise import (
     abs,
@@ -157,6 +167,7 @@ __all__ = [
     "relu",
     "reshape",
     "save",
+    "set_grad_enabled",
     "sigmoid",
     "sign",
     "sin",

@@ -13,14 +13,16 @@ from typing import Any
 
 import numpy as np
 
+from .autograd.modes import node_behind, switch
 from .core.devices import Array, module_of, move
-from .core.meta import Version
-from .core.modes import Scope, current, switch
+from .core.modes import DEFAULTS, Scope, add_setting, current
 from .core.node import Node, Saved, clock
 from .core.sites import line_at, user_site
 from .core.tensor import Tensor, wrap
 from .nested import leaves, rebuild
 from .random import generator, rewound
+
+add_setting("region", None)
 
 
 def checkpoint(f: Callable[..., Any], *inputs: Any) -> Any:
@@ -33,11 +35,7 @@ def checkpoint(f: Callable[..., Any], *inputs: Any) -> Any:
     if not mode.grad_enabled or mode.tracer is not None:
         return f(*inputs)
     region = Region(f, inputs)
-    # In nested checkpoints, a node belongs to the innermost.
-    others = tuple(callback for callback in mode.on_node if not isinstance(callback, Region))
-    scope = Scope("checkpoint", getattr(f, "__name__", type(f).__name__), site=region.site)
-    with switch(scope=scope, on_node=(*others, region)):
-        return f(*inputs)
+    return region.run(inputs, current.mode.apply)
 
 
 class Region:
@@ -57,7 +55,20 @@ class Region:
         self.count = 0
         self.rerun: list[Node] | None = None
 
-    def __call__(self, node: Node, outputs: tuple[Tensor, ...]) -> None:
+    def run(self, inputs: tuple[Any, ...], inner: Callable[..., Any]) -> Any:
+        def apply(*call: Any) -> Any:
+            result = inner(*call)
+            # In nested checkpoints, a node belongs to the innermost.
+            if current.mode.region is self and (node := node_behind(result)):
+                self._made(node)
+            return result
+
+        scope = Scope(
+            "checkpoint", getattr(self.f, "__name__", type(self.f).__name__), {"site": self.site}
+        )
+        return switch(apply=apply, scope=scope, region=self, grad_enabled=True).run(self.f, *inputs)
+
+    def _made(self, node: Node) -> None:
         if self.rerun is not None:
             self.rerun.append(node)
             return
@@ -74,8 +85,8 @@ class Region:
                 raise self._differs("An input has been changed in place since the first run.")
         nodes = self.rerun = []
         try:
-            with switch(grad_enabled=True, on_node=(self,)), rewound(self.random_state):
-                self.f(*self.inputs)
+            with rewound(self.random_state):
+                self.run(self.inputs, DEFAULTS["apply"])
         finally:
             self.rerun = None
         for number, position, reference in self.dropped:
@@ -125,9 +136,6 @@ class Dropped(Saved):
 
     def drop_again(self) -> None:
         self.array = None
-
-    def keep_private_copy(self) -> None:
-        self.version, self.count = Version(), 0  # the second run will make the copy
 
     def matches(self, array: Array) -> bool:
         if (array.shape, array.dtype) != self.layout:

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .core.backward import as_tensors
-from .core.modes import enable_grad
+from .autograd.grad import as_tensors
+from .autograd.modes import enable_grad
 from .core.tensor import Tensor
 from .derivatives import dense_gradients
 

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from .autograd.modes import switch
 from .core.devices import NUMBERS, is_array
-from .core.modes import Scope, current, switch
+from .core.modes import Scope, current
 from .core.sites import user_site
 from .core.tensor import Tensor, unwrap
 from .nested import leaves, outline, rebuild
@@ -40,7 +41,7 @@ def cond(
 
     taken = bool(pred)
     arms = tuple(getattr(fn, "__name__", "function") for fn in (true_fn, false_fn))
-    with switch(scope=Scope("cond", "cond", taken=taken, site=user_site(), arms=arms)):
+    with switch(scope=Scope("cond", "cond", {"taken": taken, "site": user_site(), "arms": arms})):
         result = (true_fn if taken else false_fn)(*operands)
         if current.mode.tracer is not None:
             return _captured_exit(result, operands)
@@ -105,11 +106,11 @@ def while_loop(
     state = _as_tuple(state, "state")
     if current.mode.tracer is not None:
         return current.mode.tracer.while_loop(cond_fn, body_fn, state)
-    with switch(scope=Scope("while", "while_loop", site=user_site())):
+    with switch(scope=Scope("while", "while_loop", {"site": user_site()})):
         for turn in itertools.count():
             if not check_condition(cond_fn(*state)):
                 break
-            with switch(scope=Scope("turn", f"turn {turn}", index=turn)):
+            with switch(scope=Scope("turn", f"turn {turn}", {"index": turn})):
                 state = next_state(state, body_fn(*state))
     return state
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from .core.backward import as_tensors, grad
-from .core.modes import enable_grad
-from .core.sparse import as_dense
+from .autograd.grad import as_tensors, grad
+from .autograd.modes import enable_grad
+from .autograd.sparse import as_dense
 from .core.tensor import Tensor
 from .ops.creation import ones_like, zeros, zeros_like
 from .ops.shape import stack

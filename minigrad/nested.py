@@ -33,3 +33,8 @@ def _rebuild(like: Any, items: Iterator[Any]) -> Any:
         make = getattr(like, "_make", type(like))  # a named tuple has _make
         return make([_rebuild(item, items) for item in like])
     return next(items)
+
+
+def as_tuple(value: Any) -> tuple[Any, ...]:
+    """One result or several, as several."""
+    return tuple(value) if isinstance(value, (tuple, list)) else (value,)

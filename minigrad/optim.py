@@ -13,10 +13,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
-from .core import views
+from .autograd.modes import enable_grad
+from .autograd.sparse import SparseRows
 from .core.devices import Array, module_of
-from .core.modes import enable_grad
-from .core.sparse import SparseRows
 from .core.tensor import Tensor, wrap
 
 __all__ = ["SGD", "Adam", "AdamW", "Optimizer"]
@@ -94,7 +93,7 @@ class Optimizer:
                 else:
                     step, averages = self._advance(parameter, group)
                     self._update(parameter._data, grad._data, averages, step, group)
-                views.mark_written(parameter)
+                parameter._meta.version.count_write()
         return loss
 
     def _step_rows(self, parameter: Tensor, grad: SparseRows, group: Group) -> None:

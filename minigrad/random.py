@@ -14,10 +14,11 @@ from typing import Any
 
 import numpy as np
 
-from .core.devices import Array, ArrayModule, Shape, array_module
-from .core.modes import current, no_grad
-from .core.op import Op, Value, define_op
-from .core.tensor import Tensor, wrap
+from .autograd.define import define_op
+from .autograd.modes import no_grad
+from .core.devices import Array, ArrayModule, Shape, Value, array_module
+from .core.op import Op
+from .core.tensor import Tensor
 
 
 @functools.cache  # made on first use, since numpy.random is slow to import
@@ -94,10 +95,7 @@ def _draw(
     device: str | None = None,
     name: str | None = None,
 ) -> Tensor:
-    like = wrap(array_module(device or "cpu").zeros(0))
-    if current.mode.tracer is not None:
-        current.mode.tracer.created(like)
-    result: Tensor = op(like, **settings)
+    result: Tensor = op(Tensor(array_module(device or "cpu").zeros(0)), **settings)
     result.name = name
     return result.requires_grad_() if requires_grad else result
 

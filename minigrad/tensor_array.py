@@ -11,7 +11,8 @@ import operator
 from collections.abc import Iterable
 from typing import Any
 
-from .core.modes import current, no_grad
+from .autograd.modes import no_grad
+from .core.modes import current
 from .core.tensor import Tensor
 from .ops.blocks import array_read, array_slots, array_write
 from .ops.creation import zeros_like

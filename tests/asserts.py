@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from minigrad.autograd.sparse import SparseRows
 from minigrad.core.devices import move
-from minigrad.core.sparse import SparseRows
 from minigrad.core.tensor import Tensor
 
 

@@ -9,8 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ..core.devices import is_array, module_of
-from ..core.index import pattern_text
+from ..autograd.index import pattern_text
+from ..autograd.remembered import recall
+from ..autograd.several import SeveralNode
+from ..autograd.writes import InPlaceNode
+from ..core.devices import as_array, is_array, module_of
 from ..core.meta import AutogradMeta
 from ..core.node import Node
 from ..core.tensor import unwrap
@@ -21,7 +24,7 @@ from .values import summarise
 
 def glance(box: Box, meta: AutogradMeta) -> None:
     """Note whether the value and the gradient are finite, and how large a leaf's gradient is."""
-    value = meta.summary or meta.recall()
+    value = meta.notes.summary or recall(meta)
     gradient = meta.grad if meta.is_leaf or meta.last_grad is None else meta.last_grad
     box.finite = None if value is None else _is_finite(value)
     if gradient is None:
@@ -35,7 +38,7 @@ def glance(box: Box, meta: AutogradMeta) -> None:
 
 
 def _is_finite(value: Any) -> bool:
-    array = value if type(value) is np.ndarray else unwrap(value)
+    array = value if type(value) is np.ndarray else as_array(unwrap(value))
     if type(array) is not np.ndarray and not is_array(array):
         return not (value if isinstance(value, dict) else summarise(value)).get("nonfinite")
     if array.size == 1:
@@ -49,8 +52,8 @@ def has_run(meta: AutogradMeta) -> bool:
 
 
 def fill_leaf(box: Box, meta: AutogradMeta, users: list[AutogradMeta]) -> None:
-    value, nodes = meta.recall(), [user.node for user in users if user.node is not None]
-    if any(node.in_place and node.inputs[0] is meta for node in nodes):
+    value, nodes = recall(meta), [user.node for user in users if user.node is not None]
+    if any(isinstance(node, InPlaceNode) and node.inputs[0] is meta for node in nodes):
         value = meta.value  # a recorded write took over its memory: only a copy is still true
     elif any(meta.version.sequence > node.sequence for node in nodes):
         box.notes = ["changed since it was used"]
@@ -66,14 +69,16 @@ def fill_result(box: Box, meta: AutogradMeta, output_ran: bool) -> None:
     node = meta.node
     assert node is not None
     if node.name not in (*ARRAY_OPS, "block_exit"):
-        box.settings = (f"part {meta.slot} " * bool(node.layouts) + _settings(node)).strip()
-    value = meta.recall()
-    box.value = meta.summary or (NOT_KEPT if value is None else summarise(value))
+        box.settings = (
+            f"part {meta.slot} " * isinstance(node, SeveralNode) + _settings(node)
+        ).strip()
+    value = recall(meta)
+    box.value = meta.notes.summary or (NOT_KEPT if value is None else summarise(value))
     if isinstance(meta.last_grad, dict):
         box.gradient = meta.last_grad
     elif meta.last_grad is not None or meta.grad is not None:
         box.gradient = summarise(meta.grad if meta.last_grad is None else meta.last_grad)
-    elif meta.value is None and meta.summarise is None:
+    elif meta.value is None and meta.notes.summarise is None:
         box.gradient = NOT_KEPT if node.freed or output_ran else NOT_YET
     else:  # it would have kept a gradient, had one come
         box.gradient = summarise(None) if node.freed else NOT_YET

@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from ..autograd.recorded import order_of
 from ..core.modes import Scope
 from ..core.sites import line_at
 from ..nn.module import Module
@@ -81,7 +82,7 @@ class Frames:
     def _new(self, scope: Scope, parent: Frame | None) -> Frame:
         outer, depth = (parent.id, parent.depth + 1) if parent else (None, 1)
         frame = Frame(f"f{len(self.all)}", scope.kind, scope.label, outer, depth, scope.label)
-        frame.order, details = scope.order, scope.details
+        frame.order, details = order_of(scope), scope.details
         if "site" in details:
             frame.line = str(line_at(details["site"]))
         if scope.kind == "cond":
@@ -94,7 +95,7 @@ class Frames:
             frame.title = f"{name}: {scope.label}" if name else scope.label
         elif scope.kind == "rule":
             name = self._names.get(details["sequence"])
-            frame.title = f"order {scope.order}"
+            frame.title = f"order {order_of(scope)}"
             # A leaf has no rule. What is made there is the copy that the caller gets.
             source = "handed to a leaf" if scope.label == "leaf" else f"rule of {scope.label}"
             frame.detail = source + f" ({name})" * bool(name)

@@ -7,7 +7,7 @@ Inside `remember`, each one leaves a small summary behind.
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from ..core.modes import current, switch
+from ..autograd.modes import on_node
 from ..core.node import Node
 from ..core.tensor import Tensor, unwrap
 from .values import summarise
@@ -22,12 +22,13 @@ def remember() -> Iterator[None]:
     loss.backward()
     viz.draw(loss)
     """
-    with switch(on_node=(*current.mode.on_node, _keep_summaries)):
+    with on_node(_keep_summaries):
         yield
 
 
 def _keep_summaries(node: Node, outputs: Sequence[Tensor]) -> None:
     for output in outputs:
         meta = output._meta
-        if meta.value is None and meta.summarise is None:
-            meta.summary, meta.summarise = summarise(unwrap(output)), summarise
+        if meta.value is None and meta.notes.summarise is None:
+            summary = summarise(unwrap(output))
+            meta.notes = meta.notes._replace(summary=summary, summarise=summarise)

@@ -39,7 +39,7 @@ def find_names(
                 known.setdefault(id(value), name)
     names = {}
     for meta in metas:
-        array = meta.copied_from() if meta.copied_from is not None else None
+        array = meta.notes.copied_from() if meta.notes.copied_from is not None else None
         given = meta.name if meta.name and not meta.name.isspace() else None
         found = given or known.get(id(meta)) or known.get(id(array))
         if found:

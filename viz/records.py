@@ -12,6 +12,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
+from ..autograd.recorded import order_of
 from ..core.meta import AutogradMeta
 from ..core.node import Node
 from ..core.sites import line_at
@@ -59,7 +60,7 @@ def outline(
     users = find_users(output.autograd_meta, max_boxes, way_out)
     metas = forward_order(output.autograd_meta, users)
     ids = {meta: f"b{index}" for index, meta in enumerate(metas)}
-    sources = {meta: meta.cut[0]() for meta in metas if meta.cut}
+    sources = {meta: meta.notes.cut[0]() for meta in metas if meta.notes.cut}
     names, parameters = find_names([*metas, *filter(None, sources.values())])
     taken = set(names.values())
     spare_names = (name for n in itertools.count(1) if (name := f"t{n}") not in taken)
@@ -93,7 +94,11 @@ def outline(
             box.name = box.name or f"{row.array}[{row.slot}]" * (row.verb == "write")
         box.name = box.name or next(spare_names)
         if node is not None:
-            box.line, box.sequence, box.order = lines(node.site), node.sequence, node.order
+            box.line, box.sequence, box.order = (
+                lines(node.site),
+                node.sequence,
+                order_of(node.scope),
+            )
             by_sequence.setdefault(node.sequence, box.name)
             frame = frames.of(node.scope)
             box.frame = frame.id if frame else None
@@ -108,8 +113,8 @@ def outline(
         glance(box, meta)
         if meta in tokens:
             box.kind = "token"
-        if meta.cut:
-            source, box.line = sources[meta], lines(meta.cut[1])
+        if meta.notes.cut:
+            source, box.line = sources[meta], lines(meta.notes.cut[1])
             beyond = f"{box.id}_cut"
             if source in ids:
                 beyond = ids[source]

@@ -6,8 +6,8 @@ The work follows the rows touched, never the table's height.
 from collections.abc import Callable
 from typing import Any
 
+from ..autograd.sparse import Scatter, SparseRows
 from ..core.devices import Array, module_of
-from ..core.sparse import Scatter, SparseRows
 
 ROWS_SHOWN = 8  # of the touched rows, in each table
 FULL_HEIGHT = 12  # in a taller table, a run of untouched rows takes one line

@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..autograd.index import coordinate_grids
+from ..autograd.sparse import Scatter, SparseRows
 from ..core.devices import Array, Shape, device_of, is_array, module_of, move
-from ..core.index import coordinate_grids
-from ..core.sparse import Scatter, SparseRows
 from ..core.tensor import unwrap
 from .rows import row_tables
 

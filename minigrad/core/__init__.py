@@ -1,3 +1,18 @@
-"""The engine. Read it in this order: meta, op, node, dispatch, loop, rules, accumulators."""
+"""The engine: all that happens in `(a * b + a).backward()`.
 
-from . import tensor  # noqa: F401  (first, because every other module makes tensors)
+Read it in this order.
+
+    op            an op is a forward function, and one gradient rule for each input
+    tensor, meta  a tensor is an array, and its place in the graph
+    dispatch      the forward pass: run the op, and record a node
+    node          a node is one run of an op
+    backward      start from a gradient of 1, and add what reaches the leaves to their `.grad`
+    loop          run each node once it has all its gradients
+    rules         call a node's rules, and undo broadcasting
+    accumulators  add up the gradients of a value that was used several times
+
+These lean on five small files: registry, methods, modes, devices and sites.
+
+Everything else in minigrad attaches at two seams. Every op on tensors goes through `mode.apply`,
+and the loop runs every node through the `run_rules` that it was given. A feature wraps one of them.
+"""

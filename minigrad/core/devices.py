@@ -5,6 +5,7 @@ PyTorch calls this a device, and Paddle a place.
 """
 
 import sys
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,9 +13,10 @@ import numpy as np
 Array: TypeAlias = Any  # a NumPy or a CuPy array
 ArrayModule: TypeAlias = Any  # numpy or cupy
 Shape: TypeAlias = tuple[int, ...]
+Value: TypeAlias = Any  # what ops and rules work on: a tensor, an array or a number
 
-NUMBERS = (int, float, np.bool_, np.integer, np.floating)
-_PLAIN = {np.ndarray, float, int, bool, np.float32, np.float64}
+NUMBERS = (float, int, np.floating, np.integer, np.bool_)
+_ON_HOST = {np.ndarray, float, int, bool, np.float32, np.float64}
 
 
 def device_of(array: Array) -> str:
@@ -24,6 +26,11 @@ def device_of(array: Array) -> str:
 
 def is_array(value: object) -> bool:
     return isinstance(value, np.ndarray) or device_of(value) == "cuda"
+
+
+def as_array(value: Any) -> Any:
+    """NumPy hands back a 0-d result as one of its numbers. Anything else is left as it is."""
+    return np.asarray(value) if isinstance(value, np.generic) else value
 
 
 def array_module(device: str) -> ArrayModule:
@@ -54,16 +61,6 @@ def move(array: Array, device: str) -> Array:
     """The array on `device`: itself if it is there already."""
     xp = array_module(device)
     return array.get() if xp is np and device_of(array) == "cuda" else xp.asarray(array)
-
-
-def read_only(value: Any) -> Any:
-    """For code that must not write: NumPy arrays, alone or in lists, as views that refuse to."""
-    if isinstance(value, list):
-        return [read_only(item) for item in value]
-    if isinstance(value, np.ndarray):  # CuPy has no such flag
-        value = value.view()
-        value.flags.writeable = False
-    return value
 
 
 def new_array(data: Any, dtype: Any = None, device: str | None = None) -> Array:
@@ -98,9 +95,12 @@ def require_real(dtype: np.dtype[Any]) -> None:
         )
 
 
-def on_one_device(op_name: str, operands: list[Any]) -> tuple[ArrayModule, list[Any]]:
+def on_one_device(op_name: str, operands: Sequence[Any]) -> tuple[ArrayModule, Sequence[Any]]:
     """The array module for these operands, and each as a number or an array of that module."""
-    if all([type(value) in _PLAIN for value in operands]):  # noqa: C419  (a list is faster)
+    for value in operands:
+        if type(value) not in _ON_HOST:
+            break
+    else:
         return np, operands
     xp = next((module_of(value) for value in operands if device_of(value) == "cuda"), np)
     arrays = []

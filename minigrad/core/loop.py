@@ -1,205 +1,82 @@
 """The backward loop. There is only one, it knows no particular op, and it never recurses.
 
-Count the gradients that each node must wait for. Then, until none is left: take the latest-made
-node that has them all, run its rules, and hand the results to its inputs' accumulators. This is
-PyTorch's Engine::execute and Paddle's RunBackward.
+Count the gradients that each value must wait for. Then, until none is left: take the latest-made
+value that has them all, run the rules of the node that made it, and hand the results to that
+node's inputs. This is PyTorch's Engine::execute and Paddle's RunBackward.
 """
 
-from __future__ import annotations
-
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from heapq import heappop, heappush
-from typing import Any
+from operator import attrgetter
 
-from . import views
-from .accumulators import ACCUMULATORS, EagerAccumulator, Gradient, as_gradient, like, own
-from .devices import is_array
+from numpy import ndarray
+
+from .accumulators import ACCUMULATORS, EagerAccumulator, Gradient, Sparse
 from .meta import AutogradMeta
-from .modes import Scope, current
-from .node import NOTHING, Node, Plan
-from .rules import run_rules
-from .tensor import unwrap, wrap
-
-SEED = 2**63  # the sequence number of a seed: it comes from beyond the last node
-
-
-class Watcher:
-    """Is told what a pass does, as it does it. The arrays that it sees may be reused later."""
-
-    def received(self, node: Node, meta: AutogradMeta, total: Gradient, hooked: Gradient) -> None:
-        """The complete gradient of one of the node's outputs, before and after its hooks."""
-
-    def sent(self, node: Node, position: int, raw: Gradient, fitted: Gradient, owned: bool) -> None:
-        """A gradient for one of the node's inputs, as the rule made it and as it is delivered."""
-
-    def added(self, accumulator: EagerAccumulator) -> None:
-        """The accumulator that has just taken what was sent."""
+from .modes import current
+from .node import Node, Plan
+from .rules import RunRules, run_rules
 
 
 class BackwardPass:
-    """One walk from `roots` toward the leaves. It changes no `.grad`, but collects `results`.
-
-    With `targets`, it collects their gradients, and visits only the nodes that lead to them.
-    """
+    """One walk toward the leaves, from values whose gradients, the `seeds`, are given."""
 
     def __init__(
         self,
-        roots: Sequence[AutogradMeta],
-        seeds: Sequence[Gradient],
-        targets: Collection[AutogradMeta] | None = None,
-        retain_graph: bool = False,
-        create_graph: bool = False,
+        seeds: list[tuple[AutogradMeta, Gradient]],
+        retain_graph: bool,
+        sender_of: Callable[[AutogradMeta], Node] = attrgetter("sender"),
     ) -> None:
-        self.targets = targets
+        self.run_rules: RunRules = run_rules  # the seam: wrap it to watch or change the pass
         self.retain_graph = retain_graph
-        self.create_graph = create_graph
-        self.remember = True  # whether small results keep their gradient, for pictures
-        self.watcher: Watcher | None = None
-        self.results: dict[AutogradMeta, Gradient] = {}
-        self.ready: list[tuple[int, Node, AutogradMeta]] = []  # a heap: latest-made node on top
-        self.accumulators: dict[AutogradMeta, EagerAccumulator] = {}
-        self.plans: dict[Node, Plan] = {}  # the nodes to run, and which of their rules
-        self.waiting: dict[Node, int] = {}  # for nodes with several outputs: how many are unsummed
+        self.nodes: dict[AutogradMeta, Node] = {}  # each value in the pass, and its node
+        self.accumulators: dict[AutogradMeta, EagerAccumulator] = {}  # of those used twice or more
+        self.ready: list[tuple[int, AutogradMeta, Node, Gradient, bool]] = []  # a heap
+        roots = [root for root, _ in seeds]
+        start = Node(None, roots, Plan())  # it sends the seeds, and is later than every other
+        self._count(roots.copy(), sender_of)
+        for position, (_, seed) in enumerate(seeds):
+            self._deliver(start, position, seed, seed, False)
 
-        pruned = None if targets is None else _plans_toward(roots, targets)
-        starts = [
-            (root, seed)
-            for root, seed in zip(roots, seeds, strict=True)
-            if pruned is None or root.node in pruned or root in (targets or ())
-        ]
-        self._count([root for root, _ in starts], pruned)
-        self.order = 1 + max([n.order for n in self.plans], default=0) if create_graph else 0
-        self._outer_mode = current.mode
-        for slot, (root, seed) in enumerate(starts):
-            self._deliver(root, seed, False, SEED, slot)
-
-    def _count(self, stack: list[AutogradMeta], pruned: dict[Node, Plan] | None) -> None:
+    def _count(self, stack: list[AutogradMeta], sender_of: Callable[[AutogradMeta], Node]) -> None:
         """Follow every edge once, and tell each accumulator how many gradients to expect."""
-        new_accumulator = ACCUMULATORS[current.mode.accumulator]
-        accumulators, plans = self.accumulators, self.plans
+        nodes, accumulators = self.nodes, self.accumulators
         while stack:
-            meta = stack.pop()
-            if meta in accumulators:
-                accumulators[meta].expected += 1
-                continue
-            accumulators[meta] = new_accumulator(1)
-            node: Any = meta.node
-            if node.layouts is not None:
-                self.waiting[node] = self.waiting.get(node, 0) + 1
-                if node in plans:
-                    continue
-            plans[node] = plan = node.plan if pruned is None else pruned.get(node, NOTHING)
-            for position in plan.edges:
-                stack.append(node.inputs[position])
+            value = stack.pop()
+            if value not in nodes:
+                nodes[value] = node = sender_of(value)
+                for position in node.plan.edges:
+                    stack.append(node.inputs[position])
+            elif value not in accumulators:
+                accumulators[value] = ACCUMULATORS[current.mode.accumulator](expected=2)
+            else:
+                accumulators[value].expected += 1
 
     def run(self) -> Iterator[Node]:
-        """Run the nodes in turn. If there is a watcher, pause after each."""
-        ready, watcher, recorded = self.ready, self.watcher, self.create_graph
+        """Run the nodes in turn, and pause after each."""
+        ready, run_rules, deliver = self.ready, self.run_rules, self._deliver
         while ready:
-            _, node, output = heappop(ready)
-            if recorded:
-                self._enter_scope_of(node)
-            if node.layouts is None:
-                g, owned = self._receive(node, output)
-            else:
-                g, owned = [self._receive(node, each())[0] for each in node.outputs], False
-
-            plan = self.plans[node]
-            if plan is not NOTHING:
-                for position, raw, sent, fresh in run_rules(node, plan, output, g, owned, recorded):
-                    if watcher is not None:
-                        watcher.sent(node, position, raw, sent, fresh)
-                    self._deliver(node.inputs[position], sent, fresh, node.sequence, position)
-                if not self.retain_graph:
-                    node.free()
-            if watcher is not None:
-                yield node
-        if recorded:
-            current.mode = self._outer_mode
+            _, value, node, g, owned = heappop(ready)
+            if value.hooks:
+                g, owned = value.hooks(value, g), False
+            run_rules(node, value, g, owned, deliver)  # calls deliver once for each edge
+            if node.plan.edges and not self.retain_graph:
+                node.free()
+            yield node
 
     def _deliver(
-        self, meta: AutogradMeta, gradient: Gradient, owned: bool, sequence: int, slot: int
+        self, sender: Node, position: int, raw: Gradient, g: Gradient, owned: bool
     ) -> None:
-        """Add a gradient to its accumulator. With the last one, the node behind it is ready."""
-        accumulator = self.accumulators[meta]
-        accumulator.add(gradient, owned, sequence, slot)
-        if self.watcher is not None:
-            self.watcher.added(accumulator)
-        if accumulator.count == accumulator.expected:
-            node: Any = meta.node
-            if node.layouts is not None:
-                self.waiting[node] -= 1
-                if self.waiting[node]:
-                    return
-            heappush(self.ready, (-node.sequence, node, meta))
-
-    def _receive(self, node: Node, meta: Any) -> tuple[Gradient, bool]:
-        """The complete gradient of one of the node's outputs, and whether it may be changed."""
-        accumulator = self.accumulators.pop(meta, None)
-        if accumulator is None or (total := accumulator.total()) is None:
-            return None, False
-        gradient, owned = total, accumulator.owned
-        if meta.hooks and meta.requires_grad:
-            gradient, owned = self._run_hooks(meta, total), False
-        if self.watcher is not None:
-            self.watcher.received(node, meta, total, gradient)
-        if self.remember:
-            if meta.value is not None:
-                meta.last_grad, owned = unwrap(gradient) if self.create_graph else gradient, False
-            elif meta.summarise is not None:
-                meta.last_grad = meta.summarise(unwrap(gradient))
-        if self.targets is None:
-            wanted = meta.requires_grad if node.op is None else meta.retains_grad
-        else:
-            wanted = meta in self.targets
-        if wanted:
-            self.results[meta] = gradient if owned else own(gradient)
-            return gradient, False
-        return gradient, owned
-
-    def _run_hooks(self, meta: AutogradMeta, gradient: Gradient) -> Gradient:
-        assert meta.hooks is not None
-        gradient = own(gradient)  # a hook may write to it, or keep it
-        gradient = wrap(gradient) if is_array(gradient) else gradient
-        for hook in list(meta.hooks.values()):
-            result = hook(gradient)
-            if result is not None:
-                gradient = as_gradient(result, meta, f"The result of the hook {hook!r}")
-        return like(gradient, self.create_graph)
-
-    def _enter_scope_of(self, node: Node) -> None:
-        """Label the nodes that this node's rules make."""
-        current.mode = self._outer_mode
-        scope = Scope("rule", node.name, self.order, sequence=node.sequence, site=node.site)
-        current.mode = self._outer_mode._replace(scope=scope)
-
-    def check(self) -> None:
-        """Find a freed or overwritten value now, while a refusal still leaves the graph whole."""
-        last_write = views.last_write.sequence
-        for node, plan in self.plans.items():
-            if node.freed or node.sequence < last_write:
-                for key in plan.saves:
-                    for position in node.positions(key):
-                        node.check(position)
-
-
-def _plans_toward(
-    roots: Sequence[AutogradMeta], targets: Collection[AutogradMeta]
-) -> dict[Node, Plan]:
-    """For each node between the roots and the targets, a plan with only the edges to those."""
-    earliest = min(meta.node.sequence for meta in targets if meta.node is not None)
-    seen: set[Node] = set()
-    stack = [root.node for root in roots]
-    while stack:
-        node = stack.pop()
-        if node is not None and node not in seen and node.sequence > earliest:
-            seen.add(node)
-            stack += [node.inputs[position].node for position in node.edges]
-
-    plans: dict[Node, Plan] = {}
-    for node in sorted(seen, key=lambda node: node.sequence):  # inputs come before their users
-        inputs = node.inputs
-        useful = tuple([p for p in node.edges if inputs[p] in targets or inputs[p].node in plans])
-        if useful and node.op is not None:
-            plans[node] = node.plan if useful == node.edges else node.op.plan(useful, len(inputs))
-    return plans
+        """Hand one of the sender's inputs a gradient. With its last, that value is ready."""
+        value = sender.inputs[position]
+        if value in self.accumulators:
+            accumulator = self.accumulators[value]
+            accumulator.add(g, owned, sender.sequence, position)
+            if accumulator.count == accumulator.expected:
+                g, owned = self.accumulators.pop(value).total(), accumulator.owned
+            else:
+                return
+        elif type(g) is not ndarray and isinstance(g, Sparse):
+            g, owned = g.settled(), True
+        node = self.nodes[value]
+        heappush(self.ready, (-node.sequence, value, node, g, owned))

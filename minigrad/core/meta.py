@@ -4,100 +4,87 @@ The graph points at this metadata and never at tensors, so it keeps no large arr
 rule does not need. PyTorch and Paddle both call it AutogradMeta.
 """
 
-from __future__ import annotations
-
-import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
+from weakref import ref
 
-import numpy as np
+from numpy import ndarray
 
 from .devices import Array, device_of
+from .node import Node, Version
 
-if TYPE_CHECKING:
-    from .node import Node
-    from .sites import Site
-
-SMALL = 64  # results up to this size remember their value and last gradient, for pictures
+SMALL = 64  # a value up to this size is remembered with its last gradient, so it can be drawn
 
 
-class Version:
-    """Counts the in-place writes to one piece of memory. A tensor shares it with its views."""
+class Notes(NamedTuple):
+    """What else a picture may say of a value. No gradient depends on it, and most have none."""
 
-    count = 0
-    site: Site | None = None  # the line of the last write,
-    sequence = -1  # and when it happened, on the clock that numbers the nodes
+    summary: Any = None  # of a large value
+    summarise: Callable[[Any], Any] | None = None  # makes its gradient small enough to remember
+    copied_from: Any = None  # a weak reference to the user's own array, which may have a name
+    cut: Any = None  # a weak reference to what `detach` cut it from, and the site
+    writes_before: int = 0  # the version's count when this value came to be
+
+
+NO_NOTES = Notes()
 
 
 class AutogradMeta:
-    """One value in the graph: output number `slot` of `node`. An edge is a pointer to one.
+    """One value in the graph: result number `slot` of `node`. An edge is a pointer to one.
 
-    A leaf's node has no op. A constant has no node.
+    A leaf's node has no op. A constant, which needs no gradient, has no node.
     """
 
-    # Most values need none of these, so the class holds the defaults.
-    slot = 0
-    device = "cpu"
-    name: str | None = None
-    grad: Any = None  # a Tensor or SparseRows
-    retains_grad = False
-    hooks: dict[object, Callable[[Any], Any]] | None = None
+    __slots__ = (
+        *("node", "sender", "slot", "requires_grad", "keeps_grad", "grad", "hooks", "_version"),
+        *(
+            "shape",
+            "dtype",
+            "device",
+            "name",
+            "value",
+            "array",
+            "last_grad",
+            "notes",
+            "__weakref__",
+        ),
+    )
 
-    # Only pictures read these.
-    value: Array = None  # if small
-    last_grad: Any = None  # if small, or whatever `summarise` made of it
-    summarise: Callable[[Any], Any] | None = None
-    summary: Any = None  # of the value
-    array: weakref.ref[Array] | None = None  # if large: the data, for as long as others hold it
-    copied_from: weakref.ref[Array] | None = None  # the user's own array, which may have a name
-    writes_before = 0  # version.count when this value came to be
-    cut: tuple[weakref.ref[AutogradMeta], Site] | None = None  # from what `detach` cut it, where
-
-    def __init__(self, data: Array, node: Node | None, version: Version) -> None:
-        self.node = node
+    def __init__(self, data: Array, node: Node | None, version: Version | None = None) -> None:
+        self.node, self.slot = node, 0
+        # The node that sends this value's gradient on. An op with several results gives each one
+        # a sender of its own, so the loop only ever deals with one value at a time.
+        self.sender: Any = node
         self.requires_grad = node is not None
-        self.version = version
-        self.shape = data.shape
-        self.dtype = data.dtype
-        if type(data) is not np.ndarray:
-            self.device = device_of(data)
-        if data.size > SMALL:
-            self.array = weakref.ref(data)
-        else:
+        self.keeps_grad = False  # true of a leaf that needs a gradient, and after `retain_grad`
+        self.grad: Any = None
+        self.hooks: Any = None  # a function that may replace the gradient: see `register_hook`
+        self._version = version
+        self.shape, self.dtype = data.shape, data.dtype
+        self.device = "cpu" if type(data) is ndarray else device_of(data)
+
+        # The rest is for pictures.
+        self.name: str | None = None
+        self.last_grad: Any = None
+        self.notes = NO_NOTES
+        if data.size <= SMALL:
             self.value = data
+        else:  # a large value is there only for as long as someone else holds it
+            self.value, self.array = None, ref(data)
+
+    @property
+    def version(self) -> Version:
+        """The counter of writes to its memory. Most results never need one, so it is made late."""
+        if self._version is None:
+            self._version = Version()
+        return self._version
 
     @property
     def is_leaf(self) -> bool:
         return self.node is None or self.node.op is None
-
-    def freeze(self) -> None:
-        """Copy the remembered value, which a write is about to change, or could."""
-        if self.value is not None:
-            self.value = self.value.copy()
-
-    def recall(self) -> Array | None:
-        """The value, if it is still to be had."""
-        if self.value is not None or self.array is None:
-            return self.value
-        overwritten = self.version.count != self.writes_before
-        return None if overwritten and not self.is_leaf else self.array()
 
     def __repr__(self) -> str:
         return (
             f"AutogradMeta(requires_grad={self.requires_grad}, node={self.node}, "
             f"slot={self.slot}, grad={self.grad})"
         )
-
-
-class HookHandle:
-    """What `register_hook` returns."""
-
-    def __init__(self, meta: AutogradMeta, hook: Callable[[Any], Any]) -> None:
-        if meta.hooks is None:
-            meta.hooks = {}
-        self._hooks, self._key = meta.hooks, object()
-        self._hooks[self._key] = hook
-
-    def remove(self) -> None:
-        """Stop calling the hook."""
-        self._hooks.pop(self._key, None)

@@ -8,17 +8,13 @@ grad_fn, and Paddle a GradNode.
 from __future__ import annotations
 
 import itertools
-import weakref
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 from .devices import Array, Shape
-from .meta import AutogradMeta, Version
 from .modes import Scope
-from .sites import Line, Site, line_at
-
-if TYPE_CHECKING:
-    from .op import Op, Rule
+from .sites import Line, Site, line_at, user_site
 
 OUT = -1  # the position of the output, among the values that a node saves
 
@@ -33,11 +29,30 @@ class ChangedInPlaceError(RuntimeError):
     """A value that the backward pass needs was overwritten."""
 
 
+class Version:
+    """Counts the in-place writes to one piece of memory. A tensor shares it with its views."""
+
+    __slots__ = ("count", "owner", "scope", "sequence", "site")
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.sequence = -1  # the time of the last write, on the clock
+        self.scope: Scope | None = None  # where the user made this memory
+        self.owner: int | None = None  # if it is a .grad, the id of the metadata that holds it
+
+    def count_write(self) -> None:
+        self.count += 1
+        self.site = user_site()
+        self.sequence = last_write.sequence = next(clock)
+
+
+last_write = Version()  # to any tensor: a node made after this has nothing to fear
+
+
 class Saved:
     """An array that a rule will read, and how often its memory had been written by then."""
 
     __slots__ = ("count", "data", "version")
-    region: Any = None  # the checkpoint that makes the array again when it is read, if any
 
     def __init__(self, data: Array, version: Version) -> None:
         self.data = data
@@ -46,67 +61,59 @@ class Saved:
 
     @property
     def held(self) -> bool:
-        """Whether the array is in memory now."""
         return self.data is not None
 
-    def keep_private_copy(self) -> None:
-        self.data, self.version, self.count = self.data.copy(), Version(), 0
 
-
+@dataclass(slots=True)
 class Plan:
-    """The inputs that want a gradient, the rules that give it, and the values that those read."""
+    """What a node must do, given which of its inputs need a gradient."""
 
-    __slots__ = ("edges", "rules", "saves")
-
-    def __init__(self, edges: Sequence[int], rules: Sequence[Rule], saves: Sequence[int]) -> None:
-        self.edges, self.rules, self.saves = edges, rules, saves
-
-
-NOTHING = Plan((), (), ())
+    edges: Sequence[int] = ()  # the positions of those inputs
+    rules: Sequence[Any] = ()  # the rules that give their gradients
+    saves: Sequence[int] = ()  # the positions of the values that those rules read
 
 
 class Node:
     """`op` ran on `inputs`: the metadata of each operand, or a plain number.
 
-    `edges` are the positions of the inputs that need a gradient. `saved` is keyed by position
-    too, with -1, -2, ... for the outputs. A leaf's node has no op: gradients end there.
+    A leaf's node has no op and an empty plan: gradients end there.
     """
 
-    in_place = False
-    outputs: list[weakref.ref[AutogradMeta]]  # if it has several; weak, because they point here
+    __slots__ = (
+        *("op", "inputs", "plan", "settings", "saved", "freed", "sequence", "scope"),
+        *("_code", "_offset", "__weakref__"),
+    )
 
     def __init__(
         self,
-        op: Op | None,
+        op: Any,
         inputs: Sequence[Any],
         plan: Plan,
-        settings: dict[str, Any],
-        site: Site,
-        scope: Scope | None,
+        settings: Any = None,
+        site: Any = (None, 0),
+        scope: Scope | None = None,
     ) -> None:
         self.op = op
         self.inputs = inputs
         self.plan = plan
         self.settings = settings
-        self.saved: dict[int, Saved] = {}
-        self.sequence = next(clock)
-        self.site = site
-        self.scope = scope
-        self.layouts: list[tuple[Shape, Any]] | None = None  # of each output, if it has several
+        self.saved: dict[int, Saved] = {}  # by position
         self.freed = False
+        self.sequence = next(clock)
+        self._code, self._offset = site  # apart, so the collector has one object fewer to walk
+        self.scope = scope
 
     @property
     def edges(self) -> Sequence[int]:
         return self.plan.edges
 
     @property
-    def order(self) -> int:
-        """0 for a forward op, and n if the backward pass of an n-th derivative made it."""
-        return 0 if self.scope is None else self.scope.order
+    def name(self) -> str:
+        return "leaf" if self.op is None else self.op.name
 
     @property
-    def name(self) -> str:
-        return "leaf" if self.op is None else self.op.name + "_" * self.in_place
+    def site(self) -> Site:
+        return self._code, self._offset
 
     @property
     def line(self) -> Line:
@@ -116,21 +123,10 @@ class Node:
     @property
     def next_functions(self) -> tuple[tuple[Node | None, int], ...]:
         """For each operand, the node and output slot that its gradient goes to."""
-        targets = {position: self.inputs[position] for position in self.edges}
-        return tuple(
-            (targets[position].node, targets[position].slot) if position in targets else (None, 0)
-            for position in range(len(self.inputs))
-        )
+        ends = {at: (self.inputs[at].node, self.inputs[at].slot) for at in self.edges}
+        return tuple(ends.get(at, (None, 0)) for at in range(len(self.inputs)))
 
-    def positions(self, key: int | slice) -> Sequence[int]:
-        """The entries of `saved` that one parameter of a rule stands for."""
-        if isinstance(key, slice):
-            return range(len(self.inputs))[key]
-        return range(OUT, OUT - len(self.layouts), -1) if key == OUT and self.layouts else (key,)
-
-    def saved_name(self, position: int) -> str:
-        assert self.op is not None
-        return "out" if position < 0 else self.op.input_name(position)
+    # What a rule may ask for: a saved value, an input's shape, or a setting.
 
     def read(self, position: int) -> Any:
         """A saved value, provided that it is still what the forward pass saw."""
@@ -138,6 +134,15 @@ class Node:
         if self.freed or (saved is not None and saved.version.count != saved.count):
             self.check(position)
         return self.inputs[position] if saved is None else saved.data  # numbers are not saved
+
+    def shape(self, position: int) -> Shape:
+        return getattr(self.inputs[position], "shape", ())  # a number has none
+
+    def setting(self, name: str) -> Any:
+        return self.settings[name]
+
+    def saved_name(self, position: int) -> str:
+        return "out" if position < 0 else self.op.input_name(position)
 
     def check(self, position: int) -> None:
         if self.freed:
@@ -148,7 +153,6 @@ class Node:
             )
         saved = self.saved.get(position)
         if saved is not None and saved.version.count != saved.count:
-            assert saved.version.site is not None
             raise ChangedInPlaceError(
                 f"{self.name} saved {self.saved_name(position)!r} for the backward pass, and it "
                 f"was then changed in place.\n  saved as version {saved.count} at {self.line}\n"
@@ -158,6 +162,7 @@ class Node:
             )
 
     def free(self) -> None:
+        """Let go of the saved values."""
         self.freed = True
         if self.saved:
             for saved in self.saved.values():

@@ -1,105 +1,95 @@
-"""An op is a forward function on arrays, and one gradient rule per input, kept in a registry.
+"""An op is a forward function on arrays, and one gradient rule for each input.
 
-A rule is ordinary code. Given arrays it is the fast backward pass; given tensors it records a
-graph, which is why derivatives of every order work. PyTorch keeps its rules in derivatives.yaml,
-and Paddle behind its VJP interface.
+`define_op` makes an `Op` of a function, and puts it in the registry. Here are two, as they stand
+in ops/arithmetic.py. `xp` is NumPy or CuPy, and `g` is the gradient of the output.
+
+    @define_op
+    def add(xp, x, y):
+        return xp.add(x, y)
+
+    @add.rule("x")
+    def add_x(g):
+        return g
+
+    @add.rule("y")
+    def add_y(g):
+        return g
+
+    @define_op
+    def multiply(xp, x, y):
+        return xp.multiply(x, y)
+
+    @multiply.rule("x")
+    def multiply_x(g, y):
+        return g * y
+
+    @multiply.rule("y")
+    def multiply_y(g, x):
+        return g * x
+
+A rule's parameters say what to save: `y` is kept only if `x` needs a gradient. And a rule is
+ordinary code. Given arrays it is the fast backward pass; given tensors it records a graph, which
+is why derivatives of every order work. PyTorch keeps its rules in derivatives.yaml.
 """
 
-from __future__ import annotations
-
-import functools
-import inspect
-from collections import Counter
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar, overload
+from typing import Any
 
-from .devices import read_only
-from .node import OUT, Plan
-from .signature import Signature
+from numpy import asarray, generic, ndarray
 
-Value: TypeAlias = Any  # what ops and rules work on: a tensor, an array or a number
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-OPS: dict[str, Op] = {}
-_definitions: Counter[str] = Counter()
-
-
-class Rule:
-    """Turns `g`, the gradient of an op's output, into the gradient of one input."""
-
-    def __init__(self, op: Op, input: str, function: Callable[..., Any], overwrites: bool) -> None:
-        self.function = function
-        self.input = input
-        self.position = op.inputs.index(input)
-        self.variadic = input == op.variadic
-        self.overwrites = overwrites
-        # A simple rule returns one array, which is new or is g, and it changes nothing.
-        self.simple = op.builtin and not (self.variadic or overwrites)
-        self.parameters = tuple(inspect.signature(function).parameters)[1:]
-        for name in self.parameters:
-            if name not in op.readable:
-                raise TypeError(
-                    f"The rule {function.__name__} asks for {name!r}, which {op.name} does not "
-                    f"have. After the gradient, a rule may take: {', '.join(op.readable)}."
-                )
-        # The parameter names say what to save: what no wanted rule reads is never kept.
-        self.reads = tuple(op.readable[name] for name in self.parameters)
-        self.saves = tuple(key for kind, key in self.reads if kind in ("value", "values"))
+from .devices import Array, on_one_device, require_real
+from .meta import AutogradMeta
+from .modes import current
+from .node import OUT, Node, Plan
+from .registry import NO_SETTINGS
+from .rules import Rule
+from .tensor import Tensor
 
 
 class Op:
-    """A differentiable function. `define_op` makes one."""
+    """A differentiable function."""
 
-    def __init__(self, forward: Callable[..., Any], name: str, view: bool) -> None:
-        functools.update_wrapper(self, forward)
+    def __init__(self, forward: Callable[..., Any], name: str, signature: Any) -> None:
+        self.forward = self.on_arrays = forward
         self.name = name
-        self.view = view  # whether the result may share the first operand's memory
+        self.signature = signature  # of the forward function: it sorts a call's arguments
+        self.inputs: tuple[str, ...] = signature.inputs  # these may get a gradient,
+        self.defaults: dict[str, Any] = signature.defaults  # and settings, such as `axis`, may not
         self.rules: list[Rule] = []
-        self.plans: dict[tuple[int, ...], Plan] = {}
-        # Built-in ops return fresh arrays, or say that they are views. Of others we assume nothing.
-        self.builtin = (forward.__module__ or "").startswith(("minigrad.ops", "minigrad.random"))
-        self.fills_zeros = True  # whether an unused output's gradient arrives as zeros, or None
+        self.plans: dict[tuple[int, ...], Plan] = {}  # by which inputs need a gradient
 
-        self._signature = signature = Signature(name, forward)
-        self.__signature__ = signature.public
-        self.inputs, self.variadic = signature.inputs, signature.variadic
-        self.defaults = signature.defaults
-
-        def foreign(xp: Any, *arrays: Any, **settings: Any) -> Any:
-            guarded = arrays if view else read_only(list(arrays))
-            return forward(*[xp] * signature.takes_xp, *guarded, **settings)
-
-        self.forward = forward if self.builtin else foreign
-
-        # Every name that a rule's parameter may have, and where a node finds its value.
-        self.readable: dict[str, tuple[str, Any]] = {"out": ("value", OUT)}
+        # Every name that a rule's parameter may have, and how a node finds its value.
+        self.readable: dict[str, tuple[Any, Any]] = {"out": (Node.read, OUT)}
         for position, input in enumerate(self.inputs):
-            if input == self.variadic:
-                rest = slice(position, None)
-                self.readable |= {input: ("values", rest), f"{input}_shape": ("shapes", rest)}
-            else:
-                self.readable |= {input: ("value", position), f"{input}_shape": ("shape", position)}
-        self.readable |= {name: ("setting", name) for name in self.defaults}
+            self.readable[input] = (Node.read, position)
+            self.readable[f"{input}_shape"] = (Node.shape, position)
+        self.readable |= {name: (Node.setting, name) for name in self.defaults}
 
-    def rule(self, input: str, *, overwrites: bool = False) -> Callable[[Function], Function]:
-        """Decorate the function that gives the gradient of `input`.
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Tensors give tensors. Arrays alone give arrays, and record nothing."""
+        if kwargs or self.defaults or len(args) != len(self.inputs):
+            args, kwargs = self.signature.bind(args, kwargs)
+        for operand in args:
+            if isinstance(operand, Tensor):
+                return current.mode.apply(self, args, kwargs or NO_SETTINGS)
+        xp, arrays = on_one_device(self.name, args)
+        return self.on_arrays(xp, *arrays, **kwargs) if kwargs else self.on_arrays(xp, *arrays)
 
-        Its first parameter is the output's gradient. The others name what it needs: an input,
-        `out`, a setting, or an input's shape as `x_shape`. With `overwrites`, it may change the
-        gradient in place and return it.
-        """
-        if input not in self.inputs:
-            raise ValueError(f"{self.name} has no input {input!r}. Its inputs are {self.inputs}.")
+    def output(self, result: Array, node: Node | None, operands: Any, settings: Any) -> Any:
+        """The forward function's result as a tensor, at its place in the graph."""
+        if type(result) is not ndarray and isinstance(result, generic):
+            result = asarray(result)  # NumPy hands back a 0-d result as a number
+        if node is None:
+            require_real(result.dtype)
+        tensor = object.__new__(Tensor)
+        tensor._data, tensor._seen, tensor._view = result, 0, None
+        tensor._meta = AutogradMeta(result, node)
+        return tensor
 
-        def register(function: Function) -> Function:
-            rules = [rule for rule in self.rules if rule.input != input]
-            rules.append(Rule(self, input, function, overwrites))
-            # A rule that overwrites the gradient must be the last to see it.
-            self.rules = sorted(rules, key=lambda rule: (rule.overwrites, rule.position))
-            self.plans.clear()
-            return function
-
-        return register
+    def add_rule(self, new: Rule) -> None:
+        """What `@op.rule("x")` does."""
+        self.rules = [rule for rule in self.rules if rule.input != new.input] + [new]
+        self.plans.clear()
 
     def rule_for(self, position: int) -> Rule:
         input = self.input_name(position)
@@ -111,68 +101,17 @@ class Op:
             f"with @{self.name}.rule({input!r}), or pass {input}.detach()."
         )
 
-    def plan(self, wanted: tuple[int, ...], count: int) -> Plan:
-        """What to save and run for the gradients of the `wanted` ones among `count` operands."""
-        if wanted in self.plans:
-            return self.plans[wanted]
-        needed, saves = set(map(self.rule_for, wanted)), set[int]()
-        for key in (key for rule in needed for key in rule.saves):
-            saves.update(range(count)[key] if isinstance(key, slice) else [key])
-        plan = Plan(wanted, [rule for rule in self.rules if rule in needed], sorted(saves))
-        if not self.variadic:
-            self.plans[wanted] = plan
+    def plan(self, edges: tuple[int, ...], count: int) -> Plan:
+        """What to run and save, if of `count` operands those at `edges` need a gradient."""
+        needed = set(map(self.rule_for, edges))
+        saves = {position for rule in needed for position in rule.saves(count)}
+        plan = Plan(edges, [rule for rule in self.rules if rule in needed], sorted(saves))
+        if not self.signature.variadic:
+            self.plans[edges] = plan
         return plan
 
     def input_name(self, position: int) -> str:
         return self.inputs[min(position, len(self.inputs) - 1)]
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if kwargs or self.defaults or len(args) != len(self.inputs):
-            args, kwargs = self._signature.bind(args, kwargs)
-        return dispatch.apply(self, args, kwargs)
-
     def __repr__(self) -> str:
-        return f"<op {self._signature}>"
-
-
-@overload
-def define_op(forward: Callable[..., Any], /) -> Op: ...
-@overload
-def define_op(*, name: str | None = None, view: bool = False) -> Callable[..., Op]: ...
-def define_op(forward: Any = None, /, *, name: str | None = None, view: bool = False) -> Any:
-    """Register a function on arrays as an op. Then give it rules:
-
-        @define_op
-        def cube(x):
-            return x**3
-
-        @cube.rule("x")
-        def cube_x(g, x):
-            return g * 3 * x**2
-
-    Parameters with no default are inputs. Those with a default, or after `*`, are settings.
-    A first parameter called `xp` receives NumPy or CuPy, whichever holds the data.
-    """
-    if forward is None:
-        return functools.partial(define_op, name=name, view=view)
-    # A name that is taken gets a number, so graphs and programs keep the op they were made with.
-    unique = name = name or forward.__name__
-    while unique in OPS:
-        _definitions[name] += 1
-        unique = f"{name}_{_definitions[name] + 1}"
-    OPS[unique] = Op(forward, unique, view)
-    return OPS[unique]
-
-
-def find_op(name: str) -> Op:
-    """The op of that name. An in-place op, such as "add_", shares the plain op's rules."""
-    op = OPS.get(name) or OPS.get(name.removesuffix("_"))
-    if op is None:
-        import difflib
-
-        nearest = difflib.get_close_matches(name, OPS, n=1, cutoff=0)[0]
-        raise LookupError(f"No op is called {name!r}. Did you mean {nearest!r}?")
-    return op
-
-
-from . import dispatch  # noqa: E402  (calling an op makes tensors, whose methods call ops)
+        return f"<op {self.signature}>"

@@ -7,13 +7,13 @@ behind it. PyTorch records this only in anomaly mode.
 import linecache
 import os
 import sys
-from types import CodeType, FrameType
+from types import CodeType
 from typing import NamedTuple, TypeAlias
 
 # Code and a bytecode offset: finding the line number is slow, so it waits until someone asks.
 Site: TypeAlias = tuple[CodeType, int]
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 class Line(NamedTuple):
@@ -28,19 +28,12 @@ class Line(NamedTuple):
         return f"{place}: {self.text}" if self.text else place
 
 
-def user_frame(skip: int = 1) -> FrameType:
+def user_site(skip: int = 1) -> Site:
     """The nearest caller outside minigrad, given that `skip` frames are known to be inside."""
     frame = sys._getframe(skip)
-    while frame.f_code.co_filename.startswith(_PACKAGE) and frame.f_back is not None:
-        frame = frame.f_back
-    return frame
-
-
-def user_site(skip: int = 1) -> Site:
-    frame = sys._getframe(skip)
-    if frame.f_code.co_filename.startswith(_PACKAGE):
-        frame = user_frame(skip + 1)
-    return frame.f_code, frame.f_lasti
+    while PACKAGE in (code := frame.f_code).co_filename and (caller := frame.f_back):
+        frame = caller
+    return code, frame.f_lasti
 
 
 def line_at(site: Site) -> Line:

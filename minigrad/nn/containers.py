@@ -74,6 +74,7 @@ class Sequential(_Row):
         return self._items()[index][1]
 
     def forward(self, x: Any) -> Any:
-        for _, module in self._items():
-            x = module(x)
+        for module in list(vars(self).values()):
+            if isinstance(module, Module):
+                x = module(x)
         return x

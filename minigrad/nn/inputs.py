@@ -5,6 +5,7 @@ import weakref
 from typing import Any
 
 from ..core.devices import is_array
+from ..core.meta import Notes
 from ..core.tensor import Tensor
 
 
@@ -27,8 +28,8 @@ def pair(name: str, value: Any, least: int = 1) -> tuple[int, int]:
 def as_input(x: Any, like: Tensor | None = None) -> Tensor:
     """A tensor as it is. Other data takes the dtype and device of the layer's parameter."""
     if isinstance(x, Tensor):
-        return x if like is None or x.dtype.kind == "f" else x.astype(like.dtype)
+        return x if like is None or x._meta.dtype.kind == "f" else x.astype(like.dtype)
     tensor = Tensor(x) if like is None else Tensor(x, dtype=like.dtype, device=like.device)
     if is_array(x):
-        tensor._meta.copied_from = weakref.ref(x)
+        tensor._meta.notes = Notes(copied_from=weakref.ref(x))
     return tensor

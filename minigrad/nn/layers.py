@@ -14,7 +14,7 @@ from ..core.tensor import Tensor
 from ..ops.conv import conv2d, max_pool2d
 from ..ops.elementwise import where
 from ..ops.embedding import embedding
-from ..ops.layers import linear
+from ..ops.layers import linear_op
 from ..ops.shape import reshape
 from ..random import generator, uniform_like
 from .inputs import as_input, pair, size
@@ -50,7 +50,8 @@ class Linear(Module):
         self.bias = _uniform((out_features,), in_features, device, dtype) if bias else None
 
     def forward(self, x: Any) -> Tensor:
-        return linear(as_input(x, self.weight), self.weight, self.bias)
+        weight, bias = self.weight, self.bias
+        return linear_op(as_input(x, weight), weight, 0 if bias is None else bias)
 
     def extra_repr(self) -> str:
         sizes = f"in_features={self.in_features}, out_features={self.out_features}"

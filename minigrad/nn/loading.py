@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.modes import no_grad
+from ..autograd.modes import no_grad
 from ..core.tensor import Tensor
 
 

@@ -18,7 +18,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from ..core.devices import array_module
-from ..core.modes import Mode, Scope, current
+from ..core.modes import Scope, current
 from ..core.tensor import Tensor
 from ..optim import clear_gradients
 from .loading import IncompatibleKeys, load_into
@@ -45,16 +45,15 @@ class Module:
         raise NotImplementedError(f"{type(self).__name__} needs a method called forward.")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        outer = current.mode
-        if not outer.grad_enabled:
+        mode = current.mode
+        if not mode.grad_enabled:
             return self.forward(*args, **kwargs)
-        # The scope lets pictures frame this call. `switch` would do, but costs more.
-        scope = Scope("module", type(self).__name__, module=weakref.ref(self))
-        current.mode = Mode(True, scope, *outer[2:])
-        try:
+        outer = mode.scope
+        try:  # the scope lets pictures frame this call; `switch` would do, but costs more
+            mode.scope = Scope("module", type(self).__name__, {"module": weakref.ref(self)})
             return self.forward(*args, **kwargs)
         finally:
-            current.mode = outer
+            mode.scope = outer
 
     def __setattr__(self, name: str, value: Any) -> None:
         if isinstance(vars(self).get(name), Parameter) and not isinstance(value, Parameter | None):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.modes import no_grad
+from ..autograd.modes import no_grad
 from ..core.tensor import Tensor
 from ..ops.layers import layer_norm
 from .inputs import as_input, size

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.modes import no_grad
-from ..core.sparse import SparseRows
+from ..autograd.modes import no_grad
+from ..autograd.sparse import SparseRows
 from ..core.tensor import Tensor
 
 __all__ = ["clip_grad_norm_", "clip_grad_value_"]

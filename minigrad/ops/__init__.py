@@ -3,8 +3,8 @@
 # ruff: noqa: F401
 import numpy as np
 
-from ..core.interop import FUNCTIONS
-from ..core.op import OPS
+from ..autograd.interop import FUNCTIONS
+from ..core.registry import METHODS, OPS
 from . import (
     arithmetic,
     blocks,
@@ -38,6 +38,7 @@ FUNCTIONS.update(
     split=shape.split,
     stack=shape.stack,
 )
+METHODS.update(clip=elementwise.clip, split=shape.split)
 FUNCTIONS["linalg.inv"] = linalg.inv
 FUNCTIONS["linalg.norm"] = linalg.norm
 FUNCTIONS["linalg.solve"] = linalg.solve

@@ -4,8 +4,8 @@ Each op is its forward function, then one rule per input. In a rule, `g` is the 
 output. Rules ignore broadcasting, which the engine undoes for them.
 """
 
-from ..core.devices import NUMBERS, Array, ArrayModule
-from ..core.op import Value, define_op
+from ..autograd.define import define_op
+from ..core.devices import NUMBERS, Array, ArrayModule, Value
 from .elementwise import log, zero_gradient
 
 

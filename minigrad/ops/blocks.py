@@ -4,9 +4,9 @@ They compute nothing. They are there so that what a block was given, but did not
 gradient of zeros and not none at all, as in Paddle's conditional_block_grad.
 """
 
-from ..core.devices import Array, ArrayModule, Shape
-from ..core.op import Value, define_op
-from ..core.sparse import ZEROS
+from ..autograd.define import define_op
+from ..autograd.sparse import ZEROS
+from ..core.devices import Array, ArrayModule, Shape, Value
 
 
 @define_op

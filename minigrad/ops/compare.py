@@ -1,7 +1,7 @@
 """Comparisons and logic. They give booleans, which have no gradient, so they have no rules."""
 
+from ..autograd.define import define_op
 from ..core.devices import Array, ArrayModule
-from ..core.op import define_op
 
 
 @define_op

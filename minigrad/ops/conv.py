@@ -9,8 +9,8 @@ import operator
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ..core.devices import Array, ArrayModule, Shape
-from ..core.op import Value, define_op
+from ..autograd.define import define_op
+from ..core.devices import Array, ArrayModule, Shape, Value
 from .elementwise import masked
 
 Pair = int | tuple[int, int]

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ..core.devices import Array, ArrayModule, move
+from ..autograd.define import define_op
+from ..core.devices import Array, ArrayModule, Value, move
 from ..core.node import ChangedInPlaceError
-from ..core.op import Value, define_op
 from ..core.sites import Site, line_at
 
 

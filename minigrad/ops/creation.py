@@ -1,4 +1,4 @@
-"""New tensors, made as NumPy makes arrays. Each also takes `mg.tensor`'s keywords."""
+"""New tensors, made as NumPy makes arrays. Each also takes `tensor`'s keywords."""
 
 from typing import Any
 
@@ -6,6 +6,17 @@ import numpy as np
 
 from ..core.devices import NUMBERS, Shape, array_module
 from ..core.tensor import Tensor
+
+
+def tensor(
+    data: Any,
+    requires_grad: bool = False,
+    dtype: Any = None,
+    device: str | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """A new leaf with a copy of `data`: a number, nested lists, an array or a tensor."""
+    return Tensor(data, requires_grad, dtype, device, name)
 
 
 def full(shape: int | Shape, fill_value: float, dtype: Any = None, **options: Any) -> Tensor:

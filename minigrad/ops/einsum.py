@@ -11,8 +11,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..core.devices import NUMBERS, Array, ArrayModule, Shape, is_array, module_of, new_array
-from ..core.op import Value, define_op
+from ..autograd.define import define_op
+from ..core.devices import NUMBERS, Array, ArrayModule, Shape, Value, is_array, module_of, new_array
 from ..core.tensor import Tensor, unwrap
 from .elementwise import where
 from .shape import broadcast_to

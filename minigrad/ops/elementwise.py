@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.devices import Array, ArrayModule, new_array
-from ..core.op import Value, define_op
+from ..autograd.define import define_op
+from ..core.devices import Array, ArrayModule, Value, new_array
 
 
 def zero_gradient(g: Value) -> Value:

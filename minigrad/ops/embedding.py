@@ -2,9 +2,9 @@
 
 import math
 
-from ..core.devices import Array, ArrayModule, Shape, device_of, is_array
-from ..core.op import Value, define_op
-from ..core.sparse import Scatter, SparseRows, check_rows
+from ..autograd.define import define_op
+from ..autograd.sparse import Scatter, SparseRows, check_rows
+from ..core.devices import Array, ArrayModule, Shape, Value, device_of, is_array
 from ..core.tensor import Tensor, unwrap
 
 

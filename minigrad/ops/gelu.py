@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..core.devices import Array, ArrayModule
-from ..core.op import Value, define_op
+from ..autograd.define import define_op
+from ..core.devices import Array, ArrayModule, Value
 from .elementwise import clip, exp, floats, tanh
 
 # The coefficients of x, x**3, x**5... in u. SEVEN is a minimax fit: Phi is off by under 3e-8.

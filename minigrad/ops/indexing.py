@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ..core.devices import NUMBERS, Array, ArrayModule, Shape, module_of, move, new_array
-from ..core.index import Pattern, coordinate_grids, join_index, split_index
-from ..core.op import Value, define_op
-from ..core.sparse import Scatter
+from ..autograd.define import define_op
+from ..autograd.index import Pattern, coordinate_grids, join_index, split_index
+from ..autograd.sparse import Scatter
+from ..core.devices import NUMBERS, Array, ArrayModule, Shape, Value, module_of, move, new_array
 from ..core.tensor import unwrap
 from .elementwise import where
 

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from ..core.devices import Array, ArrayModule, Shape
-from ..core.op import Value, define_op
+from ..autograd.define import define_op
+from ..core.devices import Array, ArrayModule, Shape, Value
 
 
 def _rows(x: Value) -> Value:
@@ -14,14 +14,14 @@ def _rows(x: Value) -> Value:
 
 @define_op(name="linear")
 def linear_op(xp: ArrayModule, x: Array, weight: Array, bias: Array) -> Array:
-    if weight.ndim != 2 or x.shape[-1:] != weight.shape[1:]:
+    if weight.ndim != 2 or not x.ndim or x.shape[-1] != weight.shape[1]:
         raise ValueError(
             f"A linear layer with a weight of shape {weight.shape} needs an input whose last axis "
             f"is {weight.shape[-1]} long, but this one has shape {x.shape}."
         )
-    out = _rows(x) @ weight.T
+    out = _rows(x).dot(weight.T)
     if not isinstance(bias, int):
-        if bias.shape != weight.shape[:1]:
+        if bias.ndim != 1 or len(bias) != len(weight):
             raise ValueError(f"The bias must have shape {weight.shape[:1]}, not {bias.shape}.")
         out = xp.add(out, bias, out=out if out.dtype == bias.dtype else None)
     return out if x.ndim == 2 else out.reshape(*x.shape[:-1], len(weight))
@@ -34,7 +34,7 @@ def linear_x(g: Value, weight: Value) -> Value:
 
 @linear_op.rule("weight")
 def linear_weight(g: Value, x: Value) -> Value:
-    return _rows(g).T @ _rows(x)
+    return g.T @ x if g.ndim == 2 else _rows(g).T @ _rows(x)
 
 
 @linear_op.rule("bias")

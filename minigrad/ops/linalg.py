@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from ..core.devices import NUMBERS, Array, ArrayModule, Shape, new_array
+from ..autograd.define import define_op
+from ..core.devices import NUMBERS, Array, ArrayModule, Shape, Value, new_array
 from ..core.methods import Axis
-from ..core.op import Value, define_op
 from .elementwise import abs, floats, sign, where
 from .reduce import max, min, reduced_axes, with_axes
 

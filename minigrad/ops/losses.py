@@ -9,9 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from ..core.devices import NUMBERS, Array, ArrayModule, Shape, device_of, is_array, move, new_array
+from ..autograd.define import define_op
+from ..core.devices import (
+    NUMBERS,
+    Array,
+    ArrayModule,
+    Shape,
+    Value,
+    device_of,
+    is_array,
+    move,
+    new_array,
+)
 from ..core.modes import current
-from ..core.op import Value, define_op
 from ..core.tensor import Tensor, unwrap
 from .elementwise import floats, maximum, sigmoid, softplus, where
 from .softmax import log_softmax, softmax
@@ -20,6 +30,8 @@ from .softmax import log_softmax, softmax
 def reduce_losses(losses: Value, reduction: str) -> Value:
     if reduction not in ("mean", "sum", "none"):
         raise ValueError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r}.")
+    if reduction == "mean" and type(losses) is np.ndarray and losses.itemsize > 2:
+        return losses.sum() / losses.size  # mean() takes twice as long, but float16 needs it
     return losses if reduction == "none" else losses.sum() if reduction == "sum" else losses.mean()
 
 
@@ -54,7 +66,7 @@ def mse_target(g: Value, x: Value, target: Value, reduction: str) -> Value:
 def mse_loss(input: Value, target: Value, *, reduction: str = "mean") -> Value:
     """The squared error. `target` has the shape of `input`, or is one number."""
     input = _operand(input)
-    return mse_op(input, _paired("mse_loss", input, target), reduction)
+    return mse_op(input, _paired("mse_loss", input, target), reduction=reduction)
 
 
 # Yes or no
@@ -254,12 +266,13 @@ def _operand(value: Value) -> Value:
 
 def _like(value: Value, input: Value) -> Value:
     """Lists and integers take the input's dtype, which they would otherwise widen."""
-    dtype = np.result_type(input.dtype, 1.0)
+    has_dtype = isinstance(value, Tensor) or is_array(value)
+    if has_dtype and value.dtype.kind == "f":
+        return value
     if isinstance(value, NUMBERS):
         return float(value)
-    if isinstance(value, Tensor) or is_array(value):
-        return value if value.dtype.kind == "f" else value.astype(dtype)
-    return new_array(value, dtype, device_of(unwrap(input)))
+    dtype = np.result_type(input.dtype, 1.0)
+    return value.astype(dtype) if has_dtype else new_array(value, dtype, device_of(unwrap(input)))
 
 
 def _paired(name: str, input: Value, target: Value) -> Value:

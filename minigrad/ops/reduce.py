@@ -4,9 +4,9 @@ import math
 
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..core.devices import Array, ArrayModule, Shape
+from ..autograd.define import define_op
+from ..core.devices import Array, ArrayModule, Shape, Value
 from ..core.methods import Axis
-from ..core.op import Value, define_op
 from .elementwise import where
 from .shape import broadcast_to, concatenate
 

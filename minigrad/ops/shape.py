@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ..core.devices import NUMBERS, Array, ArrayModule, Shape, new_array
+from ..autograd.define import define_op
+from ..core.devices import NUMBERS, Array, ArrayModule, Shape, Value, new_array
 from ..core.methods import Axis
-from ..core.op import Value, define_op
 
 
 @define_op(view=True)

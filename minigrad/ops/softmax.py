@@ -6,9 +6,9 @@ peak at 0. A logit of -inf masks its place out. A row that is all masked has pro
 
 import numpy as np
 
-from ..core.devices import Array, ArrayModule
+from ..autograd.define import define_op
+from ..core.devices import Array, ArrayModule, Value
 from ..core.methods import Axis
-from ..core.op import Value, define_op
 from .elementwise import exp, floats
 from .reduce import with_axes
 

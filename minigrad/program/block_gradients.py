@@ -8,35 +8,39 @@ again. They are Paddle's conditional_block_grad and while_grad.
 from __future__ import annotations
 
 import dataclasses
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from . import gradient
-from .ir import ArrayType, Block, Instruction, Variable, needed_for
+from .ir import ArrayType, Block, Instruction, Variable, affected, needed_for
+from .sums import Sent, add, or_zeros
+from .tracer import Tracer
 
-if TYPE_CHECKING:
-    from .gradient import Sent
-    from .tracer import Tracer
+Sweep = Callable[..., list[Any]]  # `gradient.sweep`, which calls these for each block that it meets
 
 
-def cond_vjp(tracer: Tracer, cond: Instruction, g: list[Any], active: set[Variable]) -> Sent:
+def cond_vjp(
+    tracer: Tracer, cond: Instruction, g: list[Any], active: set[Variable], sweep: Sweep
+) -> Sent:
     wanted = [variable for variable in dict.fromkeys(cond.inputs) if variable in active]
     arms = []
     for forward in cond.blocks:
         with tracer.sub_block([]) as arm:
             starts = [pair for pair in zip(forward.results, g, strict=True) if pair[1] is not None]
-            _close(tracer, arm, _through(tracer, forward, starts, wanted))
+            _close(tracer, arm, _through(tracer, forward, starts, wanted, sweep))
         arms.append(arm)
     outputs = tracer.emit("cond", cond.operands[:1], [v.type for v in wanted], blocks=tuple(arms))
     return list(zip(wanted, map(tracer.value, outputs), strict=True))
 
 
-def _through(tracer: Tracer, forward: Block, starts: Sent, wanted: list[Variable]) -> list[Any]:
+def _through(
+    tracer: Tracer, forward: Block, starts: Sent, wanted: list[Variable], sweep: Sweep
+) -> list[Any]:
     """Repeat a forward block in the current one, then go back through it. Unused means zeros."""
     tracer.block.instructions += forward.instructions
-    found = gradient.sweep(tracer, forward.instructions, starts, wanted)
-    return [gradient.or_zeros(tracer, *pair) for pair in zip(found, wanted, strict=True)]
+    found = sweep(tracer, forward.instructions, starts, wanted)
+    return [or_zeros(tracer, *pair) for pair in zip(found, wanted, strict=True)]
 
 
 def _close(tracer: Tracer, block: Block, values: list[Any]) -> None:
@@ -45,7 +49,9 @@ def _close(tracer: Tracer, block: Block, values: list[Any]) -> None:
     block.close(results)
 
 
-def while_vjp(tracer: Tracer, loop: Instruction, g: list[Any], active: set[Variable]) -> Sent:
+def while_vjp(
+    tracer: Tracer, loop: Instruction, g: list[Any], active: set[Variable], sweep: Sweep
+) -> Sent:
     body = loop.blocks[1]
     state, outside = body.parameters, [variable for variable in body.free if variable in active]
     carried = _carried(loop, g, active)
@@ -66,15 +72,15 @@ def while_vjp(tracer: Tracer, loop: Instruction, g: list[Any], active: set[Varia
             tracer.append(Instruction("array.read", [tape, tracer.variable(turn)], [variable]))
         values = [tracer.value(variable) for variable in so_far]
         starts = [(body.results[n], value) for n, value in zip(carried, values, strict=False)]
-        found = _through(tracer, body, starts, wanted)
+        found = _through(tracer, body, starts, wanted, sweep)
         for n in range(len(carried), len(wanted)):  # every turn adds to what it closes over
-            found[n] = gradient.add(tracer, values[n], found[n])
+            found[n] = add(tracer, values[n], found[n])
         _close(tracer, back, [turn, *found])
 
     taped = {v: tape for v, tape in zip(state, tapes, strict=True) if tape in back.free}
     _add_tapes(tracer, loop, zero, turns, taped)
-    initial = [gradient.or_zeros(tracer, g[n], loop.outputs[n]) for n in carried]
-    initial += [gradient.or_zeros(tracer, None, variable) for variable in outside]
+    initial = [or_zeros(tracer, g[n], loop.outputs[n]) for n in carried]
+    initial += [or_zeros(tracer, None, variable) for variable in outside]
     operands = [turns, *map(tracer.variable, initial)]
     outputs = tracer.emit("while", operands, [v.type for v in back.parameters], blocks=(test, back))
     sources = [loop.operands[n] for n in carried] + outside
@@ -89,7 +95,7 @@ def _carried(loop: Instruction, g: list[Any], active: set[Variable]) -> list[int
     needed = {n for n in places if g[n] is not None}
     while True:  # each round follows one more turn
         sources = [body.parameters[n] for n in reached] + [v for v in body.free if v in active]
-        moved = gradient.affected(body.instructions, sources)
+        moved = affected(body.instructions, sources)
         results = [body.results[n] for n in needed]
         read = {v for each in needed_for(body.instructions, results) for v in each.inputs}
         more_reached = reached | {n for n in places if body.results[n] in moved}

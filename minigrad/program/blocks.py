@@ -8,7 +8,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..control_flow import check_condition, next_state
 from ..core.devices import NUMBERS, is_array
@@ -17,9 +17,7 @@ from ..nested import leaves, outline, rebuild
 from ..tensor_array import TensorArray
 from .captured import CapturedArray, merged
 from .ir import Variable
-
-if TYPE_CHECKING:
-    from .tracer import Tracer
+from .tracer import Tracer
 
 
 def cond(

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ..autograd.sparse import SparseRows
 from ..core.devices import is_array
-from ..core.sparse import SparseRows
 from ..core.tensor import Tensor
 from ..nested import leaves, rebuild
 from ..tensor_array import TensorArray

@@ -24,6 +24,10 @@ def _refuse(what: str) -> NoReturn:
     )
 
 
+def refuse_backward(*args: Any, **kwargs: Any) -> NoReturn:
+    raise RuntimeError("A program cannot fill in .grad. Inside capture, use mg.grad.")
+
+
 def _tracer() -> Any:
     if current.mode.tracer is None:
         raise RuntimeError("This value escaped from mg.capture. Return it from the function.")
@@ -69,8 +73,12 @@ class Captured(Tensor):
     def is_leaf(self) -> bool:
         return False
 
-    def _recorded_meta(self, method: str) -> NoReturn:
-        raise RuntimeError(f"A program cannot hold {method}. Use mg.grad, or an op of your own.")
+    def register_hook(self, hook: Any = None) -> NoReturn:
+        raise RuntimeError(
+            "A program cannot hold register_hook or retain_grad. Use mg.grad, or an op of your own."
+        )
+
+    retain_grad, backward = register_hook, refuse_backward
 
     def __repr__(self) -> str:
         return f"<captured {self.dtype} tensor of shape {self._meta.shape}>"

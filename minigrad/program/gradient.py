@@ -8,28 +8,27 @@ instructions. This is Paddle's append_backward, over its VJP interface.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
-from ..core.accumulators import EagerAccumulator, Gradient
-from ..core.backward import require_used, seed_for
-from ..core.dispatch import apply
-from ..core.modes import current, enable_grad, switch
-from ..core.node import OUT
-from ..core.op import find_op
-from ..core.rules import call_guarded, check_count, fit, require_explained
-from ..core.sparse import as_dense
-from ..core.tensor import Tensor, as_tuple
+from ..autograd.define import find_op
+from ..autograd.grad import require_used
+from ..autograd.modes import enable_grad, switch
+from ..autograd.several import SeveralNode
+from ..autograd.sparse import as_dense
+from ..core.accumulators import Gradient
+from ..core.backward import seed_for
+from ..core.modes import current
+from ..core.node import OUT, Node, Saved, Version
+from ..core.rules import run_rules
+from ..core.tensor import Tensor, public
 from ..derivatives import dense_gradients
-from ..ops.creation import zeros_like
-from ..tensor_array import TensorArray
-from . import block_gradients
-from .ir import ArrayType, Instruction, TensorType, Variable
-
-if TYPE_CHECKING:
-    from .tracer import Tracer
-
-Sent = list[tuple[Variable, Gradient]]
+from .block_gradients import array_vjp, cond_vjp, while_vjp
+from .interpreter import compute
+from .ir import ArrayType, Instruction, TensorType, Variable, affected
+from .sums import Sent, or_zeros, summed
+from .tracer import Tracer
 
 
 def grad(
@@ -42,7 +41,9 @@ def grad(
 ) -> list[Any]:
     """`mg.grad`, under capture."""
     wanted = [tracer.variable(x) for x in inputs]
-    starts = [(tracer.variable(y), seed_for(y, s)) for y, s in zip(outputs, seeds, strict=True)]
+    starts = [
+        (tracer.variable(y), public(seed_for(y, s))) for y, s in zip(outputs, seeds, strict=True)
+    ]
     for (_, seed), given in zip(starts, seeds, strict=True):
         if given is None:
             tracer.created(seed)  # a constant, and nothing that the function closes over
@@ -100,7 +101,7 @@ def sweep(
         if instruction.stops_gradient or active.isdisjoint(instruction.inputs):
             continue  # no wanted variable lies behind it, so its gradient ops are left out
         tracer.gradient_of = instruction
-        g = [as_dense(_total(tracer, arrived[output])) for output in instruction.outputs]
+        g = [as_dense(summed(tracer, arrived[output])) for output in instruction.outputs]
         if any(each is not None for each in g):
             for variable, gradient in _vjp(tracer, instruction, g, active):
                 if gradient is not None and variable in active:
@@ -109,64 +110,18 @@ def sweep(
     totals = []
     for variable in wanted:
         tracer.gradient_of = last_sender.get(variable, outer)
-        totals.append(_total(tracer, arrived[variable]) if variable in active else None)
+        totals.append(summed(tracer, arrived[variable]) if variable in active else None)
     tracer.gradient_of = outer
     return totals
 
 
-def affected(instructions: list[Instruction], sources: Iterable[Variable]) -> set[Variable]:
-    """The variables whose gradient could reach one of the sources."""
-    active = {source for source in sources if source.differentiable}
-    for instruction in instructions:
-        if not instruction.stops_gradient and not active.isdisjoint(instruction.inputs):
-            active.update(output for output in instruction.outputs if output.differentiable)
-    return active
-
-
-def _total(tracer: Tracer, gradients: list[Gradient]) -> Gradient:
-    """Sum the list, and leave the sum in it."""
-    if not gradients:
-        return None
-    total: Gradient = gradients[0]
-    if all(isinstance(gradient, (Tensor, TensorArray)) for gradient in gradients):
-        for gradient in gradients[1:]:
-            total = add(tracer, total, gradient)
-    else:
-        accumulator = EagerAccumulator(len(gradients))
-        for gradient in gradients:
-            accumulator.add(gradient)
-        total = accumulator.total()
-    gradients[:] = [total]
-    return total
-
-
-def add(tracer: Tracer, a: Any, b: Any) -> Any:
-    if isinstance(a, Tensor):
-        return a + b
-    return tracer.call("array.add", [a.variable, b.variable], a.variable.type)
-
-
-def or_zeros(tracer: Tracer, gradient: Gradient, like: Variable) -> Any:
-    if gradient is not None:
-        return as_dense(gradient)
-    if isinstance(like.type, ArrayType):
-        return tracer.value(tracer.empty_array())
-    if like.dynamic:
-        return tracer.call("shape.zeros", [like], like.type, function=_zeros_of)
-    return zeros_like(tracer.value(like))
-
-
-def _zeros_of(x: Tensor) -> list[Tensor]:
-    return [zeros_like(x)]
-
-
 def _vjp(tracer: Tracer, instruction: Instruction, g: list[Any], active: set[Variable]) -> Sent:
     if instruction.name == "cond":
-        return block_gradients.cond_vjp(tracer, instruction, g, active)
+        return cond_vjp(tracer, instruction, g, active, sweep)
     if instruction.name == "while":
-        return block_gradients.while_vjp(tracer, instruction, g, active)
+        return while_vjp(tracer, instruction, g, active, sweep)
     if instruction.name.startswith("array."):
-        return block_gradients.array_vjp(tracer, instruction, g[0], active)
+        return array_vjp(tracer, instruction, g[0], active)
     if instruction.name == "shape.zeros":
         return []
     g = [or_zeros(tracer, *pair) for pair in zip(g, instruction.outputs, strict=True)]
@@ -180,39 +135,28 @@ def _vjp(tracer: Tracer, instruction: Instruction, g: list[Any], active: set[Var
 def _rules_vjp(
     tracer: Tracer, instruction: Instruction, g: list[Any], wanted: list[int]
 ) -> dict[int, Gradient]:
-    op, operands = find_op(instruction.name), instruction.operands
+    """Make the node that eager mode would have, with captured tensors as its saved values."""
+    op, operands, outputs = find_op(instruction.name), instruction.operands, instruction.outputs
+    inputs = [x.type if isinstance(x, Variable) else x for x in operands]
+    node: Any = (SeveralNode if instruction.several else Node)(
+        op,
+        inputs,
+        op.plan(tuple(wanted), len(inputs)),
+        instruction.settings,
+        instruction.site,
+        None,
+    )
+    values = {**dict(enumerate(operands)), **{OUT - slot: v for slot, v in enumerate(outputs)}}
+    for position, variable in values.items():
+        if isinstance(variable, Variable) and max(position, OUT) in node.plan.saves:
+            node.saved[position] = Saved(tracer.value(variable), Version())
+    sent = {}
 
-    def argument(kind: str, key: Any) -> Any:
-        if kind == "setting":
-            return instruction.settings[key]
-        if key == OUT:
-            outputs = [tracer.value(output) for output in instruction.outputs]
-            return outputs if instruction.several else outputs[0]
-        if isinstance(key, slice):
-            return [argument(kind[:-1], position) for position in range(len(operands))[key]]
-        if not isinstance(operands[key], Variable):
-            return operands[key] if kind == "value" else ()
-        return tracer.value(operands[key]) if kind == "value" else operands[key].type.shape
+    def send(node: Node, position: int, raw: Gradient, gradient: Gradient, owned: bool) -> None:
+        sent[position] = gradient
 
-    raw: dict[int, Gradient] = {}
-    for rule in dict.fromkeys(map(op.rule_for, wanted)):
-        seed = g if instruction.several else g[0].clone() if rule.overwrites else g[0]
-        result = call_guarded(rule, [seed, *(argument(*read) for read in rule.reads)])
-        if rule.variadic:
-            check_count(rule, result, len(operands) - rule.position, op.name)
-        elif result is None:
-            raise TypeError(f"The rule {rule.function.__name__} returned None: add `return`.")
-        raw.update(enumerate(result if rule.variadic else [result], rule.position))
-    for n in wanted:
-        shape, dtype, device, _ = operands[n].type
-        try:
-            if not op.builtin:
-                outputs = [getattr(output.type, "shape", ()) for output in instruction.outputs]
-                require_explained(raw[n], shape, outputs, [v.type for v in instruction.inputs])
-            raw[n] = raw[n] if raw[n] is None else fit(raw[n], shape, dtype, device, recorded=True)
-        except ValueError as error:
-            raise ValueError(f"A rule of {op.name} returned {error}.") from None
-    return raw
+    run_rules(node, node, g if instruction.several else g[0], False, send)
+    return sent
 
 
 def _shapes_unknown(tracer: Tracer, instruction: Instruction) -> bool:
@@ -228,11 +172,8 @@ def _late_vjp(
     tracer: Tracer, instruction: Instruction, g: list[Any], wanted: list[int]
 ) -> dict[int, Gradient]:
     """One instruction that runs the rules when the program does, and the shapes are known."""
-    name, settings, operands = instruction.name, instruction.settings, instruction.operands
-    forward = (
-        settings["function"] if "." in name else lambda *xs: apply(find_op(name), xs, settings)
-    )
-    function = _pullback(forward, len(operands), wanted)
+    name, operands = instruction.name, instruction.operands
+    function = partial(_pullback, instruction, wanted)
     arguments = [*operands, *map(tracer.variable, g)]
     kinds = [operands[position].type for position in wanted]
     outputs = tracer.emit(
@@ -241,17 +182,15 @@ def _late_vjp(
     return dict(zip(wanted, map(tracer.value, outputs), strict=True))
 
 
-def _pullback(forward: Callable[..., Any], count: int, wanted: list[int]) -> Callable[..., Any]:
-    def function(*arguments: Any) -> list[Tensor]:
-        operands, seeds = list(arguments[:count]), arguments[count:]
-        tensors = [x for x in arguments if isinstance(x, Tensor)]
-        recorded = current.mode.grad_enabled and any(x.requires_grad for x in tensors)
-        with enable_grad():
-            for position in wanted:
-                x = operands[position]
-                connected = recorded and x.requires_grad
-                operands[position] = x.clone() if connected else x.detach().clone().requires_grad_()
-            xs = [operands[position] for position in wanted]
-            return dense_gradients(as_tuple(forward(*operands)), xs, seeds, recorded)
-
-    return function
+def _pullback(instruction: Instruction, wanted: list[int], *arguments: Any) -> list[Tensor]:
+    count = len(instruction.operands)
+    operands, seeds = list(arguments[:count]), arguments[count:]
+    tensors = [x for x in arguments if isinstance(x, Tensor)]
+    recorded = current.mode.grad_enabled and any(x.requires_grad for x in tensors)
+    with enable_grad():
+        for position in wanted:
+            x = operands[position]
+            connected = recorded and x.requires_grad
+            operands[position] = x.clone() if connected else x.detach().clone().requires_grad_()
+        xs = [operands[position] for position in wanted]
+        return dense_gradients(compute(instruction, operands), xs, seeds, recorded)

@@ -11,11 +11,12 @@ from collections.abc import Callable, Collection, Generator, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ..core.dispatch import apply
-from ..core.modes import current, switch
-from ..core.op import find_op
+from ..autograd.define import find_op
+from ..autograd.modes import switch
+from ..core.modes import current
 from ..core.sites import line_at
-from ..core.tensor import Tensor, as_tuple
+from ..core.tensor import Tensor
+from ..nested import as_tuple
 from .ir import Block, Instruction, TensorType, Variable
 from .slots import ARRAY_INSTRUCTIONS, nbytes
 
@@ -148,7 +149,7 @@ def compute(instruction: Instruction, operands: list[Any]) -> tuple[Any, ...]:
         return tuple(instruction.settings["function"](*operands))
     if instruction.name in ARRAY_INSTRUCTIONS:
         return (ARRAY_INSTRUCTIONS[instruction.name](*operands, **instruction.settings),)
-    return as_tuple(apply(find_op(instruction.name), operands, instruction.settings))
+    return as_tuple(current.mode.apply(find_op(instruction.name), operands, instruction.settings))
 
 
 def finish(steps: Generator[Step, None, Any]) -> Any:

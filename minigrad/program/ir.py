@@ -118,3 +118,12 @@ def needed_for(instructions: list[Instruction], results: Iterable[Variable]) -> 
             wanted.update(instruction.inputs)
             kept.append(instruction)
     return kept[::-1]
+
+
+def affected(instructions: list[Instruction], sources: Iterable[Variable]) -> set[Variable]:
+    """The variables whose gradient could reach one of the sources."""
+    active = {source for source in sources if source.differentiable}
+    for instruction in instructions:
+        if not instruction.stops_gradient and not active.isdisjoint(instruction.inputs):
+            active.update(output for output in instruction.outputs if output.differentiable)
+    return active

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from ..autograd.index import pattern_text
 from ..core.devices import move
-from ..core.index import pattern_text
 from ..core.tensor import Tensor
 from .interpreter import Path
 from .ir import Block, Instruction, Variable

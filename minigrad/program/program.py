@@ -11,17 +11,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..autograd.define import find_op
+from ..autograd.modes import no_grad, switch
 from ..control_flow import blank
-from ..core.modes import current, no_grad, switch
-from ..core.op import find_op
+from ..core.modes import current
 from ..core.tensor import Tensor
 from ..nested import leaves, rebuild
-from .blocks import parameter_names
+from . import blocks, gradient
 from .boundary import as_value, requires_grad, result_value, result_variables, write_back
 from .interpreter import Interpreter, Run, Step, finish
 from .ir import Block, Instruction, TensorType, Variable
 from .listing import Line, constant_text, program_lines
 from .tracer import Tracer
+
+
+class Capturer(Tracer):
+    """The tracer, with what `mg.cond`, `mg.while_loop` and `mg.grad` do under it."""
+
+    cond, while_loop, grad = blocks.cond, blocks.while_loop, gradient.grad
 
 
 class Update(NamedTuple):
@@ -41,20 +48,20 @@ def capture(f: Callable[..., Any], *example_inputs: Any) -> Program:
     if current.mode.tracer is not None:
         raise RuntimeError("capture cannot be nested. Call the inner function directly.")
     examples = [as_value(example, None) for example in example_inputs]
-    tracer = Tracer(Block())
-    for name, example in zip(parameter_names(f, len(examples)), examples, strict=True):
+    tracer = Capturer(Block())
+    for name, example in zip(blocks.parameter_names(f, len(examples)), examples, strict=True):
         variable = tracer.fresh(tracer.type_of(example), name)
         tracer.block.parameters.append(variable)
         tracer.examples[variable] = example
 
-    with switch(tracer=tracer, grad_enabled=True, on_node=()), np.errstate(all="ignore"):
+    def run() -> tuple[Any, list[Variable]]:
         inputs = [tracer.value(variable) for variable in tracer.block.parameters]
         for value in inputs:
             if isinstance(value, Tensor):
                 tracer.created(value)
-        results = result_variables(tracer, f(*inputs))
-        finals = [tracer.variable(value) for value in inputs]
+        return result_variables(tracer, f(*inputs)), [tracer.variable(x) for x in inputs]
 
+    results, finals = tracer.trace(run)
     makers = {v: each for each in tracer.block.instructions for v in each.outputs}
     pairs = zip(tracer.block.parameters, finals, strict=True)
     updates = [Update(a, b, not makers[b].stops_gradient) for a, b in pairs if a is not b]
@@ -114,10 +121,11 @@ class Program:
         if not outputs or not (seeded or outputs[0] is self._returned[0]):
             raise ValueError("The program's first result must be a float tensor, such as a loss.")
 
-        tracer = Tracer(Block(list(self._main.parameters), list(self._main.instructions)))
+        tracer = Capturer(Block(list(self._main.parameters), list(self._main.instructions)))
         tracer.names = set(self._variables)
         tracer.constants, tracer.closed_over = dict(self._constants), dict(self._closed_over)
-        with switch(tracer=tracer, grad_enabled=True, on_node=()), np.errstate(all="ignore"):
+
+        def run() -> Any:
             seeds: list[Any] = [None]
             if seeded:
                 cotangents = [tracer.fresh(v.type, f"{v.name}.seed") for v in outputs]
@@ -131,7 +139,9 @@ class Program:
             ys, xs = ([tracer.value(v) for v in each] for each in (outputs[: len(seeds)], wanted))
             found = tracer.grad(ys, xs, seeds, create_graph=True, allow_unused=True)
             gradients = tuple(blank(x) if g is None else g for g, x in zip(found, xs, strict=True))
-            results = (self._results, result_variables(tracer, gradients))
+            return result_variables(tracer, gradients)
+
+        results = (self._results, tracer.trace(run))
         return Program(tracer, results, self._updates, self._wants_grad)
 
     def __call__(self, *inputs: Any) -> Any:

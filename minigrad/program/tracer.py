@@ -7,22 +7,25 @@ example value, from which the ops work out shapes and dtypes by simply running.
 from __future__ import annotations
 
 import contextlib
+import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..core.devices import NUMBERS, Array, move
+from ..autograd.modes import switch
+from ..core.devices import NUMBERS, Array, move, on_one_device
+from ..core.dispatch import apply
 from ..core.meta import AutogradMeta
-from ..core.modes import current, switch
+from ..core.modes import Scope, current
 from ..core.op import Op
-from ..core.sites import user_frame, user_site
-from ..core.tensor import Tensor, as_tuple, wrap
+from ..core.sites import PACKAGE, user_site
+from ..core.tensor import Tensor, unwrap, wrap
+from ..nested import as_tuple
 from ..random import RANDOM_OPS
 from ..tensor_array import TensorArray
-from . import blocks, gradient
-from .captured import Captured, CapturedArray, merged
+from .captured import Captured, CapturedArray, merged, refuse_backward
 from .interpreter import Interpreter, finish
 from .ir import ArrayType, Block, Instruction, TensorType, Type, Variable
 from .slots import Slots, from_items
@@ -32,9 +35,6 @@ MAX_DEPTH = 32  # of branches and loops inside one another
 
 class Tracer:
     array_class = CapturedArray
-    cond = blocks.cond
-    while_loop = blocks.while_loop
-    grad = gradient.grad
 
     def __init__(self, main: Block) -> None:
         self.open = [main]  # the blocks being written, innermost last
@@ -45,7 +45,7 @@ class Tracer:
         self.exact = True  # whether the examples are what the function would really compute
         self.gradient_of: Instruction | None = None
         self.variables: dict[AutogradMeta, Variable] = {}
-        self.writable: dict[Any, Block] = {}  # by version counter: the block that made that memory
+        self._blocks: dict[Scope | None, Block] = {}  # by the scope in which each is written
         self._numbers: Counter[str] = Counter()
         self._undo: list[tuple[Tensor, AutogradMeta, int]] = []
         self._arrays: dict[TensorArray, Variable] = {}
@@ -53,6 +53,37 @@ class Tracer:
     @property
     def block(self) -> Block:
         return self.open[-1]
+
+    def trace(self, function: Callable[[], Any]) -> Any:
+        """Call the function with both seams taken over."""
+        seams = switch(
+            tracer=self,
+            apply=self.apply,
+            run_pass=refuse_backward,
+            grad_enabled=True,
+            scope=self._scope_of(self.block),
+        )
+        try:
+            with np.errstate(all="ignore"):
+                return seams.run(function)
+        finally:
+            self._unbuild_views()
+
+    def _scope_of(self, block: Block) -> Scope:
+        self._blocks[scope := Scope("capture", "capture", {})] = block
+        return scope
+
+    def _unbuild_views(self) -> None:
+        """A view that was rebuilt in a block has a variable of that block, which now ends."""
+        for view, meta, seen in reversed(self._undo):
+            view._meta, view._seen = meta, seen
+
+    def maker(self, tensor: Tensor) -> Block | None:
+        """The block that made the tensor's memory, or None if it is from outside the function."""
+        scope = tensor._meta.version.scope
+        while scope is not None and scope not in self._blocks:
+            scope = scope.parent
+        return self._blocks.get(scope)
 
     # Variables and their examples
 
@@ -83,7 +114,7 @@ class Tracer:
         if meta not in self.variables:
             if isinstance(value, Captured):
                 raise RuntimeError("This tensor escaped from another capture. Pass it as an input.")
-            if meta.version in self.writable:  # made by the function itself, as by mg.zeros
+            if self.maker(value) is not None:  # made by the function itself, as by mg.zeros
                 self.variables[meta] = self.constant(value._data)
             else:
                 self.variables[meta] = variable = self.fresh(self.type_of(value), _name_of(value))
@@ -172,22 +203,36 @@ class Tracer:
         self.exact, self._undo = exact and runs, []
         self.open.append(Block(parameters))
         try:
-            yield self.block
+            with switch(scope=self._scope_of(self.block)):
+                yield self.block
         finally:
             self.open.pop()
-            for view, meta, seen in self._undo:  # outside the block, it must be rebuilt again
-                view._meta, view._seen = meta, seen
+            self._unbuild_views()
             self.exact, self._undo = exact, undo
 
     # What the engine tells us
 
-    def record(self, op: Op, operands: Any, arrays: Any, settings: Any, result: Any) -> None:
+    def apply(self, op: Op, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
+        """The forward seam: run the op on the examples, and write it down."""
+        if current.mode.tracer is not self:
+            return apply(op, operands, settings)
+        try:
+            result = apply(op, operands, settings)
+        except Exception:
+            if self.exact:
+                raise
+            result = apply(op, [self._harmless(x) for x in operands], settings)
+        self._record(op, operands, settings, result)
+        return result
+
+    def _record(self, op: Any, operands: Sequence[Any], settings: Any, result: Any) -> None:
         if op in RANDOM_OPS and len(self.open) > 1:
             raise RuntimeError(
                 "A captured cond or while_loop cannot draw random numbers, as Dropout does: its "
                 "gradient runs the block again, and would draw others. Draw them before the "
                 "block, and pass them in."
             )
+        _, arrays = on_one_device(op.name, [unwrap(operand) for operand in operands])
         inputs = [self._operand(*pair) for pair in zip(operands, arrays, strict=True)]
         variables = [x for x in inputs if isinstance(x, Variable)]
         dynamic = any(x.dynamic for x in variables)
@@ -212,18 +257,15 @@ class Tracer:
             return self.variable(operand)
         return operand if isinstance(operand, NUMBERS) else self.constant(array)
 
-    def harmless(self, operands: Any, arrays: list[Any]) -> list[Any]:
-        """Other examples, for an op that failed in an arm which the examples do not really take."""
-        return [
-            _made_up(self.type_of(x)) if isinstance(x, Captured) and x.dtype != bool else array
-            for x, array in zip(operands, arrays, strict=True)
-        ]
+    def _harmless(self, x: Any) -> Any:
+        """Another example, for an op that failed in an arm that the examples do not take."""
+        return wrap(_made_up(self.type_of(x))) if isinstance(x, Captured) and x.dtype != bool else x
 
     def created(self, tensor: Tensor) -> None:
-        self.writable[tensor._meta.version] = self.block
+        tensor._meta.version.scope = current.mode.scope
 
     def begin_write(self, base: Tensor) -> None:
-        if self.writable.get(base._meta.version) is not self.block:
+        if self.maker(base) is not self.block:
             raise RuntimeError(
                 "A captured function, branch or loop body can write in place only to tensors that "
                 "it made itself, or to the function's inputs. Write x = x + 1, write to a "
@@ -232,14 +274,15 @@ class Tracer:
         variable = self.variable(base)
         self.examples[variable] = wrap(base._data.copy())
 
-    def finish_write(self, target: Tensor, result: Tensor) -> None:
+    def finish_write(self, target: Tensor, result: Tensor) -> Tensor:
         target.__class__ = Captured
         self.block.instructions[-1].name += "_"
+        return result
 
-    def refreshed(self, tensor: Tensor, meta: AutogradMeta, seen: int) -> None:
+    def begin_refresh(self, tensor: Tensor) -> None:
         if tensor._view is not None:
-            self._undo.append((tensor, meta, seen))
-        elif meta in self.variables:
+            self._undo.append((tensor, tensor._meta, tensor._seen))
+        elif tensor._meta in self.variables:
             raise RuntimeError(
                 "A program cannot follow a write to memory that is shared through .detach(). "
                 "Use .detach().clone()."
@@ -248,7 +291,9 @@ class Tracer:
 
 def _name_of(value: Any) -> str | None:
     """What the user calls a value that their function closes over."""
-    frame = user_frame()
+    frame: Any = sys._getframe()
+    while frame.f_back and frame.f_code.co_filename.startswith(PACKAGE):
+        frame = frame.f_back
     known = (name for name, x in {**frame.f_globals, **frame.f_locals}.items() if x is value)
     return getattr(value, "name", None) or next((n for n in known if n[0] != "_"), None)
 

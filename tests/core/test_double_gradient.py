@@ -5,7 +5,7 @@ import pytest
 from asserts import assert_close
 
 import minigrad as mg
-from minigrad.core.op import find_op
+from minigrad.autograd.define import find_op
 
 
 @pytest.fixture

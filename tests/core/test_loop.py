@@ -10,6 +10,7 @@ import pytest
 from asserts import assert_close, assert_same
 
 import minigrad as mg
+from minigrad.autograd.hooks import Hooks
 
 
 def test_a_node_waits_for_all_its_gradients(leaf):
@@ -138,7 +139,7 @@ def test_a_loop_over_rows_allocates_no_table_per_row(create_graph):
     while node is not None and node.op is not None:
         meta = node.inputs[-1]
         if meta.shape == (500,):
-            meta.hooks = {0: count_large_allocations}
+            meta.hooks = Hooks({0: count_large_allocations})
         node = node.inputs[0].node
     tracemalloc.start()
     try:

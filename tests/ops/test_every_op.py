@@ -8,9 +8,9 @@ import pytest
 from asserts import assert_close
 
 import minigrad as mg
+from minigrad.autograd.modes import on_node
 from minigrad.core.devices import module_of
-from minigrad.core.modes import switch
-from minigrad.core.op import OPS
+from minigrad.core.registry import OPS
 from minigrad.ops.conv import Window
 from minigrad.ops.gelu import gelu_slope
 from minigrad.ops.layers import layer_norm, linear
@@ -437,7 +437,7 @@ def as_list(result):
 def test_values_and_derivatives(name, case, leaf, device):
     inputs = [leaf(array) for array in arrays_for(case)]
     ran = []
-    with switch(on_node=(lambda node, _: ran.append(node.op.name),)):
+    with on_node(lambda node, _: ran.append(node.op.name)):
         outputs = as_list(case.f(*inputs))
     expected = as_list((case.numpy or case.f)(*arrays_for(case)))
     for output, reference in zip(outputs, expected, strict=True):

@@ -3,7 +3,7 @@ import pytest
 from asserts import assert_close, assert_same
 
 import minigrad as mg
-from minigrad.core.op import find_op
+from minigrad.autograd.define import find_op
 from minigrad.program.slots import Slots, array_add, from_items
 
 

@@ -8,8 +8,8 @@ import pytest
 
 import minigrad as mg
 from minigrad import viz
+from minigrad.autograd.sparse import Scatter
 from minigrad.core.devices import array_module
-from minigrad.core.sparse import Scatter
 from minigrad.viz.values import as_text, summarise
 
 pytestmark = pytest.mark.usefixtures("cupy")

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import minigrad as mg
-from minigrad.core.sparse import Scatter, SparseRows
+from minigrad.autograd.sparse import Scatter, SparseRows
 from minigrad.viz.values import as_text, format_number, summarise
 
 

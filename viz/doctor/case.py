@@ -7,6 +7,7 @@ number of layers between it and the loss.
 from collections import defaultdict
 from typing import Any, NamedTuple
 
+from ...autograd.remembered import recall
 from ...core.devices import Array
 from ...core.meta import AutogradMeta
 from ...core.node import OUT, Node
@@ -93,7 +94,7 @@ class Case:
 
     def value(self, meta: AutogradMeta) -> Array | None:
         """What the forward pass computed, if the engine or the user still holds it."""
-        if (value := meta.recall()) is not None:
+        if (value := recall(meta)) is not None:
             return value
         places = [] if meta.node is None else [meta.node.saved.get(OUT - meta.slot)]
         for node in map(node_of, self.users.get(meta, ())):

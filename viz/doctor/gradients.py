@@ -7,16 +7,13 @@ If it is not, there is only what `backward()` left behind.
 import math
 from typing import Any
 
-import numpy as np
-
+from ...autograd.anomaly import fault_in
+from ...autograd.sparse import SparseRows, Zeros
+from ...autograd.watch import Watcher, pass_to_watch, watch
 from ...core.accumulators import Gradient
-from ...core.anomaly import fault_in
-from ...core.backward import start
-from ...core.loop import Watcher
+from ...core.backward import as_pass, run_to_the_end
 from ...core.meta import AutogradMeta
-from ...core.modes import switch
 from ...core.node import ChangedInPlaceError, FreedGraphError, Node
-from ...core.sparse import SparseRows, Zeros
 from ...core.tensor import Tensor, unwrap
 from .case import Case
 
@@ -41,10 +38,10 @@ class Gradients(Watcher):
         self.norms: dict[AutogradMeta, float] = {}
         # For a gradient that is not finite: the result whose rule first made it so.
         self.culprits: dict[AutogradMeta, AutogradMeta] = {}
-        self._outputs: dict[Node, AutogradMeta] = {}
+        self._outputs: dict[Node | None, AutogradMeta] = {}
 
-    def received(self, node: Node, meta: AutogradMeta, total: Gradient, hooked: Gradient) -> None:
-        self.norms[meta] = norm(hooked)
+    def received(self, meta: AutogradMeta, gradient: Gradient) -> None:
+        node, self.norms[meta] = meta.node, norm(gradient)
         if not math.isfinite(self.norms[meta]):
             self.culprits.setdefault(meta, meta)  # a hook, or a sum that overflowed
             self._outputs[node] = meta
@@ -58,9 +55,9 @@ class Gradients(Watcher):
 
 def measure(case: Case, loss: Tensor) -> Gradients:
     gradients = Gradients()
-    backward_pass = start([loss], [None], None, retain_graph=True, create_graph=False)
-    backward_pass.remember, backward_pass.watcher = False, gradients
-    for node in backward_pass.plans:
+    backward_pass = pass_to_watch(loss)
+    watch(backward_pass, gradients)
+    for node in backward_pass.nodes.values():
         try:
             for position in node.saved:
                 node.check(position)
@@ -70,9 +67,7 @@ def measure(case: Case, loss: Tensor) -> Gradients:
                 *seen, fix = (part.strip() for part in str(error).splitlines())
                 case.report("overwritten", meta, f"{seen[0]} It was {'; '.join(seen[1:])}", fix)
             return _left_behind(case)
-    with switch(grad_enabled=False), np.errstate(all="ignore"):
-        for _ in backward_pass.run():
-            backward_pass.results.clear()
+    as_pass(lambda: run_to_the_end(backward_pass))
     gradients.watched = True
     return gradients
 

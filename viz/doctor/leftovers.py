@@ -7,9 +7,10 @@ is enough to tell a loop that clears its gradients from one that does not.
 import math
 from collections import defaultdict
 
+from ...autograd.recorded import order_of
+from ...autograd.sparse import SparseRows, as_dense
 from ...core.meta import AutogradMeta
 from ...core.sites import line_at
-from ...core.sparse import SparseRows, as_dense
 from ...core.tensor import Tensor, unwrap
 from ..values import format_number
 from .case import Case, has_run, listed, node_of, op_of, operands
@@ -87,7 +88,7 @@ def check_history(case: Case) -> None:
         for meta in case.results
         if not has_run(meta) and any(e.node is not None and e.node.freed for e in operands(meta))
     ]
-    higher_order = any(node_of(meta).order for meta in case.results)
+    higher_order = any(order_of(node_of(meta).scope) for meta in case.results)
     stepped = _used_across_a_write(case)
     size = f"The graph holds {len(case.results):,} results"
     if joins or stepped:

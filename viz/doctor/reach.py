@@ -41,13 +41,13 @@ def parameters_of(model: Any) -> Named:
 
 
 def check_reach(case: Case, given: Named | None) -> None:
-    cuts = [meta for meta in case.users if meta.cut is not None]
+    cuts = [meta for meta in case.users if meta.notes.cut is not None]
     expected = _guess_parameters(case, bool(cuts)) if given is None else given
     missing = [meta for meta in expected if meta not in case.users]
     found = find_names(missing)[0] if missing else {}
     names = [found.get(meta) or expected[meta] or "model" for meta in missing]
     if not case.loss.requires_grad:
-        cut = case.loss.cut
+        cut = case.loss.notes.cut
         seen = "The loss has no graph, so no parameter can get a gradient."
         fix = (
             "Make parameters with requires_grad=True, and compute the loss outside no_grad, with "
@@ -62,8 +62,8 @@ def check_reach(case: Case, given: Named | None) -> None:
     seen = f"{len(missing)} of {total} parameters get no gradient: {listed(names)}."
     meant = "If that is meant, freeze them, or pass only the rest as model=."
     if cuts:
-        cut = min(cuts, key=lambda meta: _cut_rank(case, meta)).cut
-        meta = next(each for each in cuts if each.cut is cut)
+        cut = min(cuts, key=lambda meta: _cut_rank(case, meta)).notes.cut
+        meta = next(each for each in cuts if each.notes.cut is cut)
         assert cut is not None
         fix = f"Remove this detach(): gradients stop at it. {meant}"
         case.report("unreached", meta, seen, fix, name=names[0], line=line_at(cut[1]))

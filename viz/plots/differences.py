@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...autograd.modes import enable_grad
 from ...checks import as_arguments, backward_jacobians, float_outputs, numeric_jacobians
-from ...core.modes import enable_grad
 from ...core.tensor import Tensor
 from ...random import generator, rewound
 from .axes import axes_for, legend, log_line

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...autograd.modes import no_grad
+from ...autograd.sparse import SparseRows
 from ...core.devices import module_of
-from ...core.modes import no_grad
-from ...core.sparse import SparseRows
 from ...core.tensor import Tensor
 from ...nn.module import Module
 from ...tensor_array import TensorArray
@@ -171,7 +171,7 @@ def _gradients(source: Any) -> dict[Any, Any]:
                 f"Item {name!r} is a {type(tensor).__name__}. Pass the tensors themselves: their "
                 ".grad is read for you."
             )
-        if tensor.grad is None and not (tensor.is_leaf or tensor.autograd_meta.retains_grad):
+        if tensor.grad is None and not (tensor.is_leaf or tensor.autograd_meta.keeps_grad):
             raise ValueError(
                 f"Tensor {name!r} is not a leaf, so backward does not keep its gradient. Call "
                 ".retain_grad() on it before backward()."

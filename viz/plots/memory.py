@@ -13,15 +13,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...autograd.modes import enable_grad, on_node
+from ...autograd.several import Part
+from ...autograd.sparse import Scatter, SparseRows
+from ...autograd.watch import Watcher, pass_to_watch, watch
+from ...autograd.writes import InPlaceNode
 from ...checkpoints import Dropped, Region
 from ...core.accumulators import EagerAccumulator, Gradient
-from ...core.backward import start
+from ...core.backward import as_pass, check, keep_gradients
 from ...core.devices import is_array
-from ...core.loop import Watcher
 from ...core.meta import AutogradMeta
-from ...core.modes import current, no_grad, switch
 from ...core.node import Node
-from ...core.sparse import Scatter, SparseRows
 from ...core.tensor import Tensor, unwrap
 from ...program.program import Program
 from .axes import axes_for, legend
@@ -90,7 +92,7 @@ def _of_function(f: Callable[..., Any], inputs: tuple[Any, ...]) -> tuple[list[i
 
 def _run(f: Callable[..., Any], inputs: tuple[Any, ...], meter: Meter) -> int:
     """Both passes. When this returns, the loss and the gradients are gone."""
-    with switch(grad_enabled=True, on_node=(*current.mode.on_node, meter.recorded)):
+    with enable_grad(), on_node(meter.recorded):
         loss = f(*inputs)
     if not isinstance(loss, Tensor) or loss.size != 1:
         found = f"shape {loss.shape}" if isinstance(loss, Tensor) else f"a {type(loss).__name__}"
@@ -99,20 +101,27 @@ def _run(f: Callable[..., Any], inputs: tuple[Any, ...], meter: Meter) -> int:
             ".sum(), and leave backward() to live_bytes."
         )
     turn = meter.ops
-    with no_grad(), np.errstate(all="ignore"):
-        backward = start([loss], [None], None, retain_graph=False, create_graph=False)
-        if any(n.op is not None and n.sequence < meter.first for n in backward.plans):
-            raise ValueError(
-                "The loss depends on ops that ran before f, whose saved values this pass would "
-                "free. Compute them inside f, or pass in x.detach().requires_grad_()."
-            )
-        backward.remember, backward.watcher = False, meter
-        backward.check()
-        for node in backward.run():
-            while meter.receivers:
-                meter.note(backward.results.get(meter.receivers.pop()))
-            if node.op is not None:
+    backward = pass_to_watch(loss, retain_graph=False)
+    if any(n.op is not None and n.sequence < meter.first for n in backward.nodes.values()):
+        raise ValueError(
+            "The loss depends on ops that ran before f, whose saved values this pass would free. "
+            "Compute them inside f, or pass in x.detach().requires_grad_()."
+        )
+    check(backward)
+    totals = keep_gradients(backward)
+    watch(backward, meter)
+
+    def run() -> None:
+        nodes = backward.run()
+        while backward.ready:
+            value = backward.ready[0][1]
+            last_grad, node = value.last_grad, next(nodes)
+            value.last_grad = last_grad  # looking changes nothing
+            meter.note(totals.get(value))
+            if node.op is not None and not isinstance(value, Part):
                 meter.tick()
+
+    as_pass(run)
     return turn
 
 
@@ -140,7 +149,6 @@ class Meter(Watcher):
     def __init__(self) -> None:
         self.ops = 0
         self.first: float = np.inf  # the sequence number of the first node
-        self.receivers: list[AutogradMeta] = []
         self._lives: list[Life] = []
         self._alive: dict[int, weakref.ref[Any]] = {}
         self._regions: weakref.WeakSet[Region] = weakref.WeakSet()
@@ -174,16 +182,14 @@ class Meter(Watcher):
         assert node.op is not None
         self.first = min(self.first, node.sequence)
         for output in outputs:
-            self.note(output, made_here=not (node.in_place or node.op.view))
+            self.note(output, made_here=not (isinstance(node, InPlaceNode) or node.op.view))
         for saved in node.saved.values():
             if saved.held:
                 self.note(saved.data)
         self.tick()
 
-    def received(self, node: Node, meta: AutogradMeta, total: Gradient, hooked: Gradient) -> None:
-        self.note(total)
-        self.note(hooked)
-        self.receivers.append(meta)
+    def received(self, meta: AutogradMeta, gradient: Gradient) -> None:
+        self.note(gradient)
 
     def sent(self, node: Node, position: int, raw: Gradient, fitted: Gradient, owned: bool) -> None:
         self.note(raw)

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ... import derivatives
+from ...autograd.modes import no_grad
 from ...core.devices import is_array, move
-from ...core.modes import no_grad
 from ...core.tensor import Tensor, unwrap
 from ..palette import COLOURS
 from .axes import axes_for, legend, mark

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from ...autograd.sparse import Scatter, SparseRows, Zeros
+from ...autograd.steps import Steps
 from ...core.accumulators import Gradient
 from ...core.devices import NUMBERS, Shape, module_of, move
 from ...core.node import Node
-from ...core.sparse import Scatter, SparseRows, Zeros
-from ...core.steps import Steps
 from ...core.tensor import Tensor, unwrap
 from .formula import Index
 

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from ...core.devices import NUMBERS, is_array, module_of, move
-from ...core.op import OPS
+from ...core.registry import OPS
 from ..values import format_number
 
 ELEMENTWISE = {f"minigrad.ops.{family}" for family in ("arithmetic", "elementwise")}

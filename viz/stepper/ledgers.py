@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import Any, NamedTuple
 
+from ...autograd.steps import Contribution
 from ...core.meta import AutogradMeta
 from ...core.modes import current
 from ...core.node import Node
-from ...core.steps import Contribution
 
 TERMS_SHOWN = 6  # every term at every step would make a recording quadratic
 

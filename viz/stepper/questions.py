@@ -6,8 +6,8 @@ the shape.
 
 import math
 
+from ...autograd.steps import Step
 from ...core.devices import move
-from ...core.steps import Step
 from ...core.tensor import Tensor
 from ..values import MAX_NUMBERS
 from .drawable import Record

@@ -21,12 +21,13 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ...autograd.several import SeveralNode, read_out
+from ...autograd.steps import Contribution, Step
 from ...core.accumulators import Gradient, add_gradients
 from ...core.devices import NUMBERS, is_array
 from ...core.meta import AutogradMeta
 from ...core.node import FreedGraphError, Node
 from ...core.rules import broadcast_axes
-from ...core.steps import Contribution, Step
 from ...core.tensor import Tensor, unwrap
 from ..focus import focus_on
 from ..folding import check_depth, fold
@@ -200,8 +201,8 @@ class Recorder:
         for each in {each.rule: each for each in sent}.values():
             kinds = dict(zip(each.rule.parameters, each.rule.reads, strict=True))
             for name, value in each.arguments.items():
-                kind, position = kinds[name]
-                if kind != "value":
+                read, position = kinds[name]
+                if read not in (Node.read, read_out):
                     records[name] = {"text": _shortened(str(value))}
                 elif isinstance(value, list):
                     for number, item in enumerate(value[:ITEMS_SHOWN]):
@@ -239,7 +240,11 @@ class Recorder:
         return record
 
     def _formula(self, step: Step, sent: Contribution) -> Formula | None:
-        if sent.gradient is None or step.node.layouts or sent.rule.variadic:
+        if (
+            sent.gradient is None
+            or isinstance(step.node, SeveralNode)
+            or sent.rule.input == step.node.op.variadic
+        ):
             return None
         source = self.sources[self._source(sent.rule.function)]
         return source.formula(unwrap(step.gradient), sent.arguments)

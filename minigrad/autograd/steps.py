@@ -6,27 +6,25 @@ node. It frees nothing and changes no `.grad`. PyTorch and Paddle have nothing l
 
 from __future__ import annotations
 
-import heapq
 import math
 import weakref
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
-from .accumulators import EagerAccumulator, Gradient, own
-from .backward import as_tensors, public, start
-from .devices import Shape
-from .loop import Watcher
-from .meta import AutogradMeta
-from .modes import switch
-from .node import Node
-from .op import Rule
-from .rules import argument
+from ..core.accumulators import ACCUMULATORS, EagerAccumulator, Gradient
+from ..core.backward import as_pass
+from ..core.devices import Shape
+from ..core.meta import AutogradMeta
+from ..core.modes import current
+from ..core.node import Node
+from ..core.rules import Rule
+from ..core.tensor import Tensor, public, unwrap
+from .grad import as_tensors
+from .several import Part, Whole
 from .sparse import Scatter, Zeros
-from .tensor import Tensor, unwrap
+from .watch import Watcher, pass_to_watch, watch
 
 QUEUE_SHOWN = 8
 RUNNING_TOTAL_SIZE = 1024  # copying a larger sum at each arrival would make a loop quadratic
@@ -73,10 +71,10 @@ class Step:
 
 def _snapshot(gradient: Gradient) -> Any:
     if isinstance(gradient, Zeros):
-        return public(gradient.to_dense())
+        return public(gradient.dense())
     if isinstance(gradient, Scatter):
-        return gradient._replace(values=public(gradient.values.copy()))
-    return None if gradient is None else public(own(gradient))
+        return replace(gradient, values=public(gradient.values.copy()))
+    return None if gradient is None else public(gradient.copy())
 
 
 class Steps(Watcher):
@@ -84,19 +82,24 @@ class Steps(Watcher):
 
     def __init__(self, output: Tensor, gradient: Any = None) -> None:
         self._output = as_tensors(output, "The output")[0]  # keeps the graph alive
-        self._pass = start([output], [gradient], None, retain_graph=True, create_graph=False)
-        self._pass.remember = False
-        self._pass.watcher = weakref.proxy(self)  # no cycle, so stopping early frees it all
+        self._pass = pass_to_watch(output, gradient)
+        watch(self._pass, weakref.proxy(self))  # no cycle, so stopping early frees it all
         self._nodes = self._pass.run()
-        accumulators = self._pass.accumulators
-        self.seed = _snapshot(accumulators[output.autograd_meta].total())
-        self.expected = {meta: each.expected for meta, each in accumulators.items()}
-        for accumulator in accumulators.values():
-            accumulator.summed = []
-        self._savers = Counter(key for node in self._pass.plans for key in _saved_results(node))
+        ((_, root, _, seed, _),) = self._pass.ready
+        self.seed = _snapshot(seed)
+        self.expected: dict[AutogradMeta, int] = {}
+        new_accumulator = ACCUMULATORS[current.mode.accumulator]
+        for value in self._pass.nodes:
+            if not isinstance(value, Whole):  # for its ledger, a value used once gets one too
+                accumulator = self._pass.accumulators.setdefault(value, new_accumulator(1))
+                self.expected[value] = accumulator.expected
+        self._unsummed = Counter(value.node for value in self.expected if value is not root)
+        self._ready_count = 1
+        nodes = set(self._pass.nodes.values())
+        self._savers = Counter(key for node in nodes for key in _saved_results(node))
         self.step: Step | None = None
         # Looking must not undo a checkpoint's saving, even if the caller stops early.
-        regions = {saved.region for node in self._pass.plans for saved in node.saved.values()}
+        regions = {getattr(each, "region", None) for node in nodes for each in node.saved.values()}
         self.recomputed = {saved for region in regions if region for saved in region.missing()}
         self._restore = weakref.finalize(self, _drop_again, self.recomputed)
 
@@ -104,32 +107,37 @@ class Steps(Watcher):
         return self
 
     def __next__(self) -> Step:
-        queue = self._pass.ready
+        queue: Any = self._pass.ready
         if not queue:
             self._restore()
             raise StopIteration
-        step = self.step = Step(queue[0][1])
+        step = self.step = Step(queue[0][1].node)
         try:
-            # Entered afresh for each node: a mode held across a pause would leak to the caller.
-            with switch(grad_enabled=False), np.errstate(all="ignore"):
-                next(self._nodes)
+            as_pass(self._run_node)  # afresh for each: a mode held across a pause would leak
         except BaseException:
             queue.clear()
             self._restore()
             raise
         # The k first of a heap lie within its first 2**k entries.
-        step.ready = [node for _, node, _ in heapq.nsmallest(QUEUE_SHOWN, queue[: 2**QUEUE_SHOWN])]
-        step.ready_count = len(queue)
+        head = dict.fromkeys(entry[1].node for entry in sorted(queue[: 2**QUEUE_SHOWN]))
+        step.ready = [node for node in head if not self._unsummed[node]][:QUEUE_SHOWN]
+        step.ready_count = self._ready_count = self._ready_count - 1
         for key, size in _saved_results(step.node).items():
             self._savers[key] -= 1
             step.freed_bytes += 0 if self._savers[key] else size
         return step
 
-    def received(self, node: Node, meta: AutogradMeta, total: Gradient, hooked: Gradient) -> None:
+    def _run_node(self) -> None:
+        value = None
+        while value is None or isinstance(value, Part):  # several results come one after another
+            _, value, _, self._before_hooks, _ = self._pass.ready[0]
+            next(self._nodes)
+
+    def received(self, meta: AutogradMeta, gradient: Gradient) -> None:
         assert self.step is not None
-        self.step.received[meta] = _snapshot(hooked)
+        self.step.received[meta] = _snapshot(gradient)
         if meta.hooks:
-            self.step.before_hooks[meta] = _snapshot(total)
+            self.step.before_hooks[meta] = _snapshot(self._before_hooks)
 
     def sent(self, node: Node, position: int, raw: Gradient, fitted: Gradient, owned: bool) -> None:
         assert self.step is not None and node.op is not None
@@ -138,7 +146,7 @@ class Steps(Watcher):
             arguments = sent[-1].arguments
         else:
             reads = zip(rule.parameters, rule.reads, strict=True) if self.step.received else ()
-            arguments = {name: argument(node, *read) for name, read in reads}
+            arguments = {name: read(node, key) for name, (read, key) in reads}
         raw_shape = None if raw is None else getattr(unwrap(raw), "shape", ())
         target = node.inputs[position]
         if isinstance(raw, Zeros):
@@ -153,7 +161,10 @@ class Steps(Watcher):
         last.count, last.expected = accumulator.count, accumulator.expected
         if accumulator.complete or math.prod(last.target.shape) <= RUNNING_TOTAL_SIZE:
             last.total = _snapshot(accumulator.total())
-            last.summed = (accumulator.summed or [])[: None if accumulator.complete else 100]
+            last.summed = accumulator.summed[: None if accumulator.complete else 100]
+        if accumulator.complete:
+            self._unsummed[last.target.node] -= 1
+            self._ready_count += not self._unsummed[last.target.node]
 
 
 def _drop_again(recomputed: set[Any]) -> None:

@@ -10,8 +10,8 @@ from IPython.display import HTML
 from matplotlib.figure import Figure
 
 import minigrad as mg
-from minigrad.core.devices import Array, Shape
 
+from ..core.devices import Array, Shape
 from .marking import Blank, Wrong, compare, exercise
 
 BLUE, ORANGE = "#2b6cb0", "#dd6b20"

@@ -4,14 +4,16 @@ By the time a NaN reaches a leaf it has lost its origin. This watches the pass, 
 there. It is torch.autograd.detect_anomaly, except that it also stops at infinities.
 """
 
-from .accumulators import Gradient
-from .devices import module_of
-from .loop import Watcher
-from .meta import AutogradMeta
+from ..core.accumulators import Gradient
+from ..core.backward import run_to_the_end
+from ..core.devices import module_of
+from ..core.loop import BackwardPass
+from ..core.meta import AutogradMeta
+from ..core.node import Node
+from ..core.tensor import unwrap
 from .modes import switch
-from .node import Node
 from .sparse import Scatter, SparseRows, Zeros
-from .tensor import unwrap
+from .watch import Watcher, watch
 
 
 class AnomalyError(RuntimeError):
@@ -20,7 +22,17 @@ class AnomalyError(RuntimeError):
 
 def detect_anomaly() -> switch:
     """Stop any backward pass in this `with` block at the first gradient that is not finite."""
-    return switch(detect_anomaly=True)
+    return switch(run_pass=_run_watched)
+
+
+def _run_watched(backward_pass: BackwardPass) -> None:
+    # Nothing is freed until the end, so that a failure leaves the graph there to look at.
+    retain_graph, backward_pass.retain_graph = backward_pass.retain_graph, True
+    watch(backward_pass, AnomalyWatcher())
+    run_to_the_end(backward_pass)
+    for node in backward_pass.nodes.values():
+        if node.edges and not retain_graph:
+            node.free()
 
 
 def fault_in(gradient: Gradient) -> str | None:
@@ -35,9 +47,10 @@ def fault_in(gradient: Gradient) -> str | None:
 
 
 class AnomalyWatcher(Watcher):
-    def received(self, node: Node, meta: AutogradMeta, total: Gradient, hooked: Gradient) -> None:
-        if fault := fault_in(hooked):
-            cause = "its seed, or a sum that overflowed" if fault_in(total) else "a hook"
+    def received(self, meta: AutogradMeta, gradient: Gradient) -> None:
+        if fault := fault_in(gradient):
+            node = meta.sender
+            cause = "a hook, " * bool(meta.hooks) + "its seed, or a sum that overflowed"
             raise AnomalyError(
                 f"The gradient that reaches {node.name} is {fault}. It comes from {cause}.\n"
                 f"  made at {node.line}"

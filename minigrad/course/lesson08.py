@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import minigrad as mg
-from minigrad.core.node import ChangedInPlaceError
 from minigrad.viz import plots
 
+from ..core.node import ChangedInPlaceError
 from .marking import Blank, Wrong, compare, exercise
 
 HIDDEN = "A write through .data hides from the version counter, but the rule still reads it."

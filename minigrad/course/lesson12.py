@@ -10,9 +10,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import minigrad as mg
-from minigrad.core.node import OUT
-from minigrad.core.op import find_op
 
+from ..autograd.define import find_op
+from ..core.node import OUT
 from .marking import Blank, Wrong, compare, exercise, require_written
 
 BLUE, ORANGE, GREY = "#2b6cb0", "#dd6b20", "#8a8f98"

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 import minigrad as mg
-from minigrad.core.anomaly import AnomalyError
 
+from ..autograd.anomaly import AnomalyError
 from .marking import Blank, Wrong, compare, exercise
 
 

@@ -9,9 +9,9 @@ from IPython.display import HTML
 from matplotlib.figure import Figure
 
 import minigrad as mg
-from minigrad.core.accumulators import EagerAccumulator, SortedAccumulator
-from minigrad.core.devices import Array
 
+from ..core.accumulators import EagerAccumulator, SortedAccumulator
+from ..core.devices import Array
 from .marking import Blank, Wrong, compare, exercise, require_written
 
 BLUE, ORANGE = "#2b6cb0", "#dd6b20"

@@ -5,12 +5,14 @@ later run adds the ones that are missing, and changes nothing else.
 """
 
 import os
+from importlib import import_module
 from pathlib import Path
 
 from ..files import write_whole
 
-# Beside course/, both in a checkout and in the installed package.
-NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("[0-9][0-9]_*.ipynb"))
+# A checkout keeps them at its top, and an install inside the package. Import knows which.
+_FOLDER = Path(next(iter(import_module("minigrad.notebooks").__path__)))
+NOTEBOOKS = sorted(_FOLDER.glob("[0-9][0-9]_*.ipynb"))
 
 
 def copy_course(folder: Path) -> None:

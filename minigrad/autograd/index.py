@@ -12,13 +12,31 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .devices import Array, ArrayModule, Shape, array_module, device_of, is_array, move, new_array
-from .op import OPS
-from .tensor import Tensor
+from ..core.devices import (
+    Array,
+    ArrayModule,
+    Shape,
+    array_module,
+    device_of,
+    is_array,
+    move,
+    new_array,
+)
+from ..core.modes import current
+from ..core.registry import OPS, method
+from ..core.tensor import Tensor
 
 Pattern: TypeAlias = tuple[Any, ...]
 
 ARRAY = "array"  # in a pattern, the place of the next array
+
+
+@method
+def pick(tensor: Tensor, index: Any) -> Tensor:
+    """`tensor[index]`: a view, unless the index holds arrays."""
+    pattern, arrays = split_index(index, tensor._data)
+    op = OPS["gather" if arrays else "index"]
+    return current.mode.apply(op, (tensor, *arrays), {"pattern": pattern})
 
 
 def split_index(index: Any, data: Array) -> tuple[Pattern, list[Any]]:

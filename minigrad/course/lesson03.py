@@ -15,7 +15,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import minigrad as mg
-from minigrad.core.rules import argument
 
 from .marking import Blank, Wrong, compare, exercise
 
@@ -49,7 +48,7 @@ class Node:
         node, sent = self._recorded, []
         for position in node.edges:
             rule = node.op.rule_for(position)
-            saved = [argument(node, *read) for read in rule.reads]
+            saved = [read(node, key) for read, key in rule.reads]
             sent.append(float(rule.function(np.asarray(g, dtype=float), *saved)))
         return sent
 

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from inspect import Parameter
 from typing import Any
 
-from .devices import is_array
-from .methods import Methods
+from ..core.devices import is_array
+from ..core.tensor import Tensor
 
 _UNCHANGING = {type(None), int, float, bool, str}
 
@@ -18,7 +18,8 @@ _UNCHANGING = {type(None), int, float, bool, str}
 class Signature:
     def __init__(self, name: str, forward: Callable[..., Any]) -> None:
         self.name = name
-        parameters = list(inspect.signature(forward).parameters.values())
+        declared = inspect.signature(forward)
+        parameters, self.returns = list(declared.parameters.values()), declared.return_annotation
         self.takes_xp = bool(parameters) and parameters[0].name == "xp"
         parameters = parameters[self.takes_xp :]
         for p in parameters:
@@ -71,7 +72,10 @@ class Signature:
             raise self._misuse(f"{name!r} is missing.")
         if type(value) in (list, tuple):
             return tuple([self._frozen(name, item) for item in value])
-        if isinstance(value, Methods):
+        if isinstance(value, dict):
+            for item in value.values():
+                self._frozen(name, item)
+        if isinstance(value, Tensor):
             raise TypeError(
                 f"{name!r} is a setting of {self.name}, and no gradient reaches a setting. Pass a "
                 "plain number, or make it an input: a parameter with no default."

@@ -8,18 +8,24 @@ Paddle calls it SelectedRows; PyTorch uses a sparse COO tensor.
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from . import views
-from .devices import Shape, array_module, device_of, module_of
-from .op import OPS, Value
-from .tensor import Tensor, unwrap, wrap
+from ..core.accumulators import Gradient, Sparse
+from ..core.devices import Array, Shape, Value, array_module, device_of, module_of
+from ..core.modes import current
+from ..core.registry import OPS
+from ..core.tensor import Tensor, unwrap, wrap
+from .modes import switch
+from .writes import write
 
 
-class Scatter(NamedTuple):
+@dataclass(eq=False)
+class Scatter(Sparse):
     """Zeros of `shape`, but for `values` added at `index`."""
 
     index: Any
@@ -30,9 +36,13 @@ class Scatter(NamedTuple):
     def dtype(self) -> Any:
         return self.values.dtype
 
+    @property
+    def device(self) -> str:
+        return device_of(unwrap(self.values))
+
     def add_to(self, dense: Value) -> None:
         if isinstance(dense, Tensor):
-            views.write(dense, self.index, self.values, "add_at")
+            write(dense, self.index, self.values, "add_at")
         elif all(item is None or isinstance(item, (int, slice, type(...))) for item in self.index):
             dense[self.index] += self.values
         else:  # an index array may repeat, and += would count a repeat only once
@@ -44,30 +54,55 @@ class Scatter(NamedTuple):
         self.add_to(dense)
         return dense
 
+    dense = settled = to_dense
 
-class Zeros(NamedTuple):
-    """A gradient of zeros, which is allocated only if its accumulator gets nothing else."""
+    def added_to(self, total: Gradient, owned: bool) -> Gradient:
+        if isinstance(total, (Zeros, SparseRows)):
+            return total.added_to(self, False)
+        total = total.to_dense() if isinstance(total, Scatter) else total if owned else total.copy()
+        self.add_to(total)
+        return total
+
+    def fitted(self, input: Any) -> Scatter:
+        _require_shape(self, input)
+        same = self.dtype == input.dtype
+        return self if same else replace(self, values=self.values.astype(input.dtype))
+
+
+@dataclass
+class Zeros(Sparse):
+    """A gradient of zeros, which is allocated only if its value gets nothing else."""
 
     shape: Shape = ()
     dtype: Any = None
     device: str = "cpu"
-    recorded: bool = False
 
-    def to_dense(self) -> Value:
+    def dense(self) -> Value:
         zeros = array_module(self.device).zeros(self.shape, self.dtype)
-        return Tensor(zeros) if self.recorded else zeros
+        return wrap(zeros) if current.mode.grad_enabled else zeros
+
+    settled = dense
+
+    def added_to(self, total: Gradient, owned: bool) -> Gradient:
+        return total if owned or isinstance(total, Sparse) else total.copy()
+
+    def fitted(self, input: Any) -> Zeros:
+        return Zeros(input.shape, input.dtype, input.device)
 
 
 ZEROS = Zeros()  # a rule may return this, and the engine fills in the rest
 
 
-class SparseRows:
+class SparseRows(Sparse):
     """A table of `height` rows, all zero but for `values[i]` added to row `rows[i]`.
 
     Rows may repeat, and come in any order.
     """
 
     __array_ufunc__ = None  # makes `array + table` call __radd__
+    # A sum is joined only when it is read: joining at each arrival would copy the early rows each
+    # time. Until then this holds its terms, as (the terms before, the last table).
+    _terms: Any = None
 
     def __init__(self, rows: Any, values: Any, height: int) -> None:
         self.values = values if isinstance(values, Tensor) else Tensor(values)
@@ -91,22 +126,51 @@ class SparseRows:
         table.height = height
         return table
 
+    @cached_property
+    def rows(self) -> Tensor:
+        return self._joined().rows
+
+    @cached_property
+    def values(self) -> Tensor:
+        return self._joined().values
+
+    def _joined(self) -> SparseRows:
+        table = switch(grad_enabled=True, tracer=None).run(self.copy)
+        self.rows, self.values, self._terms = table.rows, table.values, None
+        return self
+
+    @property
+    def _some_values(self) -> Tensor:
+        return terms[1].values if (terms := self._terms) else self.values
+
     @property
     def shape(self) -> Shape:
-        return (self.height, *self.values._data.shape[1:])
+        return (self.height, *self._some_values._data.shape[1:])
 
     @property
     def dtype(self) -> Any:
-        return self.values.dtype
+        return self._some_values.dtype
 
     @property
     def device(self) -> str:
-        return self.values.device
+        return self._some_values.device
+
+    def copy(self) -> SparseRows:
+        """The same table, in memory of its own."""
+        tables, terms = [], self._terms or (None, self)
+        while terms:
+            terms, table = terms
+            tables.append(table)
+        return join_tables(tables[::-1])
 
     def to_dense(self) -> Tensor:
         """The whole table, as a tensor."""
         dense: Tensor = Scatter((self.rows,), self.values, self.shape).to_dense()
         return dense
+
+    def astype(self, dtype: Any) -> SparseRows:
+        """The same table with values of `dtype`."""
+        return SparseRows.unchecked(self.rows, self.values.astype(dtype), self.height)
 
     def merged(self) -> SparseRows:
         """The same table with each row once, in rising order."""
@@ -127,12 +191,59 @@ class SparseRows:
 
     __radd__ = __add__
 
-    def __mul__(self, factor: float) -> SparseRows:
-        if np.ndim(factor):
-            raise TypeError("SparseRows can be scaled by a number only. Use .to_dense() first.")
-        return SparseRows.unchecked(self.rows, self.values * factor, self.height)
+    def __sub__(self, other: Any) -> Any:
+        return self + (other if isinstance(other, (Tensor, SparseRows)) else Tensor(other)) * -1
+
+    def __rsub__(self, other: Any) -> Any:
+        return -self + other
+
+    def __neg__(self) -> SparseRows:
+        return self * -1
+
+    def __mul__(self, factor: Any) -> SparseRows:
+        return SparseRows.unchecked(self.rows, self.values * _one_number(factor), self.height)
 
     __rmul__ = __mul__
+
+    def __truediv__(self, divisor: Any) -> SparseRows:
+        return SparseRows.unchecked(self.rows, self.values / _one_number(divisor), self.height)
+
+    # What the engine asks of a sparse gradient
+
+    settled = copy
+
+    def dense(self) -> Value:
+        return self.to_dense() if current.mode.grad_enabled else self.to_dense()._data
+
+    def added_to(self, total: Gradient, owned: bool) -> Gradient:
+        if isinstance(total, Zeros):
+            return self
+        if isinstance(total, SparseRows):
+            borrowed = not (owned or total._terms or total.values.requires_grad)
+            both = SparseRows.__new__(SparseRows)
+            earlier = total._terms or (None, total.copy() if borrowed else total)
+            both.height, both._terms = self.height, (earlier, self)
+            return both
+        rows, values = self.rows, self.values
+        if not isinstance(getattr(total, "values", total), Tensor):  # this pass runs on arrays
+            rows, values = rows._data, values._data
+        return Scatter((rows,), values, self.shape).added_to(total, owned)
+
+    def adder(self, dense: Array) -> Callable[[], None]:
+        before = dense[self.rows._data]
+
+        def add() -> None:
+            dense[self.rows._data] = before
+            self.added_to(dense, owned=True)
+
+        return add
+
+    def fitted(self, input: Any) -> SparseRows:
+        _require_shape(self, input)
+        return self if self.dtype == input.dtype else self.astype(input.dtype)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"rows": self.rows, "values": self.values, "height": self.height}
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         raise TypeError("This gradient is SparseRows. Use .to_dense(), or its .rows and .values.")
@@ -144,6 +255,19 @@ class SparseRows:
 def as_dense(gradient: Any) -> Any:
     """SparseRows as a tensor, and anything else as it is."""
     return gradient.to_dense() if isinstance(gradient, SparseRows) else gradient
+
+
+def _one_number(value: Any) -> Any:
+    if np.ndim(value):
+        raise TypeError("SparseRows can be scaled by a number only. Use .to_dense() first.")
+    return value
+
+
+def _require_shape(gradient: Scatter | SparseRows, input: Any) -> None:
+    if gradient.shape != input.shape:
+        raise ValueError(
+            f"a gradient of shape {gradient.shape} for an input of shape {input.shape}"
+        )
 
 
 def check_rows(rows: Any, height: int) -> None:

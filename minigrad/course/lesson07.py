@@ -9,9 +9,9 @@ import numpy as np
 from IPython.display import HTML
 
 import minigrad as mg
-from minigrad.core.accumulators import add_gradients
-from minigrad.core.devices import Array
 
+from ..core.accumulators import add_gradients
+from ..core.devices import Array
 from .marking import Blank, Wrong, compare, exercise
 
 ORANGE = "#dd6b20"

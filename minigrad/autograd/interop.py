@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from .devices import read_only
-from .modes import current
-from .tensor import Tensor
+from ..core.modes import current
+from ..core.registry import method
+from ..core.tensor import Tensor
+from .guards import read_only
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {}  # ours, by NumPy's name; `ops` fills it in
 
@@ -21,6 +22,25 @@ _NO_GRADIENT = {
     *("argsort", "nonzero", "count_nonzero", "zeros_like", "ones_like", "empty_like"),
 }
 _ATTRIBUTES = ("shape", "ndim")
+
+
+@method
+def numpy_array(tensor: Tensor, dtype: Any, copy: bool | None) -> Any:
+    return np.array(to_numpy(tensor, "array"), dtype=dtype, copy=copy)
+
+
+@method
+def numpy_ufunc(ufunc: Any, verb: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    name = ufunc.__name__ if verb == "__call__" else f"{ufunc.__name__}.{verb}"
+    if verb == "at" and isinstance(args[0], Tensor):  # it ignores the read-only flag
+        raise TypeError(f"NumPy's {name} cannot write to a tensor. Use x[index] += values.")
+    return call(getattr(ufunc, verb), name, args, kwargs)
+
+
+@method
+def numpy_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
+    return call(function, name, args, kwargs)
 
 
 def to_numpy(tensor: Tensor, user: str) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 
 from IPython.display import Markdown
 
-from minigrad.core.op import Op
+from ..core.op import Op
 
 
 def show_source(*things: Any) -> Markdown:

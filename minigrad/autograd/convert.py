@@ -1,0 +1,89 @@
+"""A tensor as something else: an array, a Python number, text, or a pickle."""
+
+from typing import Any, cast
+
+import numpy as np
+
+from ..core.devices import NUMBERS, Array, array_module, is_array, move
+from ..core.registry import OPS, method
+from ..core.tensor import Tensor
+
+
+@method
+def get_data(tensor: Tensor) -> Array:
+    """Every way of reading a tensor's numbers out comes through here."""
+    return tensor._data
+
+
+@method
+def host_copy(tensor: Tensor) -> Array:
+    return np.array(move(tensor.data, "cpu"))
+
+
+@method
+def to_device(tensor: Tensor, device: str) -> Tensor:
+    device = "cpu" if array_module(device) is np else "cuda"
+    return tensor if device == tensor.device else OPS["to"](tensor, device, tensor.device)
+
+
+@method
+def item(tensor: Tensor) -> Any:
+    if tensor._data.size != 1:
+        raise ValueError(
+            f"Only a one-element tensor is a number, and this has shape {tensor.shape}. Reduce it "
+            "first, with .sum(), .any() or .all()."
+        )
+    return tensor.data.item()
+
+
+@method
+def integer(tensor: Tensor) -> int:
+    if tensor.dtype.kind not in "iu" or tensor.ndim:
+        raise TypeError(f"A {tensor.dtype} tensor of shape {tensor.shape} is not an integer.")
+    return int(tensor)
+
+
+@method
+def length(tensor: Tensor) -> int:
+    if not tensor.ndim:
+        raise TypeError("A 0-d tensor has no length, and nothing to loop over.")
+    return tensor.shape[0]
+
+
+@method
+def compare(tensor: Tensor, name: str, other: object) -> Any:
+    """`==` and `!=`, which Python also tries on other things, as in `x in (None, "all")`."""
+    numeric = isinstance(other, (Tensor, list, tuple, *NUMBERS)) or is_array(other)
+    return OPS[name](tensor, other) if numeric else NotImplemented
+
+
+@method
+def describe(tensor: Tensor) -> str:
+    parts = [np.array2string(move(tensor._data, "cpu"), separator=", ", prefix="tensor(")]
+    if tensor.dtype not in (np.float64, np.int64, np.bool_):
+        parts.append(f"dtype={tensor.dtype}")
+    if tensor.device != "cpu":
+        parts.append(f"device={tensor.device!r}")
+    if tensor.requires_grad:
+        parts.append("requires_grad=True" if tensor.is_leaf else f"grad_fn={tensor.grad_fn}")
+    if tensor.name is not None:
+        parts.append(f"name={tensor.name!r}")
+    return f"tensor({', '.join(parts)})"
+
+
+@method
+def recipe(tensor: Tensor) -> tuple[Any, ...]:
+    """How `copy` and `pickle` make the tensor again, with whatever a subclass added to it."""
+    if not tensor.is_leaf:
+        raise RuntimeError("Only a leaf can be copied or pickled. Use .clone() or .detach().")
+    attributes, slots = cast(Any, object.__getstate__(tensor))
+    slots = {name: value for name, value in slots.items() if name not in Tensor.__slots__}
+    state = attributes, {**slots, "name": tensor.name, "grad": tensor.grad}
+    return restore, (type(tensor), tensor.data, tensor.requires_grad), state
+
+
+def restore(kind: type[Tensor], data: Array, requires_grad: bool) -> Tensor:
+    """Pickles name this function. It passes over a subclass's __init__, which may take anything."""
+    tensor = object.__new__(kind)
+    Tensor.__init__(tensor, data, requires_grad)
+    return tensor

@@ -1,0 +1,122 @@
+"""`grad`: a pass that returns the gradients of some inputs, and runs only what leads to them.
+
+It is torch.autograd.grad.
+"""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from ..core.backward import as_pass, collect, seeded
+from ..core.devices import is_array
+from ..core.loop import BackwardPass
+from ..core.meta import AutogradMeta
+from ..core.modes import current
+from ..core.node import Node, Plan
+from ..core.tensor import Tensor, public
+from .recorded import twin_of
+
+
+def grad(
+    outputs: Tensor | Iterable[Tensor],
+    inputs: Tensor | Iterable[Tensor],
+    grad_outputs: Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    allow_unused: bool = False,
+) -> tuple[Any, ...]:
+    """The gradient of `outputs` for each of `inputs`, as a tuple. No `.grad` changes.
+
+    `grad_outputs` weights the outputs' elements, and may be left out for one-element outputs.
+    With `create_graph`, the results can be differentiated again. An input that the outputs do
+    not depend on is an error, or None with `allow_unused`.
+    """
+    ys, seeds = paired(outputs, grad_outputs)
+    xs = as_tensors(inputs, "inputs")
+    if current.mode.tracer is not None:
+        return tuple(current.mode.tracer.grad(ys, xs, seeds, create_graph, allow_unused))
+    for number, x in enumerate(xs):
+        if not x.requires_grad:
+            raise RuntimeError(
+                f"Input {number} does not require a gradient. Make it with requires_grad=True, "
+                "before the forward pass."
+            )
+    targets = [x.autograd_meta for x in xs]
+    wanted, required = set(targets), [] if allow_unused else targets
+
+    def run() -> tuple[Any, ...]:
+        starts = [seeded(*pair) for pair in zip(ys, seeds, strict=True)]
+        nodes = leading_to(wanted, [root for root, _ in starts])
+        starts = [(root, seed) for root, seed in starts if root in nodes]
+        retain = create_graph if retain_graph is None else retain_graph
+        backward_pass = BackwardPass(starts, retain, nodes.__getitem__)
+        require_used([meta in backward_pass.nodes for meta in required])
+        try:
+            totals = collect(backward_pass, wanted)
+        finally:
+            for value, node in nodes.items():  # a twin shares its node's saved values
+                value.sender.freed |= node.freed
+        require_used([meta in totals for meta in required])
+        results, seen = [], set()
+        for meta in targets:  # an input that is listed twice gets two gradients
+            total = totals.get(meta)
+            results.append(public(total.copy() if meta in seen and total is not None else total))
+            seen.add(meta)
+        return tuple(results)
+
+    return as_pass(run, create_graph)
+
+
+def leading_to(
+    targets: Collection[AutogradMeta], roots: list[AutogradMeta]
+) -> dict[AutogradMeta, Node]:
+    """The values between the roots and the targets, each with only its edges to the others."""
+    earliest = min(meta.sender.sequence for meta in targets)
+    seen, stack = set(), list(roots)
+    while stack:
+        value = stack.pop()
+        if value not in seen and value.sender.sequence >= earliest:
+            seen.add(value)
+            stack += [value.sender.inputs[position] for position in value.sender.edges]
+
+    nodes: dict[AutogradMeta, Node] = {}
+    for value in sorted(seen, key=lambda value: value.sender.sequence):  # inputs before their users
+        node = value.sender
+        useful = tuple([position for position in node.edges if node.inputs[position] in nodes])
+        if len(useful) < len(node.edges) and (useful or value in targets):
+            plan = node.op.plan(useful, len(node.inputs)) if useful else Plan()
+            nodes[value] = twin_of(node, plan, node.saved)
+        elif useful or value in targets:
+            nodes[value] = node
+    return nodes
+
+
+def require_used(used: list[bool]) -> None:
+    if not all(used):
+        raise RuntimeError(
+            f"The outputs do not depend on input {used.index(False)}. If that is intended, pass "
+            "allow_unused=True, and its gradient will be None."
+        )
+
+
+def as_tensors(values: Any, what: str) -> list[Tensor]:
+    several = isinstance(values, Iterable) and not isinstance(values, Tensor)
+    tensors = list(values) if several and not is_array(values) else [values]
+    if not tensors or not all(isinstance(tensor, Tensor) for tensor in tensors):
+        found = ", ".join(type(tensor).__name__ for tensor in tensors[:5]) or "nothing"
+        raise TypeError(f"{what} must be a tensor or several, but got {found}. Use mg.tensor().")
+    return tensors
+
+
+def paired(outputs: Any, seeds: Any) -> tuple[list[Tensor], list[Any]]:
+    """The outputs as a list, and a list with a seed or None for each."""
+    tensors = as_tensors(outputs, "outputs")
+    if seeds is None:
+        return tensors, [None] * len(tensors)
+    # For a single output, a list of plain numbers is the seed itself.
+    is_list = isinstance(seeds, (list, tuple))
+    if is_list and isinstance(outputs, Tensor):
+        is_list = any(s is None or isinstance(s, Tensor) or is_array(s) for s in seeds)
+    seeds = list(seeds) if is_list else [seeds]
+    if len(seeds) != len(tensors):
+        raise ValueError(f"There are {len(tensors)} outputs but {len(seeds)} grad_outputs.")
+    return tensors, seeds

@@ -1,0 +1,56 @@
+"""Hooks, which see a value's complete gradient and may replace it, and `retain_grad`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..core.accumulators import Gradient
+from ..core.meta import AutogradMeta
+from ..core.modes import current
+from ..core.registry import method
+from ..core.tensor import Tensor, as_gradient, public, unwrap
+
+
+class Hooks(dict[object, Callable[[Any], Any]]):
+    """One value's hooks, as the one function that the loop calls."""
+
+    def __call__(self, meta: AutogradMeta, gradient: Gradient) -> Gradient:
+        if gradient is None or not meta.requires_grad:
+            return gradient
+        gradient = public(gradient.copy())  # a hook may write to it, or keep it
+        for hook in list(self.values()):
+            result = hook(gradient)
+            if result is not None:
+                gradient = as_gradient(result, meta, f"The result of the hook {hook!r}")
+        return gradient if current.mode.grad_enabled else unwrap(gradient)
+
+
+class HookHandle:
+    """What `register_hook` returns."""
+
+    def __init__(self, hooks: Hooks) -> None:
+        self._hooks, self.key = hooks, object()
+
+    def remove(self) -> None:
+        """Stop calling the hook."""
+        self._hooks.pop(self.key, None)
+
+
+@method
+def register_hook(tensor: Tensor, hook: Callable[[Any], Any]) -> HookHandle:
+    meta = _recorded_meta(tensor, "register_hook")
+    if meta.hooks is None:
+        meta.hooks = Hooks()
+    handle = HookHandle(meta.hooks)
+    meta.hooks[handle.key] = hook
+    return handle
+
+
+@method
+def retain_grad(tensor: Tensor) -> None:
+    _recorded_meta(tensor, "retain_grad").keeps_grad = True
+
+
+def _recorded_meta(tensor: Tensor, name: str) -> AutogradMeta:
+    if not tensor.requires_grad:
+        raise RuntimeError(f"{name} needs a tensor with requires_grad=True.")
+    return tensor._meta
