@@ -8,70 +8,103 @@ checkpoint with use_reentrant=False.
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
-import numpy as np
-
+from .autograd.changes import Change, Journal, change_each, changing
 from .autograd.modes import node_behind, switch
-from .core.devices import Array, module_of, move
-from .core.modes import DEFAULTS, Scope, add_setting, current
-from .core.node import Node, Saved, clock
+from .core.backward import run_to_the_end
+from .core.devices import Array, is_array
+from .core.dispatch import apply
+from .core.loop import BackwardPass
+from .core.meta import AutogradMeta
+from .core.modes import Scope, current
+from .core.node import Node, Saved, Version, clock
 from .core.sites import line_at, user_site
 from .core.tensor import Tensor, wrap
-from .nested import leaves, rebuild
+from .fingerprints import Fingerprint
+from .nested import as_tuple, leaves, rebuild
 from .random import generator, rewound
-
-add_setting("region", None)
 
 
 def checkpoint(f: Callable[..., Any], *inputs: Any) -> Any:
     """`f(*inputs)`, keeping none of the values inside it until backward needs them.
 
     f then runs a second time, and must compute what it did the first time. minigrad's random
-    functions repeat their numbers for it.
+    functions repeat their numbers for it, and what it writes into tensors counts only once.
     """
-    mode = current.mode
-    if not mode.grad_enabled or mode.tracer is not None:
+    if not current.mode.grad_enabled or current.mode.tracer is not None:
         return f(*inputs)
-    region = Region(f, inputs)
-    return region.run(inputs, current.mode.apply)
+    return Region(f, inputs).run_first(inputs)
+
+
+class Run(Journal):
+    """One run of a checkpointed function. It wraps the forward seam to take notes."""
+
+    def __init__(self, scope: Scope, inner: Any, on_saving: Callable[[Node], None]) -> None:
+        super().__init__(scope)
+        self.story: list[Any] = []  # each op, and what it read that no op of this run had made
+        self._seam: Any = inner, on_saving, set[Version]()
+
+    def call(self, f: Callable[..., Any], inputs: Sequence[Any], **changes: Any) -> Any:
+        changes.update(apply=self._apply, scope=self.scope, journal=self, grad_enabled=True)
+        try:
+            return switch(**changes).run(f, *inputs)
+        finally:
+            self._seam = None
+
+    def _apply(self, op: Any, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
+        inner, on_saving, made = self._seam
+        if current.mode.journal is None:  # a view is being rebuilt, which one run alone may need
+            return inner(op, operands, settings)
+        self.story.append([op, *map(self._told, [*operands, *settings.values()])])
+        result = inner(op, operands, settings)
+        for output in as_tuple(result):
+            if output._view is None:
+                output._meta.version.scope = current.mode.scope
+                made.add(output._meta.version)
+        node = node_behind(result)
+        if node and node.saved and current.mode.journal is self:  # or else an inner one's
+            on_saving(node)
+        return result
+
+    def _told(self, value: Any) -> Any:
+        if isinstance(value, Tensor):
+            version = value._meta.version
+            if not self.covers(version.scope):
+                return version, version.count
+            return None if version in self._seam[2] else Fingerprint(value._data)
+        if isinstance(value, (list, tuple, dict)):
+            return list(map(self._told, leaves(value)))
+        return Fingerprint(value) if is_array(value) else value
 
 
 class Region:
-    """One checkpointed call. It is told of each node that the call makes."""
+    """One checkpointed call."""
 
     def __init__(self, f: Callable[..., Any], inputs: tuple[Any, ...]) -> None:
         self.f = f
         self.site = user_site()
         self.start = next(clock)
         self.random_state = generator().bit_generator.state
-        # Tensors of our own, because a later write moves the user's to another place in the graph.
-        own = [
-            wrap(x._data, x.autograd_meta) if isinstance(x, Tensor) else x for x in leaves(inputs)
-        ]
-        self.inputs = rebuild(inputs, own)
+        self.inputs = _own(inputs, lambda x: x.autograd_meta)
+        self.counts: dict[Version, int] = {}  # of the inputs' memory, as the first run left it
         self.dropped: list[tuple[int, int, weakref.ref[Dropped]]] = []  # node number, position
-        self.count = 0
-        self.rerun: list[Node] | None = None
+        self.count = 0  # of the nodes that saved something
 
-    def run(self, inputs: tuple[Any, ...], inner: Callable[..., Any]) -> Any:
-        def apply(*call: Any) -> Any:
-            result = inner(*call)
-            # In nested checkpoints, a node belongs to the innermost.
-            if current.mode.region is self and (node := node_behind(result)):
-                self._made(node)
-            return result
+    def _scope(self) -> Scope:
+        name = getattr(self.f, "__name__", type(self.f).__name__)
+        return Scope("checkpoint", name, {"site": self.site})
 
-        scope = Scope(
-            "checkpoint", getattr(self.f, "__name__", type(self.f).__name__), {"site": self.site}
-        )
-        return switch(apply=apply, scope=scope, region=self, grad_enabled=True).run(self.f, *inputs)
+    def run_first(self, inputs: tuple[Any, ...]) -> Any:
+        self.first = Run(self._scope(), current.mode.apply, self._drop)
+        result = self.first.call(self.f, inputs)
+        versions = [x._meta.version for x in leaves(self.inputs) if isinstance(x, Tensor)]
+        self.counts = {version: version.count for version in versions}
+        return result
 
-    def _made(self, node: Node) -> None:
-        if self.rerun is not None:
-            self.rerun.append(node)
-            return
+    def _drop(self, node: Node) -> None:
         for position, saved in node.saved.items():
             source = node.inputs[position].node if position >= 0 else None
             if source is None or source.sequence > self.start:  # older values live on anyway
@@ -80,22 +113,39 @@ class Region:
         self.count += 1
 
     def recompute(self) -> None:
-        for x in leaves(self.inputs):
-            if isinstance(x, Tensor) and x._seen != x._meta.version.count:
-                raise self._differs("An input has been changed in place since the first run.")
-        nodes = self.rerun = []
+        if any(version.count != count for version, count in self.counts.items()):
+            raise self._differs("An input has been changed in place since the first run.")
+        nodes: list[Node] = []
+        first, second = self.first, Run(self._scope(), apply, nodes.append)
+        second.outer = None
+        # Put back what the first run changed outside itself, run, and return to the present.
+        present = [snapshot() for snapshot, _ in first.entries]
         try:
+            _make(first.undoing())
             with rewound(self.random_state):
-                self.run(self.inputs, DEFAULTS["apply"])
+                second.call(
+                    self.f,
+                    _own(self.inputs, lambda x: x._meta),
+                    run_pass=_pass_in_second_run,
+                    tracer=None,
+                )
         finally:
-            self.rerun = None
+            _make(second.undoing() + present)
+
         for number, position, reference in self.dropped:
             dropped = reference()
             if dropped is not None and dropped.region is not None:
                 twin = nodes[number].saved.get(position) if number < len(nodes) else None
-                if twin is None or not twin.held or not dropped.matches(twin.data):
+                if twin is None or not self._same(dropped.fingerprint, twin.data, second):
                     raise self._differs("It computed something else than on the first run.")
                 dropped.array = twin.data
+
+    def _same(self, before: Fingerprint, array: Array, second: Run) -> bool:
+        now = Fingerprint(array)
+        # A GPU, or a BLAS, may round differently each time. That excuses a difference only if
+        # the two runs did the same ops on the same things.
+        told = zip(self.first.story, second.story, strict=False)
+        return now == before or (now.is_close(before) and all(a == b for a, b in told))
 
     def missing(self) -> list[Dropped]:
         """The values that a second run would bring back."""
@@ -117,8 +167,7 @@ class Dropped(Saved):
         self.version, self.count = saved.version, saved.count
         self.region: Region | None = region
         self.array: Array = None
-        self.layout = (saved.data.shape, saved.data.dtype)
-        self.fingerprint = _fingerprint(saved.data)
+        self.fingerprint = Fingerprint(saved.data)
 
     @property
     def held(self) -> bool:
@@ -137,19 +186,31 @@ class Dropped(Saved):
     def drop_again(self) -> None:
         self.array = None
 
-    def matches(self, array: Array) -> bool:
-        if (array.shape, array.dtype) != self.layout:
-            return False
-        first, second = move(self.fingerprint, "cpu"), move(_fingerprint(array), "cpu")
-        # A GPU's sums may round differently from run to run.
-        slack = 100 * np.finfo(array.dtype).eps if array.dtype == np.float32 else 1e-12
-        typical = np.nan_to_num(first[0], posinf=0) / max(array.size, 1)
-        return np.allclose(first, second, rtol=slack, atol=slack * typical, equal_nan=True)
+
+def _own(inputs: tuple[Any, ...], meta_of: Callable[[Tensor], AutogradMeta]) -> tuple[Any, ...]:
+    """Stand-ins: a write moves a tensor in the graph, and no counter sees a write to an array."""
+
+    def own(x: Any) -> Any:
+        if isinstance(x, Tensor):
+            return wrap(x._data, meta_of(x))
+        return x.copy() if is_array(x) else x
+
+    return rebuild(inputs, [own(x) for x in leaves(inputs)])
 
 
-def _fingerprint(array: Array) -> Array:
-    """The sum of magnitudes, and some elements: enough to tell that a second run went otherwise."""
-    xp, flat = module_of(array), array.reshape(-1)
-    with np.errstate(all="ignore"):
-        total = xp.abs(flat).sum(dtype=np.float64).reshape(1)
-    return xp.concatenate([total, flat[:: len(flat) // 32 | 1].astype(np.float64)])
+def _make(changes: list[Change]) -> None:
+    change_each(changes, lambda change: change)
+
+
+def _grad_now(meta: AutogradMeta) -> Change:
+    return partial(setattr, meta, "grad", meta.grad)
+
+
+def _pass_in_second_run(backward_pass: BackwardPass) -> None:
+    """A pass that the function itself runs must not free what it is being run again for."""
+    backward_pass.retain_graph = True
+    for meta in backward_pass.nodes:
+        if meta.keeps_grad:  # it adds to nothing, and is then forgotten
+            changing(meta.sender.scope, partial(_grad_now, meta))
+            meta.grad = None
+    run_to_the_end(backward_pass)

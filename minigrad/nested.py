@@ -26,6 +26,18 @@ def outline(value: Any) -> Any:
     return rebuild(value, [None] * len(leaves(value)))
 
 
+def aligned(value: Any, like: Any) -> Any:
+    """The contents of `value` in the order of `like`, which has the same outline."""
+    if isinstance(like, dict):
+        return {key: aligned(value[key], item) for key, item in like.items()}
+    if isinstance(like, (tuple, list)):
+        ours, theirs = getattr(value, "_fields", ()), getattr(like, "_fields", ())
+        if ours != theirs and set(ours) == set(theirs):
+            raise TypeError(f"Two named tuples have the fields {theirs} and {ours}. Use one order.")
+        return [aligned(*pair) for pair in zip(value, like, strict=True)]
+    return value
+
+
 def _rebuild(like: Any, items: Iterator[Any]) -> Any:
     if isinstance(like, dict):
         return {key: _rebuild(item, items) for key, item in like.items()}

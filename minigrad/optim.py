@@ -1,7 +1,8 @@
 """An optimiser turns each parameter's gradient into a step, by PyTorch's formulas.
 
-It works on the raw arrays, in place, so a step records nothing. For a sparse gradient it takes out
-the touched rows, steps them by the same formula, and puts them back.
+It works on the raw arrays, so a step records nothing. A formula only computes new values, which are
+then stored, so that an interrupted step can be finished. For a sparse gradient it takes out the
+touched rows, steps them by the same formula, and puts them back.
 """
 
 from __future__ import annotations
@@ -11,26 +12,37 @@ import math
 import numbers
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any, TypeAlias
 
+from .autograd.changes import Change, change_each
 from .autograd.modes import enable_grad
 from .autograd.sparse import SparseRows
 from .core.devices import Array, module_of
+from .core.modes import finish
 from .core.tensor import Tensor, wrap
 
 __all__ = ["SGD", "Adam", "AdamW", "Optimizer"]
 
+BLOCK = 2**16
+
 Group: TypeAlias = dict[str, Any]  # "params", and the settings that they share
+Arrays: TypeAlias = list[Array]
 Params: TypeAlias = Iterable[Tensor] | Iterable[Group]
 
 
 def clear_gradients(parameters: Iterable[Tensor], set_to_none: bool) -> None:
-    for parameter in parameters:
-        grad = parameter._meta.grad
-        if set_to_none or not isinstance(grad, Tensor):
-            parameter._meta.grad = None
-        else:
-            parameter.grad = wrap(module_of(grad._data).zeros_like(grad._data))
+    parameters = list(parameters)
+
+    def clear() -> None:
+        for parameter in parameters:
+            grad = parameter._meta.grad
+            if set_to_none or not isinstance(grad, Tensor):
+                parameter._meta.grad = None
+            else:
+                parameter.grad = wrap(module_of(grad._data).zeros_like(grad._data))
+
+    finish(clear)
 
 
 class Optimizer:
@@ -83,46 +95,60 @@ class Optimizer:
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update each parameter that has a gradient. Returns what `closure` does, if given."""
         loss = None if closure is None else enable_grad()(closure)()
-        for group in self.param_groups:
-            for parameter in group["params"]:
-                grad = parameter._meta.grad
-                if grad is None:
-                    continue
-                if isinstance(grad, SparseRows):
-                    self._step_rows(parameter, grad, group)
-                else:
-                    step, averages = self._advance(parameter, group)
-                    self._update(parameter._data, grad._data, averages, step, group)
-                parameter._meta.version.count_write()
+        pieces = [
+            piece
+            for group in self.param_groups
+            for parameter in group["params"]
+            if parameter._meta.grad is not None
+            for piece in self._pieces(parameter, group)
+        ]
+        change_each(pieces, lambda work_out: work_out())
         return loss
 
-    def _step_rows(self, parameter: Tensor, grad: SparseRows, group: Group) -> None:
-        grad = grad.merged()
-        step, averages = self._advance(parameter, group)
-        rows, tables = grad.rows._data, [parameter._data, *averages]
-        parts = [table[rows] for table in tables]
-        self._update(parts[0], grad.values._data, parts[1:], step, group)
-        for table, part in zip(tables, parts, strict=True):
-            table[rows] = part
+    def _pieces(self, parameter: Tensor, group: Group) -> list[Callable[[], Change]]:
+        """One parameter's step. Each piece works out some rows, and returns how to store them."""
+        grad, data = parameter._meta.grad, parameter._data
+        state = self._next_state(parameter, group)
+        tables = [data, *(state[name]._data for name in self._average_names(group))]
 
-    def _advance(self, parameter: Tensor, group: Group) -> tuple[int, list[Array]]:
-        """Count this step. Return its number, and the parameter's running averages."""
-        names = self._average_names(group)
-        if not names:
-            return 0, []
-        state, data = self.state[parameter], parameter._data
-        state["step"] = state.get("step", 0) + 1
-        for name in names:
-            if name not in state:
+        def work_out(rows: Any, g: Array) -> Change:
+            w, *averages = [table[rows] for table in tables]
+            parts = self._update(w, g, averages, state.get("step", 0), group)
+
+            def store() -> None:
+                for table, part in zip(tables, parts, strict=True):
+                    table[rows] = part
+                if state:
+                    self.state[parameter].update(state)
+                parameter._meta.version.count = count
+                parameter._meta.version.count_write()
+
+            return store
+
+        count = parameter._meta.version.count  # so that all the pieces count as one write
+        if isinstance(grad, SparseRows):
+            grad = grad.merged()
+            return [partial(work_out, grad.rows._data, grad.values._data)]
+        return [partial(work_out, rows, grad._data[rows]) for rows in _blocks(parameter)]
+
+    def _next_state(self, parameter: Tensor, group: Group) -> dict[str, Any]:
+        """The number of the coming step, and the parameter's running averages so far."""
+        before, data, state = self.state.get(parameter, {}), parameter._data, {}
+        for name in self._average_names(group):
+            state["step"] = before.get("step", 0) + 1
+            if name not in before:
                 state[name] = wrap(module_of(data).zeros(data.shape, data.dtype))
-            elif (state[name].device, state[name].dtype) != (parameter.device, data.dtype):
-                state[name] = Tensor(state[name], dtype=data.dtype, device=parameter.device)
-        return state["step"], [state[name]._data for name in names]
+            elif (before[name].device, before[name].dtype) != (parameter.device, data.dtype):
+                state[name] = Tensor(before[name], dtype=data.dtype, device=parameter.device)
+            else:
+                state[name] = before[name]
+        return state
 
     def _average_names(self, group: Group) -> tuple[str, ...]:
         return ()
 
-    def _update(self, w: Array, g: Array, averages: list[Array], step: int, group: Group) -> None:
+    def _update(self, w: Array, g: Array, averages: Arrays, step: int, group: Group) -> Arrays:
+        """The new weights, and then the new averages. It changes none of its arguments."""
         raise NotImplementedError(f"{type(self).__name__} needs a method called step.")
 
     def _check(self, group: Group) -> None:
@@ -164,9 +190,13 @@ class Optimizer:
                         f"the parameter has {parameter.shape}."
                     )
                 state[parameter][name] = copy.deepcopy(value)
-        self.state = state
-        for group, settings in zip(self.param_groups, saved, strict=True):
-            group.update(settings, params=group["params"])
+
+        def store() -> None:
+            self.state = state
+            for group, settings in zip(self.param_groups, saved, strict=True):
+                group.update({**settings, "params": group["params"]})
+
+        finish(store)
 
     def __repr__(self) -> str:
         groups = [{**group, "params": len(group["params"])} for group in self.param_groups]
@@ -188,22 +218,25 @@ class SGD(Optimizer):
         settings = {"lr": lr, "momentum": momentum, "dampening": dampening}
         super().__init__(params, {**settings, "weight_decay": weight_decay, "nesterov": nesterov})
 
-    def _update(self, w: Array, g: Array, averages: list[Array], step: int, group: Group) -> None:
+    def _update(self, w: Array, g: Array, averages: Arrays, step: int, group: Group) -> Arrays:
+        momentum, dampening = float(group["momentum"]), float(group["dampening"])
         if group["weight_decay"]:
-            g = g + group["weight_decay"] * w
-        if group["momentum"]:
-            (velocity,) = averages
-            velocity *= group["momentum"]
-            velocity += (1 - group["dampening"]) * g if group["dampening"] and step > 1 else g
-            g = g + group["momentum"] * velocity if group["nesterov"] else velocity
-        w -= float(group["lr"]) * g
+            g = g + float(group["weight_decay"]) * w
+        if momentum:
+            velocity = averages[0] * momentum
+            velocity += (1 - dampening) * g if dampening and step > 1 else g
+            g, averages = g + momentum * velocity if group["nesterov"] else velocity, [velocity]
+        new = g * -float(group["lr"])
+        new += w
+        return [new, *averages]
 
-    def _step_rows(self, parameter: Tensor, grad: SparseRows, group: Group) -> None:
-        if group["momentum"] or group["weight_decay"]:
-            super()._step_rows(parameter, grad, group)
-        else:  # the step is linear in the gradient, so repeated rows need no merging
-            w = parameter._data
-            module_of(w).add.at(w, grad.rows._data, -float(group["lr"]) * grad.values._data)
+    def _pieces(self, parameter: Tensor, group: Group) -> list[Callable[[], Change]]:
+        grad = parameter._meta.grad
+        if not isinstance(grad, SparseRows) or group["momentum"] or group["weight_decay"]:
+            return super()._pieces(parameter, group)
+        # The step is linear in the gradient, so repeated rows need no merging.
+        step = SparseRows.unchecked(grad.rows, grad.values._data * -float(group["lr"]), grad.height)
+        return [lambda: step.adder(parameter._data), lambda: parameter._meta.version.count_write]
 
     def _average_names(self, group: Group) -> tuple[str, ...]:
         return ("momentum_buffer",) if group["momentum"] else ()
@@ -230,14 +263,13 @@ class Adam(Optimizer):
             params, {"lr": lr, "betas": betas, "eps": eps, "weight_decay": weight_decay}
         )
 
-    def _update(self, w: Array, g: Array, averages: list[Array], step: int, group: Group) -> None:
-        xp, (mean, square), (beta1, beta2) = module_of(w), averages, group["betas"]
+    def _update(self, w: Array, g: Array, averages: Arrays, step: int, group: Group) -> Arrays:
+        xp, (beta1, beta2) = module_of(w), map(float, group["betas"])
         if group["weight_decay"]:
-            g = self._decay(w, g, group)
+            w, g = self._decay(w, g, group)
+        mean, square = averages[0] * beta1, averages[1] * beta2
         scratch = xp.empty_like(w)  # the one temporary
-        mean *= beta1
         mean += xp.multiply(g, 1 - beta1, out=scratch)
-        square *= beta2
         xp.multiply(g, 1 - beta2, out=scratch)
         square += xp.multiply(scratch, g, out=scratch)
 
@@ -247,10 +279,10 @@ class Adam(Optimizer):
         scratch += group["eps"]
         xp.divide(mean, scratch, out=scratch)
         scratch *= float(group["lr"]) / (1 - beta1**step)
-        w -= scratch
+        return [xp.subtract(w, scratch, out=scratch), mean, square]
 
-    def _decay(self, w: Array, g: Array, group: Group) -> Array:
-        return g + group["weight_decay"] * w
+    def _decay(self, w: Array, g: Array, group: Group) -> tuple[Array, Array]:
+        return w, g + float(group["weight_decay"]) * w
 
     def _average_names(self, group: Group) -> tuple[str, ...]:
         return ("exp_avg", "exp_avg_sq")
@@ -277,9 +309,16 @@ class AdamW(Adam):
     ) -> None:
         super().__init__(params, lr, betas, eps, weight_decay)
 
-    def _decay(self, w: Array, g: Array, group: Group) -> Array:
-        w *= 1 - float(group["lr"]) * group["weight_decay"]
-        return g
+    def _decay(self, w: Array, g: Array, group: Group) -> tuple[Array, Array]:
+        return w * (1 - float(group["lr"]) * float(group["weight_decay"])), g
+
+
+def _blocks(parameter: Tensor) -> list[Any]:
+    """Its rows, a few at a time, so that a formula's temporaries stay in a CPU's cache."""
+    if parameter.size <= BLOCK or parameter.device != "cpu":
+        return [...]
+    height = max(1, BLOCK * len(parameter) // parameter.size)
+    return [slice(start, start + height) for start in range(0, len(parameter), height)]
 
 
 def _require_below(limit: float, name: str, value: Any) -> None:

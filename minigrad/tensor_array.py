@@ -9,8 +9,10 @@ from __future__ import annotations
 import itertools
 import operator
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
+from .autograd.changes import Change, changing
 from .autograd.modes import no_grad
 from .core.modes import current
 from .core.tensor import Tensor
@@ -32,7 +34,8 @@ class TensorArray:
         self._number = next(_numbers)  # tells pictures one array from another
         self._slots: dict[int, Tensor] = {}
         self._length = 0
-        self._untied: list[Tensor] = []  # what `_token` does not stand for yet
+        self._scope = current.mode.scope
+        self._untied: dict[Any, Tensor] = {}  # what `_token` does not stand for yet, by slot
         self._exit: Tensor | None = None  # stands for the blocks that returned this array
         for tensor in tensors:
             self.append(tensor)
@@ -46,11 +49,13 @@ class TensorArray:
             )
         slot = self._slot(index)
         tensor = tensor if isinstance(tensor, Tensor) else Tensor(tensor)
+        changing(self._scope, partial(self._slot_now, slot))
+        self._untied.pop(slot, None)
         stored = self._slots[slot] = array_write(tensor, array=self._number, slot=slot)
         self._length = max(self._length, slot + 1)
         if stored.requires_grad:
             stored.retain_grad()
-            self._untied.append(stored)
+            self._untied[slot] = stored
         return self
 
     def append(self, tensor: Any) -> TensorArray:
@@ -79,6 +84,8 @@ class TensorArray:
         return concatenate(self._read_all("concatenate"))
 
     def __len__(self) -> int:
+        if current.mode.tracer is not None:
+            current.mode.tracer.relies_on(partial(len, self))
         return self._length
 
     @property
@@ -124,15 +131,28 @@ class TensorArray:
     def _token(self) -> Tensor | None:
         """One scalar, such that a zero sent to it reaches every slot."""
         if self._untied and current.mode.grad_enabled:
-            device = self._untied[0].device
-            tied = (tensor.to(device) for tensor in self._untied)
-            self._untied = [array_slots(*tied, array=self._number)]
-            return self._untied[0]
+            device = next(iter(self._untied.values())).device
+            tied = (tensor.to(device) for tensor in self._untied.values())
+            self._untied = {"token": array_slots(*tied, array=self._number)}
+            return self._untied["token"]
         return None
 
     def _left_block(self, exit: Tensor) -> None:
-        self._exit = exit
-        self._untied.append(exit)
+        self._exit = self._untied["exit"] = exit
+
+    def _slot_now(self, slot: int) -> Change:
+        """The change back to this slot as it is now."""
+        length, stored = self._length, self._slots.get(slot)
+
+        def restore() -> None:
+            self._length = length
+            self._slots.pop(slot, None)
+            self._untied.pop(slot, None)
+            if stored is not None:
+                self._slots[slot] = stored
+                self._untied |= {slot: stored} if stored.requires_grad else {}
+
+        return restore
 
 
 def slot_number(index: Any) -> int:

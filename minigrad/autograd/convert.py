@@ -5,6 +5,7 @@ from typing import Any, cast
 import numpy as np
 
 from ..core.devices import NUMBERS, Array, array_module, is_array, move
+from ..core.modes import current
 from ..core.registry import OPS, method
 from ..core.tensor import Tensor
 
@@ -12,6 +13,8 @@ from ..core.tensor import Tensor
 @method
 def get_data(tensor: Tensor) -> Array:
     """Every way of reading a tensor's numbers out comes through here."""
+    if current.mode.tracer is not None:
+        current.mode.tracer.read(tensor)
     return tensor._data
 
 

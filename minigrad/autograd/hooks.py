@@ -8,6 +8,7 @@ from ..core.meta import AutogradMeta
 from ..core.modes import current
 from ..core.registry import method
 from ..core.tensor import Tensor, as_gradient, public, unwrap
+from .changes import Change, changing
 
 
 class Hooks(dict[object, Callable[[Any], Any]]):
@@ -22,6 +23,11 @@ class Hooks(dict[object, Callable[[Any], Any]]):
             if result is not None:
                 gradient = as_gradient(result, meta, f"The result of the hook {hook!r}")
         return gradient if current.mode.grad_enabled else unwrap(gradient)
+
+    def now(self) -> Change:
+        """The change back to the hooks as they are now."""
+        hooks = dict(self)
+        return lambda: (self.clear(), self.update(hooks))  # type: ignore[func-returns-value]
 
 
 class HookHandle:
@@ -40,6 +46,7 @@ def register_hook(tensor: Tensor, hook: Callable[[Any], Any]) -> HookHandle:
     meta = _recorded_meta(tensor, "register_hook")
     if meta.hooks is None:
         meta.hooks = Hooks()
+    changing(meta.sender.scope, meta.hooks.now)
     handle = HookHandle(meta.hooks)
     meta.hooks[handle.key] = hook
     return handle

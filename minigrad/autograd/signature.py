@@ -11,6 +11,7 @@ from typing import Any
 
 from ..core.devices import is_array
 from ..core.tensor import Tensor
+from ..nested import leaves
 
 _UNCHANGING = {type(None), int, float, bool, str}
 
@@ -72,10 +73,7 @@ class Signature:
             raise self._misuse(f"{name!r} is missing.")
         if type(value) in (list, tuple):
             return tuple([self._frozen(name, item) for item in value])
-        if isinstance(value, dict):
-            for item in value.values():
-                self._frozen(name, item)
-        if isinstance(value, Tensor):
+        if isinstance(value, Tensor) or any(map(_needs_gradient, leaves(value))):
             raise TypeError(
                 f"{name!r} is a setting of {self.name}, and no gradient reaches a setting. Pass a "
                 "plain number, or make it an input: a parameter with no default."
@@ -88,3 +86,17 @@ class Signature:
     def __str__(self) -> str:
         bare = [p.replace(annotation=p.empty) for p in self.public.parameters.values()]
         return f"{self.name}{inspect.Signature(bare)}"
+
+
+def plain_number(name: str, value: Any) -> float:
+    """A setting that is no op's. `float` alone would drop a tensor's gradient in silence."""
+    if _needs_gradient(value):
+        raise TypeError(
+            f"{name} is a setting, and no gradient reaches a setting. Pass a plain number, or "
+            "write the formula out with the tensor in it."
+        )
+    return float(value)
+
+
+def _needs_gradient(value: Any) -> bool:
+    return isinstance(value, Tensor) and value.requires_grad

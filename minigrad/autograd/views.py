@@ -8,6 +8,7 @@ DifferentiableViewMeta.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from weakref import ref
 
@@ -16,9 +17,10 @@ from ..core.meta import AutogradMeta
 from ..core.modes import current
 from ..core.op import Op
 from ..core.registry import OPS, method
-from ..core.sites import user_site
+from ..core.sites import line_at, user_site
 from ..core.tensor import Tensor, wrap
 from ..nested import as_tuple
+from .changes import Change, changing
 from .index import coordinate_grids
 from .modes import switch
 from .remembered import date, freeze
@@ -109,14 +111,33 @@ def refresh(tensor: Tensor) -> None:
     meta, view, tracer = tensor._meta, view_of(tensor), current.mode.tracer
     if tracer is not None:
         tracer.begin_refresh(tensor)
+    changing(meta.version.scope, partial(place_now, ref(tensor)))
     if view is not None and (view.recorded or tracer is not None):
-        succeed(tensor, switch(grad_enabled=view.recorded).run(_rebuilt, view)._meta)
+        succeed(tensor, switch(grad_enabled=view.recorded, journal=None).run(_rebuilt, view)._meta)
     elif not meta.is_leaf:  # the graph missed this write, so it no longer leads to this value
-        missed = switch(grad_enabled=True, tracer=None)
-        site = meta.version.site
-        succeed(tensor, missed.run(OPS["unrecorded_write"], wrap(tensor._data, meta), site)._meta)
+        missed = switch(grad_enabled=True, tracer=None, journal=None)
+        site = str(line_at(meta.version.site))
+        succeed(
+            tensor, missed.run(OPS["unrecorded_write"], wrap(tensor._data, meta), site=site)._meta
+        )
     else:
         tensor._seen = meta.version.count
+
+
+def place_now(reference: ref[Tensor]) -> Change:
+    """The change that puts a tensor back at its present place in the graph."""
+    if (tensor := reference()) is None:
+        return lambda: None
+    meta, seen = tensor._meta, tensor._seen
+    retained = meta.keeps_grad, meta.grad
+
+    def restore() -> None:
+        if (tensor := reference()) is not None:
+            if tensor._meta is not meta:
+                meta.keeps_grad, meta.grad = retained
+            tensor._meta, tensor._seen = meta, seen
+
+    return restore
 
 
 def succeed(tensor: Tensor, meta: AutogradMeta) -> None:

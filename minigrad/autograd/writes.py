@@ -17,9 +17,10 @@ from ..core.modes import current, finish
 from ..core.node import Node, Version
 from ..core.registry import OPS, method
 from ..core.tensor import Tensor, unwrap, wrap
-from .index import split_index
+from .changes import Change, changing
+from .index import Pattern, join_index, split_index
 from .remembered import freeze
-from .views import View, coordinates, is_writable, succeed, view_of
+from .views import View, coordinates, is_writable, place_now, succeed, view_of
 
 
 class InPlaceNode(Node):
@@ -52,6 +53,7 @@ def write(target: Tensor, index: Any, values: Any, op_name: str = "put") -> None
     pattern, indices = split_index(index, target._data)
     op, operands = OPS[op_name], [target, values, *indices]
     settings = {"pattern": pattern, "in_place": True}
+    _announce(target, pattern, indices)
     if recorded:
         _commit(target, lambda: current.mode.apply(op, operands, settings), recorded)
     else:
@@ -93,6 +95,7 @@ def update(target: Tensor, op_name: str, *others: Any) -> Tensor:
         target._data[...] = result._data
         return result
 
+    _announce(target, (...,), [])
     _commit(target, copy_in, recorded)
     return target
 
@@ -155,6 +158,27 @@ def _begin(target: Tensor, operands: tuple[Any, ...]) -> bool:
     if recorded or not base._meta.is_leaf:  # a picture shows history, but a leaf as it is now
         freeze(base._meta)
     return recorded
+
+
+def _announce(target: Tensor, pattern: Pattern, indices: list[Any]) -> None:
+    """Let a checkpoint note how to undo this write."""
+    if current.mode.journal is None:
+        return
+    data, version, tensor = target._data, target._meta.version, ref(target)
+    index = join_index(pattern, [unwrap(each).copy() for each in indices])
+
+    def snapshot() -> Change:
+        part, place = data[index].copy(), place_now(tensor)
+        written = version.count, version.sequence, getattr(version, "site", None)
+
+        def restore() -> None:
+            data[index] = part
+            version.count, version.sequence, version.site = written
+            place()
+
+        return restore
+
+    changing(version.scope, snapshot)
 
 
 def _commit(target: Tensor, change: Callable[[], Any], recorded: bool) -> None:

@@ -42,7 +42,7 @@ class Version:
 
     def count_write(self) -> None:
         self.count += 1
-        self.site = user_site()
+        self.site: Any = user_site()
         self.sequence = last_write.sequence = next(clock)
 
 

@@ -36,7 +36,9 @@ def user_site(skip: int = 1) -> Site:
     return code, frame.f_lasti
 
 
-def line_at(site: Site) -> Line:
+def line_at(site: Site | Line) -> Line:
+    if isinstance(site, Line):
+        return site
     code, offset = site
     lines = (line for start, end, line in code.co_lines() if start <= offset < end)
     number = next(lines, None) or code.co_firstlineno

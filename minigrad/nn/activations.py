@@ -5,6 +5,7 @@ They have no parameters. They exist so that `Sequential` can hold them.
 
 from typing import Any
 
+from ..autograd.signature import plain_number
 from ..ops import elementwise
 from ..ops.gelu import gelu
 from ..ops.softmax import log_softmax, softmax
@@ -22,7 +23,7 @@ class LeakyReLU(Module):
     """x where it is positive, and `negative_slope * x` elsewhere."""
 
     def __init__(self, negative_slope: float = 0.01) -> None:
-        self.negative_slope = float(negative_slope)
+        self.negative_slope = plain_number("negative_slope", negative_slope)
 
     def forward(self, x: Any) -> Any:
         return elementwise.where(x > 0, x, self.negative_slope * x)

@@ -28,15 +28,14 @@ class _Row(Module):
         setattr(self, name, module)
 
     def append(self, module: Module) -> Self:
-        position = len(self)
-        while str(position) in vars(self):  # a slice keeps its items' names
-            position += 1
-        self._put(str(position), module)
-        return self
+        return self.extend([module])
 
     def extend(self, modules: Iterable[Module]) -> Self:
+        position = len(self)
         for module in list(modules):
-            self.append(module)
+            while str(position) in vars(self):  # a slice keeps its items' names
+                position += 1
+            self._put(str(position), module)
         return self
 
     def __len__(self) -> int:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..autograd.signature import plain_number
 from ..core.devices import Shape
 from ..core.tensor import Tensor
 from ..ops.conv import conv2d, max_pool2d
@@ -166,7 +167,7 @@ class Dropout(Module):
     def __init__(self, p: float = 0.5) -> None:
         if not 0 <= p <= 1:
             raise ValueError(f"p is a probability, from 0 to 1, and cannot be {p}.")
-        self.p = float(p)
+        self.p = plain_number("p", p)
 
     def forward(self, x: Any) -> Any:
         if not self.training or self.p == 0:

@@ -5,10 +5,12 @@ model as it was. PyTorch would leave it half loaded.
 """
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..autograd.changes import change_each
 from ..autograd.modes import no_grad
 from ..core.tensor import Tensor
 
@@ -52,9 +54,9 @@ def load_into(
         raise RuntimeError(
             "\n  ".join(["The state dict does not fit. Nothing changed.", *problems])
         )
-    with no_grad():
-        for key, value in ready.values():
-            targets[key].copy_(value)
+    no_grad().run(
+        change_each, ready.values(), lambda pair: partial(targets[pair[0]].copy_, pair[1])
+    )
     return IncompatibleKeys(missing, unexpected)
 
 

@@ -17,6 +17,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from ..autograd.changes import Change, change_each
 from ..core.devices import array_module
 from ..core.modes import Scope, current
 from ..core.tensor import Tensor
@@ -168,12 +169,20 @@ class Module:
             array_module(device)  # refuses a missing GPU, even if there is nothing to move
         if dtype is not None and np.dtype(dtype).kind != "f":
             raise TypeError(f"Parameters must be floats, not {np.dtype(dtype)}.")
-        for tensor in (*self.parameters(), *self.buffers()):
+
+        def moving(tensor: Tensor) -> Change:
             new_dtype = dtype if dtype is not None and tensor.dtype.kind == "f" else tensor.dtype
-            if (device or tensor.device, new_dtype) != (tensor.device, tensor.dtype):
-                grad = tensor.grad
-                tensor.data = Tensor(tensor, dtype=new_dtype, device=device)
-                tensor.grad = None if grad is None else grad.to(tensor.device)
+            if (device or tensor.device, new_dtype) == (tensor.device, tensor.dtype):
+                return lambda: None
+            data = Tensor(tensor, dtype=new_dtype, device=device)
+            grad = None if tensor.grad is None else tensor.grad.to(data.device)
+
+            def move() -> None:
+                tensor.data, tensor.grad = data, grad
+
+            return move
+
+        change_each([*self.parameters(), *self.buffers()], moving)
         return self
 
     # Weights in and out

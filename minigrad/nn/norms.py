@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..autograd.modes import no_grad
+from ..autograd.signature import plain_number
+from ..core.modes import finish
 from ..core.tensor import Tensor
 from ..ops.layers import layer_norm
 from .inputs import as_input, size
@@ -31,7 +33,7 @@ class LayerNorm(Module):
     ) -> None:
         sizes = normalized_shape if isinstance(normalized_shape, Sequence) else [normalized_shape]
         self.normalized_shape = shape = tuple(size("normalized_shape", n) for n in sizes)
-        self.eps, self.elementwise_affine = float(eps), elementwise_affine
+        self.eps, self.elementwise_affine = plain_number("eps", eps), elementwise_affine
         self.weight = new_parameter(np.ones(shape), device, dtype) if elementwise_affine else None
         has_bias = elementwise_affine and bias
         self.bias = new_parameter(np.zeros(shape), device, dtype) if has_bias else None
@@ -67,7 +69,7 @@ class BatchNorm(Module):
         dtype: Any = None,
     ) -> None:
         self.num_features = size("num_features", num_features)
-        self.eps, self.momentum = float(eps), momentum
+        self.eps, self.momentum = plain_number("eps", eps), momentum
         self.affine, self.track_running_stats = affine, track_running_stats
         ones = new_parameter(np.ones(num_features), device, dtype)
         zeros = new_parameter(np.zeros(num_features), device, dtype)
@@ -107,13 +109,17 @@ class BatchNorm(Module):
             return centred * scale
         return centred * (scale * self.weight.reshape(per_channel)) + self.bias.reshape(per_channel)
 
+    @no_grad()
     def _track(self, mean: Tensor, variance: Tensor, count: int) -> None:
-        with no_grad():
-            self.num_batches_tracked += 1
-            share = 1 / self.num_batches_tracked if self.momentum is None else self.momentum
-            unbiased = variance.reshape(-1) * (count / (count - 1))
-            self.running_mean += share * (mean.reshape(-1) - self.running_mean)
-            self.running_var += share * (unbiased - self.running_var)
+        batches = self.num_batches_tracked + 1
+        share = 1 / batches if self.momentum is None else self.momentum
+        unbiased = variance.reshape(-1) * (count / (count - 1))
+        updates = [
+            (self.num_batches_tracked, batches),
+            (self.running_mean, self.running_mean + share * (mean.reshape(-1) - self.running_mean)),
+            (self.running_var, self.running_var + share * (unbiased - self.running_var)),
+        ]
+        finish(lambda: [buffer.copy_(value) for buffer, value in updates])
 
     def extra_repr(self) -> str:
         return (

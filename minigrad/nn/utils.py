@@ -5,10 +5,12 @@ Call it between `backward()` and `step()`. The module's name is PyTorch's.
 
 import math
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..autograd.changes import change_each
 from ..autograd.modes import no_grad
 from ..autograd.sparse import SparseRows
 from ..core.tensor import Tensor
@@ -47,8 +49,7 @@ def clip_grad_norm_(
                 "with mg.detect_anomaly()."
             )
         scale = (max_norm / (norm + 1e-6)).minimum(1.0)  # an `if` would wait for the GPU
-        for grad in grads:
-            grad *= scale.astype(grad.dtype).to(grad.device)
+        change_each(grads, lambda g: partial(g.copy_, g * scale.astype(g.dtype).to(g.device)))
         return norm.astype(grads[0].dtype)
 
 
@@ -57,8 +58,8 @@ def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float) -
     if not clip_value >= 0:
         raise ValueError(f"clip_value must be at least 0, not {clip_value}.")
     with no_grad():
-        for grad in _gradients(parameters):
-            grad.copy_(grad.maximum(-clip_value).minimum(clip_value))
+        grads = _gradients(parameters)
+        change_each(grads, lambda g: partial(g.copy_, g.maximum(-clip_value).minimum(clip_value)))
 
 
 def _gradients(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:

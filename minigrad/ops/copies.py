@@ -5,7 +5,6 @@ from typing import Any
 from ..autograd.define import define_op
 from ..core.devices import Array, ArrayModule, Value, move
 from ..core.node import ChangedInPlaceError
-from ..core.sites import Site, line_at
 
 
 @define_op
@@ -46,15 +45,17 @@ def detach(xp: ArrayModule, x: Array) -> Array:
 
 
 @define_op
-def unrecorded_write(xp: ArrayModule, x: Array, *, site: Site) -> Array:
-    """Stands in for a write that the graph did not see."""
-    return x.copy()
+def unrecorded_write(xp: ArrayModule, x: Array, *new: Array, site: str | None) -> Array:
+    """Stands in for a write that the graph did not see. In a program, `new` is x after it."""
+    return (x, *new)[-1].copy()
 
 
 @unrecorded_write.rule("x")
-def unrecorded_write_x(g: Value, site: Site) -> Value:
+def unrecorded_write_x(g: Value, site: str | None) -> Value:
+    if site is None:  # x is a leaf, which is the same leaf whatever it holds
+        return g
     raise ChangedInPlaceError(
         "A result was changed in place under no_grad or through detach(), and then used, so its "
-        f"graph no longer leads to its value.\n  written at {line_at(site)}\nWrite to a .clone(), "
-        "or make the write outside no_grad so that it is recorded."
+        f"graph no longer leads to its value.\n  written at {site}\nWrite to a .clone(), or make "
+        "the write outside no_grad so that it is recorded."
     )

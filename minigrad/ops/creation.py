@@ -19,9 +19,13 @@ def tensor(
     return Tensor(data, requires_grad, dtype, device, name)
 
 
-def full(shape: int | Shape, fill_value: float, dtype: Any = None, **options: Any) -> Tensor:
-    """A tensor with every element equal to `fill_value`."""
+def full(shape: int | Shape, fill_value: Any, dtype: Any = None, **options: Any) -> Tensor:
+    """A tensor with every element equal to `fill_value`. Gradients reach one that is a tensor."""
     xp = array_module(options.get("device") or "cpu")
+    if isinstance(fill_value, Tensor) and fill_value.requires_grad:
+        result = Tensor(xp.zeros(shape, dtype or float), **options)
+        if result.dtype.kind == "f" and not result.requires_grad:  # or a new leaf was asked for
+            return result.copy_(fill_value.reshape(()))
     value = Tensor(fill_value, dtype=dtype).item()
     return Tensor(xp.full(shape, value, dtype or np.result_type(value)), **options)
 
@@ -36,7 +40,7 @@ def ones(shape: int | Shape, dtype: Any = None, **options: Any) -> Tensor:
     return full(shape, 1.0, dtype, **options)
 
 
-def full_like(x: Any, fill_value: float, dtype: Any = None, **options: Any) -> Tensor:
+def full_like(x: Any, fill_value: Any, dtype: Any = None, **options: Any) -> Tensor:
     """`full`, with the shape, dtype and device of x."""
     like = x if isinstance(x, Tensor) else Tensor(x)
     return full(like.shape, fill_value, dtype or like.dtype, **{"device": like.device, **options})

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ..autograd.define import define_op
+from ..autograd.signature import plain_number
 from ..core.devices import NUMBERS, Array, ArrayModule, Shape, Value, new_array
 from ..core.methods import Axis
 from .elementwise import abs, floats, sign, where
@@ -107,6 +108,7 @@ def norm(
     """NumPy's norms of vectors and matrices, but for those that need singular values."""
     x = x if hasattr(x, "dtype") else new_array(x)
     x = x if x.dtype.kind == "f" else x.astype(float)
+    ord = ord if ord is None or isinstance(ord, (str, *NUMBERS)) else plain_number("ord", ord)
     axes = reduced_axes(x.shape, axis)
     if ord is None or (ord == "fro" and len(axes) == 2):
         return norm_op(x, 2, axes, keepdims)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..autograd.define import define_op
+from ..autograd.signature import plain_number
 from ..core.devices import (
     NUMBERS,
     Array,
@@ -235,7 +236,10 @@ def cross_entropy(
         return cross_entropy_op(logits, target, ignore_index, reduction)
 
     shape, axis = logits.shape, class_axis(logits.shape)
-    dtype, smoothing = np.result_type(logits.dtype, 1.0), float(label_smoothing)
+    dtype, smoothing = (
+        np.result_type(logits.dtype, 1.0),
+        plain_number("label_smoothing", label_smoothing),
+    )
     exact = one_hot(target, shape, dtype, ignore_index) if indices else target
     shares = exact
     if smoothing:

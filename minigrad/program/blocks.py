@@ -5,52 +5,64 @@ So one program takes either branch, and any number of turns, as its inputs decid
 
 from __future__ import annotations
 
+import contextlib
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import zip_longest
 from typing import Any
 
+from ..autograd.modes import switch
 from ..control_flow import check_condition, next_state
 from ..core.devices import NUMBERS, is_array
-from ..core.tensor import Tensor
-from ..nested import leaves, outline, rebuild
+from ..core.modes import current
+from ..core.tensor import Tensor, unwrap
+from ..nested import aligned, leaves, outline, rebuild
 from ..tensor_array import TensorArray
-from .captured import CapturedArray, merged
-from .ir import Variable
+from .captured import CapturedArray, may_be_outdated, merged
+from .ir import ArrayType, Block, Variable
 from .tracer import Tracer
 
 
 def cond(
     tracer: Tracer, pred: Tensor, true_fn: Any, false_fn: Any, operands: tuple[Any, ...]
 ) -> Any:
-    condition, given = tracer.variable(pred), leaves(operands)
-    taken = bool(pred._data.item())
-    arms, results, homes = [], [], []
-    for function, runs in ((true_fn, taken), (false_fn, not taken)):
-        with tracer.sub_block([], runs) as arm:
-            inner = [
-                tracer.value(tracer.variable(x)) if isinstance(x, TensorArray) else x for x in given
-            ]
-            results.append(function(*rebuild(operands, inner)))
-            homes.append(_homes(tracer, given, inner, leaves(results[-1])))
-            arm.close(as_variables(tracer, leaves(results[-1]), pred.device))
-        arms.append(arm)
-    if outline(results[0]) != outline(results[1]) or _nones(results[0]) != _nones(results[1]):
-        raise TypeError("Both arms of a captured cond must return the same number of values.")
-    written = {place: home for each in homes for place, (home, changed) in each.items() if changed}
-    if any(each.get(place, [None])[0] is not written[place] for each in homes for place in written):
-        raise _lost_write()
-
-    kinds = [merged(a.type, b.type) for a, b in zip(arms[0].results, arms[1].results, strict=True)]
+    operands = _with_captured_arrays(tracer, operands)
+    condition, taken = tracer.variable(pred), bool(pred._data.item())
     # The operands are listed so that one which neither arm uses still gets its zeros.
-    listed = [tracer.variable(x) for x in given if isinstance(x, (Tensor, TensorArray))]
-    outputs = tracer.emit("cond", [condition, *listed], kinds, blocks=tuple(arms))
-    return _returned(tracer, results[0], outputs, written)
+    listed = [tracer.variable(x) for x in leaves(operands) if isinstance(x, (Tensor, TensorArray))]
+    lent = {x: x.variable for x in leaves(operands) if isinstance(x, CapturedArray)}
+    arms, results, variables, ends = [], [], [], []
+    like: Any = None  # the result has the first arm's containers
+    for function, runs in ((true_fn, taken), (false_fn, not taken)):
+        with _sub_block(tracer, [], runs, lent) as arm:
+            result = _with_captured_arrays(tracer, function(*operands))
+            like = like if arms else result
+            results.append(_matched(result, like, "Both arms of a captured cond must return"))
+            variables.append(as_variables(tracer, results[-1], pred.device))
+            ends.append({array: array._variable for array in lent})
+        arms.append(arm)
+
+    # An array that an arm wrote to must come out of the block, even if the arms do not return it.
+    choices = list(zip(*results, strict=True))
+    written = [array for array in lent if any(end[array] is not lent[array] for end in ends)]
+    unreturned = [x for x in written if not any(a is x and b is x for a, b in choices)]
+    for arm, returned, end in zip(arms, variables, ends, strict=True):
+        arm.close(returned + [end[array] for array in unreturned])
+    kinds = [merged(a.type, b.type) for a, b in zip(arms[0].results, arms[1].results, strict=True)]
+    # no_grad cuts the tensors that a cond returns, but not what its arrays held before.
+    has_arrays = any(isinstance(kind, ArrayType) for kind in kinds)
+    with switch(grad_enabled=current.mode.grad_enabled or has_arrays):
+        outputs = tracer.emit("cond", [condition, *listed], kinds, blocks=tuple(arms))
+    values = _values(tracer, outputs, choices + [(array, array) for array in unreturned], written)
+    if has_arrays and not current.mode.grad_enabled:
+        values = [x.detach() if isinstance(x, Tensor) else x for x in values]
+    return _filled(like, values)
 
 
 def while_loop(
     tracer: Tracer, cond_fn: Callable[..., Any], body_fn: Callable[..., Any], state: tuple[Any, ...]
 ) -> tuple[Any, ...]:
+    state = _with_captured_arrays(tracer, state)
     given = [x for x in leaves(state) if x is not None]
     device = next((x.device for x in given if isinstance(x, Tensor)), "cpu")
     initial = as_variables(tracer, given, device)
@@ -59,33 +71,114 @@ def while_loop(
     pairs = zip(parameters, initial, strict=True)
     tracer.examples.update({p: tracer.examples[v] for p, v in pairs if v in tracer.examples})
 
-    def arguments() -> tuple[Any, ...]:
-        inner = [tracer.value(parameter) for parameter in parameters]
-        for value, original in zip(inner, given, strict=True):
-            if isinstance(original, NUMBERS):  # `i += 1` on a number changes nobody else's
-                tracer.created(value)
-        return _filled(state, inner)
+    def trace(inner: list[Any]) -> tuple[Block, Block, list[Any], list[CapturedArray]]:
+        """The test and the body, what the body returned, and the arrays that it wrote to."""
+        lent = {
+            x: p for x, p in zip(inner, parameters, strict=True) if isinstance(x, CapturedArray)
+        }
 
-    with tracer.sub_block(parameters, runs=True) as test:
-        pred = check_condition(cond_fn(*arguments()))
-        test.close(as_variables(tracer, [pred], device))
-    with tracer.sub_block(parameters, runs=bool(Tensor(getattr(pred, "_data", pred)))) as body:
-        inner = arguments()
-        result = next_state(state, body_fn(*inner))
-        if _nones(result) != _nones(state):
-            raise TypeError("A captured loop's state cannot change between None and a tensor.")
-        homes = _homes(tracer, leaves(state), leaves(inner), leaves(result), parameters)
-        body.close(as_variables(tracer, leaves(result), device))
-    written = {place: home for place, (home, changed) in homes.items() if changed}
-    if any(leaves(state)[place] is not home for place, home in written.items()):
-        raise _lost_write()
+        def arguments() -> tuple[Any, ...]:
+            values = [
+                x if isinstance(x, CapturedArray) else tracer.value(parameter)
+                for x, parameter in zip(inner, parameters, strict=True)
+            ]
+            for value, original in zip(values, given, strict=True):
+                if isinstance(original, NUMBERS):  # `i += 1` on a number changes nobody else's
+                    tracer.created(value)
+            return _filled(state, values)
+
+        with _sub_block(tracer, parameters, True, lent, writable=False) as test:
+            pred = check_condition(cond_fn(*arguments()))
+            test.close(as_variables(tracer, [pred], device))
+        with _sub_block(tracer, parameters, bool(Tensor(unwrap(pred))), lent) as body:
+            result = _with_captured_arrays(tracer, next_state(state, body_fn(*arguments())))
+            results = _matched(result, state, "Every turn of a captured loop must return")
+            body.close(as_variables(tracer, results, device))
+            return test, body, results, [x for x in lent if x._variable is not lent[x]]
+
+    # The body gets the caller's own arrays, as it would eagerly. But if it replaces one with
+    # another, then from the second turn on that place in the state is no longer the caller's.
+    test, body, results, written = trace(given)
+    inner = list(given)
+    for place, (array, result) in enumerate(zip(given, results, strict=True)):
+        if isinstance(array, CapturedArray) and result is not array:
+            inner[place] = CapturedArray(variable=parameters[place])
+            inner[place].block = Block()  # so that no block may write to it
+            inner[place].may_be(x for x in (array, result) if isinstance(x, CapturedArray))
+    if any(a is not b for a, b in zip(inner, given, strict=True)):
+        test, body, results, written = trace(inner)
+    if any(array._variable in (*test.free, *body.free) for array in tracer.outdated):
+        raise may_be_outdated()  # the next turn reads it
 
     for parameter, new in zip(parameters, body.results, strict=True):
         kind = merged(parameter.type, new.type)
         # The body was traced for the first turn's shape, so a fixed shape stays fixed.
         parameter.type = kind if parameter.dynamic or not new.dynamic else parameter.type
-    outputs = tracer.emit("while", initial, [p.type for p in parameters], blocks=(test, body))
-    return _returned(tracer, state, outputs, written)
+    with switch(grad_enabled=True):  # no_grad cuts the body's ops, but not what passes them by
+        outputs = tracer.emit("while", initial, [p.type for p in parameters], blocks=(test, body))
+    values = _values(tracer, outputs, list(zip(given, results, strict=True)), written)
+    for place, (x, parameter) in enumerate(zip(given, parameters, strict=True)):
+        if isinstance(x, Tensor) and body.results[place] is parameter:  # still the caller's own
+            values[place] = x
+    return _filled(state, values)
+
+
+@contextlib.contextmanager
+def _sub_block(
+    tracer: Tracer,
+    parameters: list[Variable],
+    runs: bool,
+    lent: dict[CapturedArray, Variable],
+    writable: bool = True,
+) -> Iterator[Block]:
+    """A sub-block, inside which each lent array stands for the variable that it is paired with."""
+    outer, before = tracer.block, {array: (array._variable, array.block) for array in lent}
+    with tracer.sub_block(parameters, runs) as block:
+        try:
+            for array, variable in lent.items():
+                array._variable = variable
+                array.block = block if writable and array.block is outer else array.block
+            yield block
+        finally:
+            for array in lent:
+                array._variable, array.block = before[array]
+
+
+def _values(
+    tracer: Tracer, outputs: list[Variable], choices: list[Any], written: list[CapturedArray]
+) -> list[Any]:
+    """What the function gets for a block's outputs. Eagerly, each is one of its two `choices`."""
+    values, arrays = [], {}
+    for output, (first, second) in zip(outputs, choices, strict=True):
+        if not isinstance(output.type, ArrayType):
+            tracer.created(value := tracer.value(output))
+        elif first is second:
+            value = first
+            if value in written:
+                value.assign(output)
+        elif (value := arrays.get((first, second))) is None:
+            value = arrays[first, second] = tracer.value(output)
+            value.may_be([first, second])
+        values.append(value)
+    return values
+
+
+def _with_captured_arrays(tracer: Tracer, value: Any) -> Any:
+    items = leaves(value)
+    return rebuild(
+        value, [tracer.outside_array(x) if isinstance(x, TensorArray) else x for x in items]
+    )
+
+
+def _matched(value: Any, like: Any, who: str) -> list[Any]:
+    """The tensors and arrays in `value`, each in the place that it has in `like`."""
+    items = leaves(aligned(value, like)) if outline(value) == outline(like) else None
+    if items is None or [x is None for x in items] != [x is None for x in leaves(like)]:
+        raise TypeError(
+            f"{who} the same number of values, under the same keys, and with None in the same "
+            "places."
+        )
+    return [x for x in items if x is not None]
 
 
 def parameter_names(f: Callable[..., Any], count: int) -> list[str]:
@@ -110,47 +203,6 @@ def as_variables(tracer: Tracer, values: list[Any], device: str) -> list[Variabl
     return variables
 
 
-def _nones(value: Any) -> list[bool]:
-    return [leaf is None for leaf in leaves(value)]
-
-
 def _filled(like: Any, values: list[Any]) -> Any:
     remaining = iter(values)
     return rebuild(like, [None if leaf is None else next(remaining) for leaf in leaves(like)])
-
-
-def _homes(
-    tracer: Tracer, outer: list[Any], inner: list[Any], results: list[Any], unchanged: Any = ()
-) -> dict[int, tuple[Any, bool]]:
-    """For each result that is an array the block was given: the caller's array, and if it changed.
-
-    Eagerly, a write inside the block is a write to the caller's array. A program must agree.
-    """
-    homes = {}
-    for home, array in zip(outer, inner, strict=True):
-        if isinstance(array, CapturedArray):
-            changed = array.variable not in (tracer.variable(home), *unchanged)
-            places = [place for place, result in enumerate(results) if result is array]
-            if changed and not (places and isinstance(home, CapturedArray)):
-                raise _lost_write()
-            homes.update(dict.fromkeys(places, (home, changed)))
-    return homes
-
-
-def _lost_write() -> RuntimeError:
-    return RuntimeError(
-        "A captured block that writes to a TensorArray must return it: a loop in the same place of "
-        "its state, and a cond in the same place from both arms. The array must be made inside "
-        "the captured function, or be one of its inputs."
-    )
-
-
-def _returned(tracer: Tracer, like: Any, outputs: list[Variable], homes: dict[int, Any]) -> Any:
-    values = leaves(_filled(like, [tracer.value(output) for output in outputs]))
-    for place, value in enumerate(values):
-        if isinstance(value, Tensor):
-            tracer.created(value)
-        elif place in homes:
-            homes[place].assign(value.variable)
-            values[place] = homes[place]
-    return rebuild(like, values)

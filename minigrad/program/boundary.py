@@ -86,7 +86,8 @@ def result_value(result: Variable | Rows | None, values: dict[Variable, Any]) ->
 def write_back(target: Any, value: Any) -> Any:
     if isinstance(target, TensorArray):
         for slot, tensor in sorted(value.items(), key=lambda item: item[0]):
-            target.write(slot, tensor)
+            if target._slots.get(slot) is not tensor:  # the others keep their place in the graph
+                target.write(slot, tensor)
     elif isinstance(target, Tensor):
         target.copy_(value)
     return target

@@ -9,11 +9,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
+from ..autograd.modes import switch
 from ..core.devices import Shape
 from ..core.modes import current
 from ..core.tensor import Tensor
 from ..tensor_array import TensorArray, empty, slot_number
-from .ir import ArrayType, TensorType, Type, Variable
+from .ir import ArrayType, Block, TensorType, Type, Variable
 
 
 def _refuse(what: str) -> NoReturn:
@@ -68,6 +69,8 @@ class Captured(Tensor):
     def requires_grad(self, wanted: bool) -> None:
         if not wanted:
             raise RuntimeError("Inside capture, stop a gradient with .detach().")
+        variable = _tracer().variable(self)
+        _tracer().leaves.setdefault(variable, variable)
 
     @property
     def is_leaf(self) -> bool:
@@ -88,18 +91,32 @@ class CapturedArray(TensorArray):
     """Each write makes a new variable, which this object then stands for."""
 
     def __init__(self, tensors: Iterable[Any] = (), variable: Variable | None = None) -> None:
-        self.variable = variable or _tracer().empty_array()
-        self.block = _tracer().block
+        self._variable = variable or _tracer().empty_array()
+        self.block: Block | None = _tracer().block  # the one that may write to it
+        self.twins: set[CapturedArray] = set()  # those that may be this very array, in some runs
         for slot, tensor in enumerate(tensors):
             self.write(slot, tensor)
 
+    @property
+    def variable(self) -> Variable:
+        if self in _tracer().outdated:
+            raise may_be_outdated()
+        return self._variable
+
     def assign(self, variable: Variable) -> None:
-        if self.block is not _tracer().block:
+        if self.block is not _tracer().block or any(twin.block is None for twin in self.twins):
             raise RuntimeError(
-                "A captured branch or loop cannot write to a TensorArray that it closes over. "
-                "Pass the array in as an operand or as loop state, and return it."
+                "A captured branch or loop cannot write to a TensorArray that it closes over, nor "
+                "a program to one from outside its function. Pass the array in as an operand or "
+                "as loop state, and return it in the same place."
             )
-        self.variable = variable
+        self._variable = variable
+        _tracer().outdated |= self.twins
+
+    def may_be(self, arrays: Iterable[CapturedArray]) -> None:
+        for twin in {twin for array in arrays for twin in (array, *array.twins)} - {self}:
+            self.twins.add(twin)
+            twin.twins.add(self)
 
     @property
     def _element(self) -> Any:
@@ -108,10 +125,13 @@ class CapturedArray(TensorArray):
 
     def write(self, index: Any, tensor: Any) -> TensorArray:
         tracer = _tracer()
-        value = tracer.variable(tensor if isinstance(tensor, Tensor) else Tensor(tensor))
+        tensor = tensor if isinstance(tensor, Tensor) else Tensor(tensor)
+        # no_grad cuts off what is written, but not what the other slots hold.
+        value = tracer.variable(tensor if current.mode.grad_enabled else tensor.detach())
         kind = merged(self.variable.type, ArrayType(value.type))
         operands = [self.variable, self._slot(index), value]
-        self.assign(tracer.emit("array.write", operands, [kind])[0])
+        with switch(grad_enabled=True):
+            self.assign(tracer.emit("array.write", operands, [kind])[0])
         return self
 
     def append(self, tensor: Any) -> TensorArray:
@@ -173,6 +193,14 @@ class CapturedArray(TensorArray):
 
     def __repr__(self) -> str:
         return f"<captured {self.variable.type}>"
+
+
+def may_be_outdated() -> RuntimeError:
+    return RuntimeError(
+        "Two TensorArrays here are one array in some runs and two in others, because a branch or "
+        "a loop returns one in place of the other. One was written to, so a program cannot tell "
+        "what the other holds. Return each array in the place where it came in."
+    )
 
 
 def merged(first: Type, second: Type) -> Type:

@@ -27,6 +27,7 @@ from ..derivatives import dense_gradients
 from .block_gradients import array_vjp, cond_vjp, while_vjp
 from .interpreter import compute
 from .ir import ArrayType, Instruction, TensorType, Variable, affected
+from .outside import entangled, no_second_order, through_outside
 from .sums import Sent, or_zeros, summed
 from .tracer import Tracer
 
@@ -40,7 +41,8 @@ def grad(
     allow_unused: bool,
 ) -> list[Any]:
     """`mg.grad`, under capture."""
-    wanted = [tracer.variable(x) for x in inputs]
+    # A leaf that was written under no_grad is still one leaf, with uses before and after.
+    wanted = [tracer.leaves.get(v, v) for v in map(tracer.variable, inputs)]
     starts = [
         (tracer.variable(y), public(seed_for(y, s))) for y, s in zip(outputs, seeds, strict=True)
     ]
@@ -61,7 +63,14 @@ def grad(
     tracer.exact = False  # from here on, examples are made up from their shapes
     with switch(grad_enabled=create_graph):
         start = len(tracer.block.instructions)
-        results = sweep(tracer, instructions, starts, wanted)
+        question = partial(entangled, dict(tracer.closed_over), wanted)
+        tied = switch(tracer=None).run(question)
+        if any(variable in tracer.closed_over for variable in wanted):
+            tracer.relies_on(question)
+        sources = list(dict.fromkeys(wanted + tied))
+        found = dict(zip(sources, sweep(tracer, instructions, starts, sources), strict=True))
+        found |= through_outside(tracer, found, tied, wanted)
+        results = [found[variable] for variable in wanted]
         if not allow_unused:
             require_used([result is not None for result in results])
         for number, (variable, result) in enumerate(zip(wanted, results, strict=True)):
@@ -124,6 +133,8 @@ def _vjp(tracer: Tracer, instruction: Instruction, g: list[Any], active: set[Var
         return array_vjp(tracer, instruction, g[0], active)
     if instruction.name == "shape.zeros":
         return []
+    if instruction.name == "outside.grad" and not instruction.settings["linear"]:
+        raise no_second_order()
     g = [or_zeros(tracer, *pair) for pair in zip(g, instruction.outputs, strict=True)]
     operands = instruction.operands
     wanted = [n for n, x in enumerate(operands) if isinstance(x, Variable) and x in active]

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..core.devices import Shape
-from ..core.sites import Site
+from ..core.sites import Site, line_at
 
 
 class TensorType(NamedTuple):
@@ -69,6 +69,10 @@ class Instruction:
     several: bool = False  # whether the op returns a list, even if it is a list of one
     stops_gradient: bool = False  # it ran under no_grad
     gradient_of: Instruction | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A site holds code, which cannot be pickled. Its line can."""
+        return {**vars(self), "site": self.site and line_at(self.site)}
 
     @property
     def inputs(self) -> list[Variable]:

@@ -46,7 +46,7 @@ def _text(instruction: Instruction) -> str:
     for name, value in instruction.settings.items():
         if name == "pattern" and isinstance(value, tuple):
             arguments.append(pattern_text(value))
-        elif name not in ("function", "in_place"):
+        elif name not in ("function", "in_place", "site", "linear"):
             arguments.append(f"{name}={' '.join(str(getattr(value, '__name__', value)).split())}")
     return f"{_declared(instruction.outputs)} = {instruction.name}({', '.join(arguments)})"
 

@@ -6,7 +6,9 @@ This is the static graph of Paddle, or what torch.export makes.
 from __future__ import annotations
 
 import difflib
+import itertools
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,13 +17,19 @@ from ..autograd.define import find_op
 from ..autograd.modes import no_grad, switch
 from ..control_flow import blank
 from ..core.modes import current
+from ..core.node import Version
+from ..core.registry import OPS
 from ..core.tensor import Tensor
 from ..nested import leaves, rebuild
+from ..ops.copies import unrecorded_write
+from ..random import generator, rewound
+from ..tensor_array import TensorArray
 from . import blocks, gradient
 from .boundary import as_value, requires_grad, result_value, result_variables, write_back
 from .interpreter import Interpreter, Run, Step, finish
 from .ir import Block, Instruction, TensorType, Variable
 from .listing import Line, constant_text, program_lines
+from .outside import lies_behind
 from .tracer import Tracer
 
 
@@ -48,6 +56,10 @@ def capture(f: Callable[..., Any], *example_inputs: Any) -> Program:
     if current.mode.tracer is not None:
         raise RuntimeError("capture cannot be nested. Call the inner function directly.")
     examples = [as_value(example, None) for example in example_inputs]
+    return _capture(f, [requires_grad(example) for example in examples], examples)
+
+
+def _capture(f: Callable[..., Any], wanting: list[bool], examples: list[Any]) -> Program:
     tracer = Capturer(Block())
     for name, example in zip(blocks.parameter_names(f, len(examples)), examples, strict=True):
         variable = tracer.fresh(tracer.type_of(example), name)
@@ -56,6 +68,7 @@ def capture(f: Callable[..., Any], *example_inputs: Any) -> Program:
 
     def run() -> tuple[Any, list[Variable]]:
         inputs = [tracer.value(variable) for variable in tracer.block.parameters]
+        tracer.leaves = {variable: variable for variable in tracer.block.parameters}
         for value in inputs:
             if isinstance(value, Tensor):
                 tracer.created(value)
@@ -64,20 +77,28 @@ def capture(f: Callable[..., Any], *example_inputs: Any) -> Program:
     results, finals = tracer.trace(run)
     makers = {v: each for each in tracer.block.instructions for v in each.outputs}
     pairs = zip(tracer.block.parameters, finals, strict=True)
-    updates = [Update(a, b, not makers[b].stops_gradient) for a, b in pairs if a is not b]
+    updates = [Update(a, b, b not in tracer.leaves) for a, b in pairs if a is not b]
     for meta, variable in tracer.variables.items():
         if meta.name and meta.name != variable.name and variable in makers:
             variable.name = tracer.unique(meta.name)
-    sources = {**dict(zip(tracer.block.parameters, examples, strict=True)), **tracer.closed_over}
-    return Program(tracer, results, updates, [v for v, x in sources.items() if requires_grad(x)])
+    wants_grad = list(itertools.compress(tracer.block.parameters, wanting))
+    wants_grad += [variable for variable, x in tracer.closed_over.items() if requires_grad(x)]
+    return Program(tracer, results, updates, wants_grad, partial(_capture, f, wanting))
 
 
 class Program:
     """A list of ops. `program(*inputs)` computes what the captured function would."""
 
     def __init__(
-        self, tracer: Tracer, results: Any, updates: list[Update], wants_grad: list[Variable]
+        self,
+        tracer: Tracer,
+        results: Any,
+        updates: list[Update],
+        wants_grad: list[Variable],
+        again: Callable[[list[Any]], Program],
     ) -> None:
+        # What Python saw of the world while this was written, and how to write it for another.
+        self._facts, self._again = tracer.facts, again if tracer.facts else None
         self._main, self._results, self._updates = tracer.block, results, updates
         self._wants_grad = wants_grad
         self._returned = [v for r in leaves(results) if r for v in getattr(r, "parts", [r])]
@@ -114,9 +135,13 @@ class Program:
         result is, and the program takes a cotangent for each after its inputs.
         """
         wrt = [wrt] if isinstance(wrt, (str, Tensor)) else wrt
-        wanted = self._wants_grad if wrt is None else [self._source(each) for each in wrt]
+        wrt = [variable.name for variable in self._wants_grad] if wrt is None else wrt
+        return self._with_gradients([self._source(each) for each in wrt], seeded)
+
+    def _with_gradients(self, sources: list[Any], seeded: bool) -> Program:
+        """Each source is a variable's name, or something that the function closes over."""
         outputs = [v for v in self._returned if isinstance(v.type, TensorType) and v.differentiable]
-        if not wanted:
+        if not sources:
             raise ValueError("No example required a gradient. Name the inputs: wrt=['x'].")
         if not outputs or not (seeded or outputs[0] is self._returned[0]):
             raise ValueError("The program's first result must be a float tensor, such as a loss.")
@@ -124,8 +149,10 @@ class Program:
         tracer = Capturer(Block(list(self._main.parameters), list(self._main.instructions)))
         tracer.names = set(self._variables)
         tracer.constants, tracer.closed_over = dict(self._constants), dict(self._closed_over)
+        tracer.facts = dict(self._facts)
 
         def run() -> Any:
+            wanted = [self._variable(x) if isinstance(x, str) else tracer.outer(x) for x in sources]
             seeds: list[Any] = [None]
             if seeded:
                 cotangents = [tracer.fresh(v.type, f"{v.name}.seed") for v in outputs]
@@ -142,7 +169,38 @@ class Program:
             return result_variables(tracer, gradients)
 
         results = (self._results, tracer.trace(run))
-        return Program(tracer, results, self._updates, self._wants_grad)
+
+        def again(examples: list[Any]) -> Program:
+            self._keep_true(examples[: len(self._main.parameters)])
+            return self._with_gradients(sources, seeded)
+
+        return Program(tracer, results, self._updates, self._wants_grad, again)
+
+    def _keep_true(self, examples: list[Any]) -> None:
+        """Write the program again, if Python would no longer see what it saw the first time."""
+        if all(question() == answer for question, answer in self._facts.values()):
+            return
+        if self._again is None:
+            raise RuntimeError(
+                "Something that the function closes over has changed since Python read it, and a "
+                "copy of a program cannot follow that. Capture the function again."
+            )
+        with rewound(generator().bit_generator.state):  # tracing must draw no numbers
+            vars(self).update(vars(self._again(examples)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Instructions hold an op's name, which in another process could be another op's.
+        ops = {op.name: find_op(op.name) for op in self._main.walk() if op.name.rstrip("_") in OPS}
+        return {**vars(self), "_again": None, "_ops": ops}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, op in state.pop("_ops").items():
+            if op is not (OPS.get(name) or OPS.get(name.removesuffix("_"))):
+                raise ValueError(
+                    f"This program calls an op {name!r} that is here called {op.name!r}. Define "
+                    "your ops in the order that they had, or capture the function again."
+                )
+        vars(self).update(state)
 
     def __call__(self, *inputs: Any) -> Any:
         """Run the program. Like any function of tensors, the run is recorded for backward."""
@@ -151,20 +209,20 @@ class Program:
 
     def run(self, *inputs: Any, keep: Iterable[str] = ()) -> Scope:
         """Run the program with no graph, and return its scope, with the variables in `keep`."""
-        interpreter = Interpreter(self._kept(keep))
-        with no_grad():
-            return Scope(self, interpreter, self._run(interpreter, self._checked(inputs), inputs))
+        values, interpreter = self._checked(inputs), Interpreter(self._kept(keep))
+        return no_grad().run(Scope, self, interpreter, self._run(interpreter, values, inputs))
 
     def steps(self, *inputs: Any, keep: Iterable[str] = ()) -> Run:
         """Run the program with no graph, pausing after each op. It changes none of the inputs."""
-        interpreter = Interpreter(self._kept(keep))
-        self._bind(interpreter, self._checked(inputs))
+        values, interpreter = self._checked(inputs), Interpreter(self._kept(keep))
+        self._bind(interpreter, values)
         return Run(interpreter, self._main)
 
     def _bind(self, interpreter: Interpreter, values: dict[Variable, Any]) -> None:
-        for update in self._updates:  # an op may save the old value
-            if isinstance(values[update.input], Tensor):
-                values[update.input] = values[update.input].clone()
+        for input, _, recorded in self._updates:  # an op may save the old value, so copy it
+            if isinstance(x := values[input], Tensor):
+                missed = not (recorded or x.is_leaf)  # it was captured as a leaf
+                values[input] = unrecorded_write(x, site="the program") if missed else x.clone()
         interpreter.bind(list(values), values.values())
         values.clear()
 
@@ -190,15 +248,22 @@ class Program:
             raise TypeError(
                 f"The program takes the inputs {parameters}, but got {len(inputs)}.{missing}"
             )
+        examples = [as_value(*pair) for pair in zip(inputs, parameters, strict=True)]
+        self._keep_true(examples)
+        parameters = self._main.parameters
         given = {**dict(zip(parameters, inputs, strict=True)), **self._closed_over}
-        values = {variable: as_value(value, variable) for variable, value in given.items()}
+        values = dict(zip(parameters, examples, strict=True))
+        values |= {variable: as_value(x, variable) for variable, x in self._closed_over.items()}
         for input, _, _ in self._updates:
-            memories = [x._meta.version for x in values.values() if isinstance(x, Tensor)]
-            written = values[input]
-            if isinstance(written, Tensor) and memories.count(written._meta.version) > 1:
+            memories = [x._meta.version if isinstance(x, Tensor) else x for x in given.values()]
+            written = memories[parameters.index(input)]
+            if (
+                isinstance(written, (Version, TensorArray))
+                and sum(x is written for x in memories) > 1
+            ):
                 raise ValueError(
                     f"The program writes to {input}, which shares its memory with another "
-                    "input. Pass a .clone()."
+                    "input. Pass a copy."
                 )
         return {**values, **self._constants}
 
@@ -211,9 +276,12 @@ class Program:
             raise KeyError(f"The program has no variable {name!r}. The nearest is {nearest}.")
         return self._variables[name]
 
-    def _source(self, source: Any) -> Variable:
+    def _source(self, source: Any) -> Any:
+        """An entry of `wrt`, checked: a name, or the very thing that the function closes over."""
         found = [variable for variable, value in self._closed_over.items() if value is source]
         if not found and not isinstance(source, str):
+            if isinstance(source, Tensor) and lies_behind(self._closed_over, source):
+                return source
             raise ValueError(
                 "wrt takes names of variables, and tensors that the function closes over."
             )
@@ -223,7 +291,7 @@ class Program:
             raise ValueError(f"{variable} is a constant, or lives inside a block. Name an input.")
         if not variable.differentiable:
             raise TypeError(f"{variable} is {variable.type}, and only floats have a gradient.")
-        return variable
+        return self._closed_over.get(variable, variable.name)
 
     def lines(self) -> list[Line]:
         """The listing, with each line's depth, its instruction, and the op it is a gradient of."""

@@ -10,6 +10,7 @@ import contextlib
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from ..core.dispatch import apply
 from ..core.meta import AutogradMeta
 from ..core.modes import Scope, current
 from ..core.op import Op
-from ..core.sites import PACKAGE, user_site
+from ..core.sites import PACKAGE, line_at, user_site
 from ..core.tensor import Tensor, unwrap, wrap
 from ..nested import as_tuple
 from ..random import RANDOM_OPS
@@ -48,7 +49,10 @@ class Tracer:
         self._blocks: dict[Scope | None, Block] = {}  # by the scope in which each is written
         self._numbers: Counter[str] = Counter()
         self._undo: list[tuple[Tensor, AutogradMeta, int]] = []
-        self._arrays: dict[TensorArray, Variable] = {}
+        self._arrays: dict[TensorArray, CapturedArray] = {}
+        self.outdated: set[CapturedArray] = set()  # a write to another array may have changed them
+        self.leaves: dict[Variable, Variable] = {}  # each to the variable in which that leaf began
+        self.facts: dict[Any, tuple[Callable[[], Any], Any]] = {}  # see `relies_on`
 
     @property
     def block(self) -> Block:
@@ -121,14 +125,21 @@ class Tracer:
                 self.closed_over[variable] = self.examples[variable] = value
         return self.variables[meta]
 
+    def outer(self, value: Any) -> Variable:
+        """The variable of something that the function closes over, or that it might have."""
+        known = (variable for variable, x in self.closed_over.items() if x is value)
+        return next(known, None) or self.variable(value)
+
     def outside_array(self, array: TensorArray) -> CapturedArray:
         if isinstance(array, CapturedArray):
             return array
         if array not in self._arrays:
             slots = from_items(array._slots.items())
-            variable = self._arrays[array] = self.fresh(self.type_of(slots), _name_of(array))
+            variable = self.fresh(self.type_of(slots), _name_of(array))
             self.closed_over[variable], self.examples[variable] = array, slots
-        return CapturedArray(variable=self._arrays[array])
+            self._arrays[array] = CapturedArray(variable=variable)
+            self._arrays[array].block = None
+        return self._arrays[array]
 
     def constant(self, value: Array | Slots) -> Variable:
         value = value if isinstance(value, Slots) else wrap(value.copy())
@@ -273,11 +284,35 @@ class Tracer:
             )
         variable = self.variable(base)
         self.examples[variable] = wrap(base._data.copy())
+        if base._meta.requires_grad and base._meta.is_leaf:
+            self.leaves.setdefault(variable, variable)
 
     def finish_write(self, target: Tensor, result: Tensor) -> Tensor:
         target.__class__ = Captured
         self.block.instructions[-1].name += "_"
+        if current.mode.grad_enabled or self.gradient_of or target.dtype.kind != "f":
+            return result
+        # As in eager mode, no_grad hides the write from the gradient, but not the tensor.
+        old, new = self.variables[target._meta], self.variables[result._meta]
+        both = self.variables[result._meta] = self.fresh(new.type)
+        self.examples[both] = self.examples[new]
+        if old in self.leaves:
+            self.leaves[both] = self.leaves[old]
+        site = None if old in self.leaves else str(line_at(user_site()))
+        with switch(grad_enabled=True):
+            self.append(Instruction("unrecorded_write", [old, new], [both], {"site": site}))
         return result
+
+    def read(self, tensor: Tensor) -> None:
+        """Python is reading the numbers of a tensor that is no variable."""
+        if self.maker(tensor) is None:
+            self.relies_on(partial(_numbers, tensor))
+
+    def relies_on(self, question: partial[Any]) -> None:
+        """The program is right only for as long as the question has its present answer."""
+        key = question.func, *map(id, question.args)
+        if key not in self.facts:
+            self.facts[key] = question, switch(tracer=None).run(question)
 
     def begin_refresh(self, tensor: Tensor) -> None:
         if tensor._view is not None:
@@ -287,6 +322,10 @@ class Tracer:
                 "A program cannot follow a write to memory that is shared through .detach(). "
                 "Use .detach().clone()."
             )
+
+
+def _numbers(tensor: Tensor) -> tuple[Any, ...]:
+    return tensor.shape, tensor.dtype, tensor.numpy().tobytes()
 
 
 def _name_of(value: Any) -> str | None:

@@ -1,0 +1,47 @@
+"""A few numbers that tell whether an array is the one that was seen before."""
+
+import zlib
+from typing import Any
+
+import numpy as np
+
+from .core.devices import Array, module_of, move
+
+_BINS = 61  # a prime, so that the rows of a matrix seldom line up with them
+
+
+class Fingerprint:
+    """It stays on the array's device, so that taking one never makes the host wait for a GPU."""
+
+    def __init__(self, array: Array) -> None:
+        xp, flat = module_of(array), array.reshape(-1)
+        self.layout = array.shape, array.dtype
+        self.checksum = zlib.crc32(np.ascontiguousarray(flat)) if xp is np else _mixed(xp, flat)
+        whole = len(flat) - len(flat) % _BINS
+        with np.errstate(all="ignore"):
+            bins = xp.abs(flat[:whole]).reshape(-1, _BINS).sum(axis=0, dtype=np.float64)
+        some = flat[:: len(flat) // 32 | 1]
+        self.sums = xp.concatenate([bins, *(x.astype(np.float64) for x in (flat[whole:], some))])
+
+    def __eq__(self, other: object) -> bool:
+        """Whether the arrays had the same bits."""
+        same_kind = isinstance(other, Fingerprint) and self.layout == other.layout
+        return same_kind and int(self.checksum) == int(other.checksum)  # type: ignore[attr-defined]
+
+    def is_close(self, other: "Fingerprint") -> bool:
+        """Whether they differ by no more than rounding could explain."""
+        dtype = self.layout[1]
+        if self.layout != other.layout or dtype.kind != "f":
+            return False
+        first, second = move(self.sums, "cpu"), move(other.sums, "cpu")
+        slack = 100 * np.finfo(dtype).eps if dtype == np.float32 else 1e-12
+        typical = np.nan_to_num(first[:_BINS].sum(), posinf=0) / max(np.prod(self.layout[0]), 1)
+        return np.allclose(first, second, rtol=slack, atol=slack * typical, equal_nan=True)
+
+
+def _mixed(xp: Any, flat: Array) -> Array:
+    """Scramble each element's bits with its position, and add them up. The products wrap round."""
+    odd = np.uint64(0x9E3779B97F4A7C15)
+    bits = flat.copy().view(f"u{flat.itemsize}").astype(np.uint64)
+    bits = (bits + xp.arange(len(flat), dtype=np.uint64) * odd) * odd
+    return ((bits ^ (bits // np.uint64(2**32))) * odd).sum()
