@@ -32,6 +32,21 @@ def sparse_table(height: int) -> None:
         mg.embedding(table, ROWS, sparse=True).sum().backward()
 
 
+def sparse_passes(passes: int) -> None:
+    table = mg.zeros((512, 64), requires_grad=True)
+    for _ in range(passes):
+        mg.embedding(table, ROWS[:32], sparse=True).sum().backward()
+    table.grad.merged()
+
+
+def sliding_view(steps: int) -> None:
+    base = h = mg.ones(steps + 1, requires_grad=True) * 1
+    for _ in range(steps):
+        h[1] += h[0] * 0.5
+        h = h[1:]
+    base.sum().backward()
+
+
 def rnn(xs: mg.TensorArray, length: mg.Tensor) -> mg.Tensor:
     def body(t: int, h: mg.Tensor, states: mg.TensorArray) -> tuple[object, ...]:
         h = mg.tanh(h * WEIGHT + xs.read(t))
@@ -58,6 +73,8 @@ JOBS: dict[str, tuple[Callable[[int], None], int]] = {
     "chain": (chain, 100_000),
     "rows": (rows, 2_000),
     "sparse_table": (sparse_table, 10_000),
+    "sparse_passes": (sparse_passes, 1_000),
+    "sliding_view": (sliding_view, 300),
     "eager_loop": (eager_loop, 4_000),
     "program_loop": (program_loop, 500),
 }

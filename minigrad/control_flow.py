@@ -41,11 +41,15 @@ def cond(
 
     taken = bool(pred)
     arms = tuple(getattr(fn, "__name__", "function") for fn in (true_fn, false_fn))
-    with switch(scope=Scope("cond", "cond", {"taken": taken, "site": user_site(), "arms": arms})):
+
+    def branch() -> Any:
         result = (true_fn if taken else false_fn)(*operands)
         if current.mode.tracer is not None:
             return _captured_exit(result, operands)
         return _exit(result, leaves(operands))
+
+    scope = Scope("cond", "cond", {"taken": taken, "site": user_site(), "arms": arms})
+    return switch(scope=scope).run(branch)
 
 
 def _exit(result: Any, operands: list[Any]) -> Any:
@@ -106,13 +110,16 @@ def while_loop(
     state = _as_tuple(state, "state")
     if current.mode.tracer is not None:
         return current.mode.tracer.while_loop(cond_fn, body_fn, state)
-    with switch(scope=Scope("while", "while_loop", {"site": user_site()})):
+
+    def loop(state: tuple[Any, ...]) -> tuple[Any, ...]:
         for turn in itertools.count():
             if not check_condition(cond_fn(*state)):
                 break
             with switch(scope=Scope("turn", f"turn {turn}", {"index": turn})):
                 state = next_state(state, body_fn(*state))
-    return state
+        return state
+
+    return switch(scope=Scope("while", "while_loop", {"site": user_site()})).run(loop, state)
 
 
 def next_state(state: tuple[Any, ...], result: Any) -> tuple[Any, ...]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .core.devices import Array, module_of, move
+from .core.devices import Array, device_of, module_of, move
 
 _BINS = 61  # a prime, so that the rows of a matrix seldom line up with them
 
@@ -15,8 +15,9 @@ class Fingerprint:
 
     def __init__(self, array: Array) -> None:
         xp, flat = module_of(array), array.reshape(-1)
+        on_host = device_of(array) == "cpu"
         self.layout = array.shape, array.dtype
-        self.checksum = zlib.crc32(np.ascontiguousarray(flat)) if xp is np else _mixed(xp, flat)
+        self.checksum = zlib.crc32(xp.ascontiguousarray(flat)) if on_host else _mixed(xp, flat)
         whole = len(flat) - len(flat) % _BINS
         with np.errstate(all="ignore"):
             bins = xp.abs(flat[:whole]).reshape(-1, _BINS).sum(axis=0, dtype=np.float64)

@@ -143,5 +143,4 @@ def randperm(n: int, **options: Any) -> Tensor:
 def uniform_like(x: Value) -> Tensor:
     """Uniform numbers in [0, 1) with the shape, device and float dtype of x. No gradient flows."""
     x = x if isinstance(x, Tensor) else Tensor(x)  # a program hears only of ops on tensors
-    with no_grad():
-        return rand_op(x, shape=None, dtype=np.result_type(x.dtype, 1.0))
+    return no_grad().run(rand_op, x, shape=None, dtype=np.result_type(x.dtype, 1.0))

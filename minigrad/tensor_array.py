@@ -14,6 +14,7 @@ from typing import Any
 
 from .autograd.changes import Change, changing
 from .autograd.modes import no_grad
+from .autograd.sparse import as_dense
 from .core.modes import current
 from .core.tensor import Tensor
 from .ops.blocks import array_read, array_slots, array_write
@@ -94,11 +95,9 @@ class TensorArray:
         if all(tensor.grad is None for tensor in self._slots.values()):
             return None
         gradients = TensorArray()
-        with no_grad():
-            for slot, tensor in self._slots.items():
-                gradient = zeros_like(tensor) if tensor.grad is None else tensor.grad
-                dense = gradient if isinstance(gradient, Tensor) else gradient.to_dense()
-                gradients.write(slot, dense)
+        for slot, tensor in self._slots.items():
+            gradient = zeros_like(tensor) if tensor.grad is None else as_dense(tensor.grad)
+            no_grad().run(gradients.write, slot, gradient)
         return gradients
 
     @grad.setter

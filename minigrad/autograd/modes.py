@@ -4,11 +4,12 @@ import functools
 import inspect
 import threading
 from collections.abc import Callable, Generator
-from typing import Any
+from typing import Any, cast
 
 from ..core.accumulators import ACCUMULATORS
 from ..core.modes import add_setting, current
 from ..core.node import Node
+from ..core.registry import Function
 from ..core.tensor import Tensor
 from ..nested import as_tuple
 
@@ -42,7 +43,7 @@ class switch:
     def _before(self) -> dict[str, Any]:
         return {name: getattr(current.mode, name) for name in self.changes}
 
-    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def __call__(self, function: Function) -> Function:
         @functools.wraps(function)
         def call(*args: Any, **kwargs: Any) -> Any:
             return self.run(function, *args, **kwargs)
@@ -62,7 +63,7 @@ class switch:
                 except BaseException as error:  # throw() or close(): its clean-up needs the mode
                     resume, reply = generator.throw, error
 
-        return generate if inspect.isgeneratorfunction(function) else call
+        return cast(Function, generate if inspect.isgeneratorfunction(function) else call)
 
 
 def no_grad(function: Callable[..., Any] | None = None, /) -> switch:
@@ -90,7 +91,7 @@ class set_grad_enabled(switch):
         if not any(self._open.values()):  # the first time, making this object has done it
             super().__enter__()
 
-    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def __call__(self, function: Function) -> Function:
         self.__exit__()
         return super().__call__(function)
 

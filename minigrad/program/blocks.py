@@ -31,7 +31,8 @@ def cond(
     # The operands are listed so that one which neither arm uses still gets its zeros.
     listed = [tracer.variable(x) for x in leaves(operands) if isinstance(x, (Tensor, TensorArray))]
     lent = {x: x.variable for x in leaves(operands) if isinstance(x, CapturedArray)}
-    arms, results, variables, ends = [], [], [], []
+    arms: list[Block] = []
+    results, variables, ends = [], [], []
     like: Any = None  # the result has the first arm's containers
     for function, runs in ((true_fn, taken), (false_fn, not taken)):
         with _sub_block(tracer, [], runs, lent) as arm:
@@ -78,7 +79,7 @@ def while_loop(
         }
 
         def arguments() -> tuple[Any, ...]:
-            values = [
+            values: list[Any] = [
                 x if isinstance(x, CapturedArray) else tracer.value(parameter)
                 for x, parameter in zip(inner, parameters, strict=True)
             ]
@@ -148,7 +149,8 @@ def _values(
     tracer: Tracer, outputs: list[Variable], choices: list[Any], written: list[CapturedArray]
 ) -> list[Any]:
     """What the function gets for a block's outputs. Eagerly, each is one of its two `choices`."""
-    values, arrays = [], {}
+    values: list[Any] = []
+    arrays: dict[Any, CapturedArray] = {}
     for output, (first, second) in zip(outputs, choices, strict=True):
         if not isinstance(output.type, ArrayType):
             tracer.created(value := tracer.value(output))

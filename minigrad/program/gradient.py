@@ -198,10 +198,14 @@ def _pullback(instruction: Instruction, wanted: list[int], *arguments: Any) -> l
     operands, seeds = list(arguments[:count]), arguments[count:]
     tensors = [x for x in arguments if isinstance(x, Tensor)]
     recorded = current.mode.grad_enabled and any(x.requires_grad for x in tensors)
-    with enable_grad():
+
+    @enable_grad()
+    def pull() -> list[Tensor]:
         for position in wanted:
             x = operands[position]
             connected = recorded and x.requires_grad
             operands[position] = x.clone() if connected else x.detach().clone().requires_grad_()
         xs = [operands[position] for position in wanted]
         return dense_gradients(compute(instruction, operands), xs, seeds, recorded)
+
+    return pull()

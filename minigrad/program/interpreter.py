@@ -98,10 +98,10 @@ class Interpreter:
     def _compute(self, instruction: Instruction) -> tuple[Any, ...]:
         recording = self.grad_enabled and not instruction.stops_gradient
         try:
+            operands = self._read(instruction.operands)
             if recording == current.mode.grad_enabled:
-                return compute(instruction, self._read(instruction.operands))
-            with switch(grad_enabled=recording):
-                return compute(instruction, self._read(instruction.operands))
+                return compute(instruction, operands)
+            return switch(grad_enabled=recording).run(compute, instruction, operands)
         except Exception as error:
             _located(error, instruction)
             raise

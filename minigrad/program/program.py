@@ -234,8 +234,8 @@ class Program:
         for input, final, recorded in self._updates:
             target, value = inputs[self._main.parameters.index(input)], interpreter.values[final]
             interpreter.bind([input], [value])
-            with switch(grad_enabled=recorded and current.mode.grad_enabled):
-                write_back(target, value)
+            mode = switch(grad_enabled=recorded and current.mode.grad_enabled)
+            mode.run(write_back, target, value)
         results = [result_value(result, interpreter.values) for result in leaves(self._results)]
         return rebuild(self._results, results)
 

@@ -1,0 +1,62 @@
+"""What a release offered keeps working. tests/notebooks does the same for its lessons."""
+
+import importlib.util
+import pickle
+from pathlib import Path
+
+import pytest
+from promises.signatures import MODULES, arguments, public
+
+import minigrad as mg
+from minigrad import optim
+
+HERE = Path(__file__).parent
+
+
+def still_takes(now, then):
+    """Whether every call that fitted `then` fits `now`, with the same defaults."""
+    by_position = next((n for n, word in enumerate(then) if word[0] == "*"), len(then))
+    added = [word for word in now if word not in then and word[0] != "*"]
+    return (
+        now[:by_position] == then[:by_position]
+        and set(then) - {"*"} <= set(now)
+        and all("=" in word for word in added)
+    )
+
+
+@pytest.mark.parametrize(
+    ("now", "fits"),
+    [
+        ("x axis=0 more=1 * keep=False", True),
+        ("x axis=1 * keep=False", False),
+        ("axis=0 x * keep=False", False),
+        ("x axis=0", False),
+        ("x axis=0 * needed keep=False", False),
+    ],
+)
+def test_a_change_that_would_break_a_call_is_noticed(now, fits):
+    assert still_takes(now.split(), ["x", "axis=0", "*", "keep=False"]) == fits
+
+
+def test_every_released_name_still_takes_its_arguments():
+    has_viz = importlib.util.find_spec("minigrad.viz") is not None
+    names = dict(public([module for module in MODULES if has_viz or "viz" not in module]))
+    for line in (HERE / "released-signatures.txt").read_text().splitlines():
+        name, *then = line.split()
+        if has_viz or ".viz" not in name:
+            assert not then or still_takes(arguments(names[name]), then), line
+            assert name in names
+
+
+def test_training_goes_on_from_a_pickle_of_the_first_release():
+    stored = pickle.loads((HERE / "first-release.pickle").read_bytes())
+    model = stored["model"]
+    assert isinstance(model[0].weight.grad, mg.SparseRows) and model[1].bias.name == "b"
+    optimizer = optim.SGD(model.parameters())
+    optimizer.load_state_dict(stored["optimizer"])
+    optimizer.step()
+    assert {name: value.tolist() for name, value in model.state_dict().items()} == {
+        "0.weight": [[0, 1], [2, 3], [1.5, 0]],
+        "1.weight": [[-9, -10.5]],
+        "1.bias": [-2.5],
+    }
