@@ -13,6 +13,10 @@ Read it in this order.
 
 These lean on five small files: registry, methods, modes, devices and sites.
 
-Everything else in minigrad attaches at two seams. Every op on tensors goes through `mode.apply`,
-and the loop runs every node through the `run_rules` that it was given. A feature wraps one of them.
+Everything else in minigrad attaches at two seams, by wrapping a function:
+
+    mode.apply               Every op on tensors goes through it. It starts as `dispatch.apply`.
+    backward_pass.run_rules  Every node of a pass goes through it. It starts as `rules.run_rules`.
+
+A feature that wants to wrap every pass replaces `mode.run_pass`, which is handed each one to run.
 """

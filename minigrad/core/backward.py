@@ -94,16 +94,18 @@ def keep_gradients(
     """Wrap the pass's `run_rules`, so that the dict returned fills up as the pass runs."""
     totals, run_rules = {}, backward_pass.run_rules
 
-    def keep_and_run(node: Node, value: AutogradMeta, g: Gradient, owned: bool, send: Send) -> None:
+    def keep_and_run(node: Node, meta: AutogradMeta, g: Gradient, owned: bool, send: Send) -> None:
         if g is not None:
-            if value.value is not None:  # a small value remembers its last gradient
-                value.last_grad, owned = g if type(g) is np.ndarray else unwrap(g), False
-            elif value.notes.summarise:
-                value.last_grad = value.notes.summarise(unwrap(g))
-            if value in targets if targets else value.keeps_grad:
-                totals[value], owned = g if owned else g.copy(), False
+            # For pictures, a small value remembers its last gradient, and a large one a summary.
+            if meta.value is not None:
+                meta.last_grad, owned = g if type(g) is np.ndarray else unwrap(g), False
+            elif meta.notes.summarise:
+                meta.last_grad = meta.notes.summarise(unwrap(g))
+            # A leaf's gradient is caught here. If others hold it too, we need a copy.
+            if meta in targets if targets else meta.keeps_grad:
+                totals[meta], owned = g if owned else g.copy(), False
         if node.op is not None:
-            run_rules(node, value, g, owned, send)
+            run_rules(node, meta, g, owned, send)
 
     backward_pass.run_rules = keep_and_run
     return totals
@@ -124,15 +126,16 @@ def run_to_the_end(backward_pass: BackwardPass) -> None:
 
 
 def _add_to_grads(totals: dict[AutogradMeta, Gradient]) -> None:
-    """A leaf's second stage: add this pass's sum to what earlier passes left."""
+    """Add this pass's totals to what earlier passes left in `.grad`: for every leaf, or none."""
     new_grads, writes = {}, {}
     for meta, total in totals.items():
         earlier = meta.grad
         if earlier is None:
             new_grads[meta] = total
-        elif current.mode.grad_enabled:
+        elif current.mode.grad_enabled:  # create_graph, so this sum is recorded too
             new_grads[meta] = add_gradients(earlier, total)
         elif not isinstance(earlier, Tensor) or earlier.requires_grad or earlier._view:
+            # It is sparse, in a graph, or shares its memory, so it is replaced and not written to.
             new_grads[meta] = add_gradients(unwrap(earlier), total, gradient_owned=True)
         elif isinstance(total, Sparse):  # from here on it is in place, as in PyTorch
             writes[earlier] = total.adder(earlier._data)

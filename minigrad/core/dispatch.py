@@ -29,8 +29,8 @@ def apply(op: Op, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
     for operand in operands:
         if isinstance(operand, Tensor):
             meta = operand._meta
-            if meta._version and meta._version.count != operand._seen:  # it has been written to
-                meta = operand.autograd_meta
+            if meta._version and meta._version.count != operand._seen:  # it was written in place
+                meta = operand.autograd_meta  # brought up to date
             if meta.requires_grad:
                 edges.append(len(inputs))
             arrays.append(operand._data)
@@ -40,6 +40,7 @@ def apply(op: Op, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
             arrays.append(operand)
             inputs.append(operand)
 
+    # Unless CuPy is in use or an operand needs converting, it is all NumPy already.
     xp, arrays = on_one_device(op.name, arrays) if bare or "cupy" in modules else (np, arrays)
     result = op.forward(xp, *arrays, **settings) if settings else op.forward(xp, *arrays)
 

@@ -19,7 +19,10 @@ from .rules import RunRules, run_rules
 
 
 class BackwardPass:
-    """One walk toward the leaves, from values whose gradients, the `seeds`, are given."""
+    """One walk toward the leaves, from values whose gradients, the `seeds`, are given.
+
+    `mg.grad` passes its own `sender_of`, which leaves out the edges that it does not need.
+    """
 
     def __init__(
         self,
@@ -31,9 +34,11 @@ class BackwardPass:
         self.retain_graph = retain_graph
         self.nodes: dict[AutogradMeta, Node] = {}  # each value in the pass, and its node
         self.accumulators: dict[AutogradMeta, EagerAccumulator] = {}  # of those used twice or more
-        self.ready: list[tuple[int, AutogradMeta, Node, Gradient, bool]] = []  # a heap
+        # The values that have all their gradients, leaves included, as a heap with the latest-made
+        # on top. Each entry is (-sequence, value, its node, its gradient, whether that is owned).
+        self.ready: list[tuple[int, AutogradMeta, Node, Gradient, bool]] = []
         roots = [root for root, _ in seeds]
-        start = Node(None, roots, Plan())  # it sends the seeds, and is later than every other
+        start = Node(None, roots, Plan())  # never runs: it only stands in as the seeds' sender
         self._count(roots.copy(), sender_of)
         for position, (_, seed) in enumerate(seeds):
             self._deliver(start, position, seed, seed, False)

@@ -52,8 +52,8 @@ class AutogradMeta:
 
     def __init__(self, data: Array, node: Node | None, version: Version | None = None) -> None:
         self.node, self.slot = node, 0
-        # The node that sends this value's gradient on. An op with several results gives each one
-        # a sender of its own, so the loop only ever deals with one value at a time.
+        # The node that the loop runs for this value. It is `node`, unless the op has several
+        # results, as `split` has: then each has a sender of its own, which gathers them.
         self.sender: Any = node
         self.requires_grad = node is not None
         self.keeps_grad = False  # true of a leaf that needs a gradient, and after `retain_grad`

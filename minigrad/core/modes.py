@@ -19,7 +19,7 @@ class Scope:
         self.parent: Scope | None = current.mode.scope
 
 
-# Each thread's settings start as these. `add_setting` adds more, the two seams among them.
+# Each thread's settings start as these. dispatch.py adds `apply`, and backward.py `run_pass`.
 DEFAULTS: dict[str, Any] = {"grad_enabled": True, "scope": None, "accumulator": "eager"}
 
 

@@ -46,7 +46,8 @@ class Version:
         self.sequence = last_write.sequence = next(clock)
 
 
-last_write = Version()  # to any tensor: a node made after this has nothing to fear
+# Its `sequence` is the time of the latest write to any tensor. What a later node saved is intact.
+last_write = Version()
 
 
 class Saved:

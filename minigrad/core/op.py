@@ -1,7 +1,7 @@
 """An op is a forward function on arrays, and one gradient rule for each input.
 
-`define_op` makes an `Op` of a function, and puts it in the registry. Here are two, as they stand
-in ops/arithmetic.py. `xp` is NumPy or CuPy, and `g` is the gradient of the output.
+Here are two, as they stand in ops/arithmetic.py. `xp` is NumPy or CuPy, and `g` is the gradient of
+the output.
 
     @define_op
     def add(xp, x, y):
@@ -27,6 +27,9 @@ in ops/arithmetic.py. `xp` is NumPy or CuPy, and `g` is the gradient of the outp
     def multiply_y(g, x):
         return g * x
 
+`@define_op` makes an `Op` of the function, and stores it in `OPS` under the function's name.
+`@op.rule("x")` does `op.add_rule(Rule(op, "x", function))`. Rules run in the order of their inputs.
+
 A rule's parameters say what to save: `y` is kept only if `x` needs a gradient. And a rule is
 ordinary code. Given arrays it is the fast backward pass; given tensors it records a graph, which
 is why derivatives of every order work. PyTorch keeps its rules in derivatives.yaml.
@@ -50,7 +53,7 @@ class Op:
     """A differentiable function."""
 
     def __init__(self, forward: Callable[..., Any], name: str, signature: Any) -> None:
-        self.forward = self.on_arrays = forward
+        self.forward = self.on_arrays = forward  # they differ only for a user's op: it is checked
         self.name = name
         self.signature = signature  # of the forward function: it sorts a call's arguments
         self.inputs: tuple[str, ...] = signature.inputs  # these may get a gradient,
@@ -58,7 +61,8 @@ class Op:
         self.rules: list[Rule] = []
         self.plans: dict[tuple[int, ...], Plan] = {}  # by which inputs need a gradient
 
-        # Every name that a rule's parameter may have, and how a node finds its value.
+        # Every name that a rule's parameter may have, and how a node finds its value. For `y` in
+        # `multiply_x(g, y)` that is (Node.read, 1): the rule will be given `node.read(1)`.
         self.readable: dict[str, tuple[Any, Any]] = {"out": (Node.read, OUT)}
         for position, input in enumerate(self.inputs):
             self.readable[input] = (Node.read, position)
@@ -66,7 +70,10 @@ class Op:
         self.readable |= {name: (Node.setting, name) for name in self.defaults}
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        """Tensors give tensors. Arrays alone give arrays, and record nothing."""
+        """Tensors give tensors. Arrays alone give arrays, and record nothing.
+
+        This is `mg.multiply(a, b)`. The operator in `a * b` goes straight to `mode.apply`.
+        """
         if kwargs or self.defaults or len(args) != len(self.inputs):
             args, kwargs = self.signature.bind(args, kwargs)
         for operand in args:
@@ -76,7 +83,10 @@ class Op:
         return self.on_arrays(xp, *arrays, **kwargs) if kwargs else self.on_arrays(xp, *arrays)
 
     def output(self, result: Array, node: Node | None, operands: Any, settings: Any) -> Any:
-        """The forward function's result as a tensor, at its place in the graph."""
+        """The forward function's result as a tensor, at its place in the graph.
+
+        An op that returns a view, or several results, overrides this, and needs the last two.
+        """
         if type(result) is not ndarray and isinstance(result, generic):
             result = asarray(result)  # NumPy hands back a 0-d result as a number
         if node is None:
@@ -87,7 +97,6 @@ class Op:
         return tensor
 
     def add_rule(self, new: Rule) -> None:
-        """What `@op.rule("x")` does."""
         self.rules = [rule for rule in self.rules if rule.input != new.input] + [new]
         self.plans.clear()
 

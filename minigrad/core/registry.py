@@ -23,7 +23,7 @@ def method(function: Function) -> Function:
 
 
 def operator(name: str, reflected: bool = False) -> Callable[[Self, Any], Self]:
-    """The method behind `x * y`, or, if reflected, behind `y * x`."""
+    """The method behind `x * y`, or, if reflected, behind `y * x`. It leads to dispatch.py."""
 
     def run(x: Any, y: Any) -> Any:
         try:

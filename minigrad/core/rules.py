@@ -54,6 +54,11 @@ class Rule:
         return [key for read, key in self.reads if read is Node.read]
 
     def run(self, node: Node, g: Gradient, owned: bool, send: Send) -> None:
+        """Call the function, and send its result to the input.
+
+        A gradient is *owned* if nobody else holds it, so that its buffer may be reused. Only a rule
+        that writes into `g` cares whether `g` is.
+        """
         arguments = [g]
         for read, key in self.reads:
             arguments.append(read(node, key))
@@ -64,6 +69,7 @@ class Rule:
             raise
         input = node.inputs[self.position]
         if raw.shape == input.shape and raw.dtype is input.dtype:
+            # It fits. It is owned unless it is `g` itself, a view (which has a base), or a tensor.
             send(node, self.position, raw, raw, raw is not g and getattr(raw, "base", g) is None)
         else:
             gradient = fit(raw, input)

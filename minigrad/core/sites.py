@@ -29,7 +29,10 @@ class Line(NamedTuple):
 
 
 def user_site(skip: int = 1) -> Site:
-    """The nearest caller outside minigrad, given that `skip` frames are known to be inside."""
+    """The nearest caller outside minigrad, given that `skip` frames are known to be inside.
+
+    From `apply` that is 3: this function, `apply`, and the operator or op that called it.
+    """
     frame = sys._getframe(skip)
     while PACKAGE in (code := frame.f_code).co_filename and (caller := frame.f_back):
         frame = caller

@@ -78,8 +78,8 @@ class Tensor(Methods):
     @property
     def autograd_meta(self) -> AutogradMeta:
         """The tensor's place in the graph: `requires_grad`, `node`, `slot` and `grad`."""
-        if self._meta._version and self._meta._version.count != self._seen:  # written by another
-            METHODS["refresh"](self)
+        if self._meta._version and self._meta._version.count != self._seen:
+            METHODS["refresh"](self)  # it missed a write in place, as one through a view of it
         return self._meta
 
     @property
