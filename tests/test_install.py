@@ -14,7 +14,7 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PACKAGES = {"minigrad": "minigrad"} | {f: f"minigrad/{f}" for f in ["viz", "course", "notebooks"]}
+PACKAGES = {"minigrad": "minigrad", "viz": "minigrad/viz", "notebooks": "minigrad/notebooks"}
 
 USE_IT = """
 import sys

@@ -9,7 +9,9 @@ import pytest
 
 from minigrad.__main__ import main
 
-lab = pytest.importorskip("minigrad.course.lab")
+pytest.importorskip("ipywidgets")
+
+from minigrad.course import lab
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 FIRST = NOTEBOOKS[0].name

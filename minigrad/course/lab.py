@@ -5,14 +5,14 @@ later run adds the ones that are missing, and changes nothing else.
 """
 
 import os
-from importlib import import_module
 from pathlib import Path
 
 from ..files import write_whole
 
-# A checkout keeps them at its top, and an install inside the package. Import knows which.
-_FOLDER = Path(next(iter(import_module("minigrad.notebooks").__path__)))
-NOTEBOOKS = sorted(_FOLDER.glob("[0-9][0-9]_*.ipynb"))
+# An install keeps the notebooks inside the package, and a checkout beside it.
+_PACKAGE = Path(__file__).parents[1]
+_HOME = _PACKAGE if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parent
+NOTEBOOKS = sorted(_HOME.glob("notebooks/[0-9][0-9]_*.ipynb"))
 
 
 def copy_course(folder: Path) -> None:
