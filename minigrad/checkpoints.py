@@ -45,6 +45,7 @@ class Run(Journal):
     def __init__(self, scope: Scope, inner: Any, on_saving: Callable[[Node], None]) -> None:
         super().__init__(scope)
         self.story: list[Any] = []  # each op, and what it read that no op of this run had made
+        self.outside: set[Version] = set()  # the memory of the tensors among those
         self._seam: Any = inner, on_saving, set[Version]()
 
     def call(self, f: Callable[..., Any], inputs: Sequence[Any], **changes: Any) -> Any:
@@ -73,7 +74,8 @@ class Run(Journal):
         if isinstance(value, Tensor):
             version = value._meta.version
             if not self.covers(version.scope):
-                return version, version.count
+                self.outside.add(version)
+                return version
             return None if version in self._seam[2] else Fingerprint(value._data)
         if isinstance(value, (list, tuple, dict)):
             return list(map(self._told, leaves(value)))
@@ -90,6 +92,7 @@ class Region:
         self.random_state = generator().bit_generator.state
         self.inputs = _own(inputs, lambda x: x.autograd_meta)
         self.counts: dict[Version, int] = {}  # of the inputs' memory, as the first run left it
+        self.read: dict[Version, int] = {}  # and of all that it read from outside
         self.dropped: list[tuple[int, int, weakref.ref[Dropped]]] = []  # node number, position
         self.count = 0  # of the nodes that saved something
 
@@ -102,6 +105,7 @@ class Region:
         result = self.first.call(self.f, inputs)
         versions = [x._meta.version for x in leaves(self.inputs) if isinstance(x, Tensor)]
         self.counts = {version: version.count for version in versions}
+        self.read = {version: version.count for version in self.first.outside}
         return result
 
     def _drop(self, node: Node) -> None:
@@ -113,7 +117,7 @@ class Region:
         self.count += 1
 
     def recompute(self) -> None:
-        if any(version.count != count for version, count in self.counts.items()):
+        if _written(self.counts):
             raise self._differs("An input has been changed in place since the first run.")
         nodes: list[Node] = []
         first, second = self.first, Run(self._scope(), apply, nodes.append)
@@ -145,7 +149,9 @@ class Region:
         # A GPU, or a BLAS, may round differently each time. That excuses a difference only if
         # the two runs did the same ops on the same things.
         told = zip(self.first.story, second.story, strict=False)
-        return now == before or (now.is_close(before) and all(a == b for a, b in told))
+        return now == before or (
+            now.is_close(before) and not _written(self.read) and all(a == b for a, b in told)
+        )
 
     def missing(self) -> list[Dropped]:
         """The values that a second run would bring back."""
@@ -196,6 +202,10 @@ def _own(inputs: tuple[Any, ...], meta_of: Callable[[Tensor], AutogradMeta]) -> 
         return x.copy() if is_array(x) else x
 
     return rebuild(inputs, [own(x) for x in leaves(inputs)])
+
+
+def _written(counts: dict[Version, int]) -> bool:
+    return any(version.count != count for version, count in counts.items())
 
 
 def _make(changes: list[Change]) -> None:

@@ -18,11 +18,15 @@ class Fingerprint:
         on_host = device_of(array) == "cpu"
         self.layout = array.shape, array.dtype
         self.checksum = zlib.crc32(xp.ascontiguousarray(flat)) if on_host else _mixed(xp, flat)
+        # Weighted sums, which move little with rounding, and much with a change of place or sign.
         whole = len(flat) - len(flat) % _BINS
+        floats = flat.astype(np.result_type(flat.dtype, np.float32), copy=False)
+        weights = 2 + xp.sin(xp.arange(whole // _BINS, dtype=floats.dtype))
         with np.errstate(all="ignore"):
-            bins = xp.abs(flat[:whole]).reshape(-1, _BINS).sum(axis=0, dtype=np.float64)
-        some = flat[:: len(flat) // 32 | 1]
-        self.sums = xp.concatenate([bins, *(x.astype(np.float64) for x in (flat[whole:], some))])
+            self.sums = xp.concatenate(
+                [weights @ floats[:whole].reshape(-1, _BINS), floats[whole:]]
+            )
+            self.norm = xp.sqrt(floats @ floats)
 
     def __eq__(self, other: object) -> bool:
         """Whether the arrays had the same bits."""
@@ -31,13 +35,12 @@ class Fingerprint:
 
     def is_close(self, other: "Fingerprint") -> bool:
         """Whether they differ by no more than rounding could explain."""
-        dtype = self.layout[1]
+        dtype, norm = self.layout[1], float(self.norm)
         if self.layout != other.layout or dtype.kind != "f":
             return False
+        slack = 100 * np.finfo(dtype).eps
         first, second = move(self.sums, "cpu"), move(other.sums, "cpu")
-        slack = 100 * np.finfo(dtype).eps if dtype == np.float32 else 1e-12
-        typical = np.nan_to_num(first[:_BINS].sum(), posinf=0) / max(np.prod(self.layout[0]), 1)
-        return np.allclose(first, second, rtol=slack, atol=slack * typical, equal_nan=True)
+        return np.allclose(first, second, slack, slack * norm if norm < np.inf else 0, True)
 
 
 def _mixed(xp: Any, flat: Array) -> Array:

@@ -15,11 +15,11 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, TypeAlias
 
-from .autograd.changes import Change, change_each
+from .autograd.changes import Change, change_each, changing
 from .autograd.modes import enable_grad
 from .autograd.sparse import SparseRows
 from .core.devices import Array, module_of
-from .core.modes import finish
+from .core.modes import current, finish
 from .core.tensor import Tensor, wrap
 
 __all__ = ["SGD", "Adam", "AdamW", "Optimizer"]
@@ -33,6 +33,7 @@ Params: TypeAlias = Iterable[Tensor] | Iterable[Group]
 
 def clear_gradients(parameters: Iterable[Tensor], set_to_none: bool) -> None:
     parameters = list(parameters)
+    changing(None, lambda: partial(_set_grads, {p._meta: p._meta.grad for p in parameters}))
 
     def clear() -> None:
         for parameter in parameters:
@@ -43,6 +44,11 @@ def clear_gradients(parameters: Iterable[Tensor], set_to_none: bool) -> None:
                 parameter.grad = wrap(module_of(grad._data).zeros_like(grad._data))
 
     finish(clear)
+
+
+def _set_grads(grads: dict[Any, Any]) -> None:
+    for meta, grad in grads.items():
+        meta.grad = grad
 
 
 class Optimizer:
@@ -94,6 +100,11 @@ class Optimizer:
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update each parameter that has a gradient. Returns what `closure` does, if given."""
+        if current.mode.tracer is not None or current.mode.journal is not None:
+            raise RuntimeError(
+                "A captured or checkpointed function cannot hold an optimiser's step: it would not "
+                "run once for each call. Return the gradients, and step outside."
+            )
         loss = None if closure is None else enable_grad()(closure)()
         pieces = [
             piece

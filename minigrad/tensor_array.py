@@ -107,6 +107,12 @@ class TensorArray:
         for tensor in self._slots.values():
             tensor.grad = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_scope": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _scope=current.mode.scope, _untied={})
+
     def __repr__(self) -> str:
         shown = [str(self._slots.get(slot, "unwritten")) for slot in range(min(self._length, 10))]
         return f"TensorArray([{', '.join(shown)}{', ...' * (self._length > 10)}])"

@@ -4,11 +4,14 @@ By the time a NaN reaches a leaf it has lost its origin. This watches the pass, 
 there. It is torch.autograd.detect_anomaly, except that it also stops at infinities.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 from ..core.accumulators import Gradient
-from ..core.backward import run_to_the_end
 from ..core.devices import module_of
 from ..core.loop import BackwardPass
 from ..core.meta import AutogradMeta
+from ..core.modes import current
 from ..core.node import Node
 from ..core.tensor import unwrap
 from .modes import switch
@@ -22,14 +25,14 @@ class AnomalyError(RuntimeError):
 
 def detect_anomaly() -> switch:
     """Stop any backward pass in this `with` block at the first gradient that is not finite."""
-    return switch(run_pass=_run_watched)
+    return switch(run_pass=partial(_run_watched, current.mode.run_pass))
 
 
-def _run_watched(backward_pass: BackwardPass) -> None:
+def _run_watched(run_pass: Callable[[BackwardPass], None], backward_pass: BackwardPass) -> None:
     # Nothing is freed until the end, so that a failure leaves the graph there to look at.
     retain_graph, backward_pass.retain_graph = backward_pass.retain_graph, True
     watch(backward_pass, AnomalyWatcher())
-    run_to_the_end(backward_pass)
+    run_pass(backward_pass)
     for node in backward_pass.nodes.values():
         if node.edges and not retain_graph:
             node.free()

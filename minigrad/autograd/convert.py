@@ -13,9 +13,8 @@ from ..core.tensor import Tensor
 @method
 def get_data(tensor: Tensor) -> Array:
     """Every way of reading a tensor's numbers out comes through here."""
-    if current.mode.tracer is not None:
-        current.mode.tracer.read(tensor)
-    return tensor._data
+    tracer = current.mode.tracer
+    return tensor._data if tracer is None else tracer.read(tensor)
 
 
 @method
@@ -78,7 +77,10 @@ def describe(tensor: Tensor) -> str:
 def recipe(tensor: Tensor) -> tuple[Any, ...]:
     """How `copy` and `pickle` make the tensor again, with whatever a subclass added to it."""
     if not tensor.is_leaf:
-        raise RuntimeError("Only a leaf can be copied or pickled. Use .clone() or .detach().")
+        raise RuntimeError(
+            f"Only a leaf can be copied or pickled, and this is the result of {tensor.grad_fn}. "
+            "Use .detach(), also on a .grad that you assign, or on what a program closes over."
+        )
     attributes, slots = cast(Any, object.__getstate__(tensor))
     slots = {name: value for name, value in slots.items() if name not in Tensor.__slots__}
     state = attributes, {**slots, "name": tensor.name, "grad": tensor.grad}

@@ -58,7 +58,8 @@ class Part(AutogradMeta):
         self.slot = slot
         plan = Plan([0], [_Label(slot)])
         self.sender = Node(node.op, [whole], plan, node.settings, node.site, node.scope)
-        self.sender.sequence = node.sequence + 1 / (slot + 2)  # just before the node, slot 0 first
+        # It runs just before the node itself, and slot 0 runs first.
+        self.sender.sequence = node.sequence + 1 - (slot + 1) / (len(whole.layouts) + 1)
 
 
 class _Label:

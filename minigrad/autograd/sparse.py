@@ -19,7 +19,7 @@ from ..core.accumulators import Gradient, Sparse
 from ..core.devices import Array, Shape, Value, array_module, device_of, module_of
 from ..core.modes import current
 from ..core.registry import OPS
-from ..core.tensor import Tensor, unwrap, wrap
+from ..core.tensor import Tensor, public, unwrap, wrap
 from .modes import switch
 from .writes import write
 
@@ -103,6 +103,7 @@ class SparseRows(Sparse):
     # A sum is joined only when it is read: joining at each arrival would copy the early rows each
     # time. Until then this holds its terms, as (the terms before, the last table).
     _terms: Any = None
+    _recorded = False  # whether the pass that made that sum was
 
     def __init__(self, rows: Any, values: Any, height: int) -> None:
         self.values = values if isinstance(values, Tensor) else Tensor(values)
@@ -122,8 +123,7 @@ class SparseRows(Sparse):
     def unchecked(cls, rows: Value, values: Value, height: int) -> SparseRows:
         """For rows that are known to be valid: a check would make the host wait for the GPU."""
         table = cls.__new__(cls)
-        table.rows, table.values = (x if isinstance(x, Tensor) else wrap(x) for x in (rows, values))
-        table.height = height
+        vars(table).update(rows=public(rows), values=public(values), height=height)
         return table
 
     @cached_property
@@ -135,9 +135,12 @@ class SparseRows(Sparse):
         return self._joined().values
 
     def _joined(self) -> SparseRows:
-        table = switch(grad_enabled=True, tracer=None).run(self.copy)
-        self.rows, self.values, self._terms = table.rows, table.values, None
+        table = switch(grad_enabled=self._recorded, tracer=None).run(self.copy)
+        vars(self).update(rows=table.rows, values=table.values, _terms=None)
         return self
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        vars(self._joined() if self._terms else self)[name] = value
 
     @property
     def _some_values(self) -> Tensor:
@@ -219,10 +222,11 @@ class SparseRows(Sparse):
         if isinstance(total, Zeros):
             return self
         if isinstance(total, SparseRows):
-            borrowed = not (owned or total._terms or total.values.requires_grad)
+            borrowed = not (owned or total._terms or current.mode.grad_enabled)
             both = SparseRows.__new__(SparseRows)
             earlier = total._terms or (None, total.copy() if borrowed else total)
-            both.height, both._terms = self.height, (earlier, self)
+            both.height, both._recorded = self.height, current.mode.grad_enabled
+            both._terms = earlier, self
             return both
         rows, values = self.rows, self.values
         if not isinstance(getattr(total, "values", total), Tensor):  # this pass runs on arrays

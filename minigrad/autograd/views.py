@@ -152,7 +152,7 @@ def succeed(tensor: Tensor, meta: AutogradMeta) -> None:
     if old.keeps_grad and old is not meta:  # retain_grad follows the tensor, and not the old value
         meta.keeps_grad, meta.grad, old.keeps_grad, old.grad = True, old.grad, False, None
         if isinstance(meta.grad, Tensor):
-            meta.grad._meta.version.owner = id(meta)
+            meta.grad._meta.version.owner = ref(meta)
 
 
 @method

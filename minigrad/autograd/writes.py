@@ -119,6 +119,19 @@ def set_data(tensor: Tensor, value: Any) -> None:
     tensor._data, tensor._meta, tensor._seen, tensor._view = array, meta, 0, None
 
 
+@method
+def unshared(tensor: Tensor, grad: Any) -> Any:
+    """`grad`, or a copy if its memory is another tensor's .grad: passes add to one in place."""
+    if isinstance(grad, Sparse):
+        return grad.copy()  # type: ignore[attr-defined]
+    version = grad._meta.version
+    owner = version.owner and version.owner()
+    taken = owner not in (None, tensor._meta) and isinstance(owner.grad, Tensor)
+    grad = grad.clone() if taken and owner.grad._meta.version is version else grad
+    grad._meta.version.owner = ref(tensor._meta)
+    return grad
+
+
 def _dense(value: Any) -> Any:
     return value.to_dense() if isinstance(value, Sparse) else value  # type: ignore[attr-defined]
 
@@ -169,11 +182,11 @@ def _announce(target: Tensor, pattern: Pattern, indices: list[Any]) -> None:
 
     def snapshot() -> Change:
         part, place = data[index].copy(), place_now(tensor)
-        written = version.count, version.sequence, getattr(version, "site", None)
+        written = version.count, version.sequence
 
         def restore() -> None:
             data[index] = part
-            version.count, version.sequence, version.site = written
+            version.count, version.sequence = written
             place()
 
         return restore

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection
 from functools import partial
 from operator import setitem
 from typing import Any
+from weakref import ref
 
 import numpy as np
 
@@ -147,7 +148,7 @@ def _add_to_grads(totals: dict[AutogradMeta, Gradient]) -> None:
         for meta, total in new_grads.items():
             meta.grad = grad = public(total)
             if isinstance(grad, Tensor):
-                grad._meta.version.owner = id(meta)
+                grad._meta.version.owner = ref(meta)
         for grad, write in writes.items():
             write()
             grad._meta.version.count_write()

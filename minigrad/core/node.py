@@ -38,7 +38,7 @@ class Version:
         self.count = 0
         self.sequence = -1  # the time of the last write, on the clock
         self.scope: Scope | None = None  # where the user made this memory
-        self.owner: int | None = None  # if it is a .grad, the id of the metadata that holds it
+        self.owner: Any = None  # if it is a .grad, a weak reference to the metadata that holds it
 
     def count_write(self) -> None:
         self.count += 1

@@ -11,7 +11,8 @@ from types import CodeType
 from typing import NamedTuple, TypeAlias
 
 # Code and a bytecode offset: finding the line number is slow, so it waits until someone asks.
-Site: TypeAlias = tuple[CodeType, int]
+# Code cannot be pickled, so in a pickle the line takes its place.
+Site: TypeAlias = tuple["CodeType | Line", int]
 
 PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
@@ -39,10 +40,10 @@ def user_site(skip: int = 1) -> Site:
     return code, frame.f_lasti
 
 
-def line_at(site: Site | Line) -> Line:
-    if isinstance(site, Line):
-        return site
+def line_at(site: Site) -> Line:
     code, offset = site
+    if isinstance(code, Line):
+        return code
     lines = (line for start, end, line in code.co_lines() if start <= offset < end)
     number = next(lines, None) or code.co_firstlineno
     return Line(code.co_filename, number, linecache.getline(code.co_filename, number).strip())

@@ -125,11 +125,7 @@ class Tensor(Methods):
             if self.dtype.kind != "f":
                 raise TypeError(f"A tensor of {self.dtype} has no gradient. Use a float dtype.")
             value = as_gradient(value, self._meta, "The value assigned to .grad")
-            # Passes add to a .grad in place, so two tensors must not share one.
-            if isinstance(value, Sparse) or value._meta.version.owner not in (None, id(self._meta)):
-                value = value.copy()
-            if isinstance(value, Tensor) and value._view is None:
-                value._meta.version.owner = id(self._meta)
+            value = METHODS["unshared"](self, value)  # two tensors never have the same .grad
         self._meta.grad = value
 
 

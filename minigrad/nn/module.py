@@ -13,11 +13,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from ..autograd.changes import Change, change_each
+from ..autograd.changes import Change, change_each, changing
 from ..core.devices import array_module
 from ..core.modes import Scope, current
 from ..core.tensor import Tensor
@@ -64,6 +65,13 @@ class Module:
             )
         if name in self._buffers and not isinstance(value, Tensor | None):
             value = Tensor(value)
+        if name in self._buffers and name in vars(self) and current.mode.tracer is not None:
+            raise RuntimeError(
+                f"A program cannot replace the buffer {name!r}. Return its new value, and assign "
+                "that outside."
+            )
+        if name in vars(self):
+            changing(None, lambda: partial(object.__setattr__, self, name, vars(self)[name]))
         object.__setattr__(self, name, value)
 
     def register_buffer(self, name: str, tensor: Any, persistent: bool = True) -> None:

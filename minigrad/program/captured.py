@@ -20,8 +20,8 @@ from .ir import ArrayType, Block, TensorType, Type, Variable
 def _refuse(what: str) -> NoReturn:
     raise RuntimeError(
         f"{what} needs the value of a captured tensor, but the program must work for any value. "
-        "Write mg.cond in place of `if`, and mg.while_loop in place of `while` or `range`; return "
-        "the values that you want to see."
+        "Write mg.cond in place of `if`, and mg.while_loop in place of `while` or `range`; index "
+        "a tensor with x[i + mg.arange(n)], not a slice; return the values that you want to see."
     )
 
 
@@ -218,5 +218,6 @@ def merged(first: Type, second: Type) -> Type:
     raise TypeError(
         f"In a program, one value cannot be {first} in one place and {second} in another. Both "
         "arms of a cond, and every turn of a loop, must agree in shape, dtype and device; the "
-        "slots of a TensorArray, in dtype and number of axes."
+        "slots of a TensorArray, in dtype and number of axes. A loop's counter is an int64 tensor, "
+        "which widens float32: use .astype()."
     )

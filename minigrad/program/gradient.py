@@ -27,7 +27,7 @@ from ..derivatives import dense_gradients
 from .block_gradients import array_vjp, cond_vjp, while_vjp
 from .interpreter import compute
 from .ir import ArrayType, Instruction, TensorType, Variable, affected
-from .outside import entangled, no_second_order, through_outside
+from .outside import entangled, no_more_entangled, no_second_order, through_outside
 from .sums import Sent, or_zeros, summed
 from .tracer import Tracer
 
@@ -63,10 +63,9 @@ def grad(
     tracer.exact = False  # from here on, examples are made up from their shapes
     with switch(grad_enabled=create_graph):
         start = len(tracer.block.instructions)
-        question = partial(entangled, dict(tracer.closed_over), wanted)
-        tied = switch(tracer=None).run(question)
+        tied = switch(tracer=None).run(entangled, tracer.closed_over, wanted)
         if any(variable in tracer.closed_over for variable in wanted):
-            tracer.relies_on(question)
+            tracer.relies_on(partial(no_more_entangled, dict(tracer.closed_over), wanted, tied))
         sources = list(dict.fromkeys(wanted + tied))
         found = dict(zip(sources, sweep(tracer, instructions, starts, sources), strict=True))
         found |= through_outside(tracer, found, tied, wanted)

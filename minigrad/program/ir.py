@@ -72,7 +72,7 @@ class Instruction:
 
     def __getstate__(self) -> dict[str, Any]:
         """A site holds code, which cannot be pickled. Its line can."""
-        return {**vars(self), "site": self.site and line_at(self.site)}
+        return {**vars(self), "site": self.site and (line_at(self.site), 0)}
 
     @property
     def inputs(self) -> list[Variable]:

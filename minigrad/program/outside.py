@@ -36,6 +36,12 @@ def entangled(closed_over: dict[Variable, Any], wanted: list[Variable]) -> list[
     return [variable for variable, tensor in tensors.items() if tensor._meta in tied]
 
 
+def no_more_entangled(
+    closed_over: dict[Variable, Any], wanted: list[Variable], tied: list[Variable]
+) -> bool:
+    return set(entangled(closed_over, wanted)) <= set(tied)
+
+
 def lies_behind(closed_over: dict[Variable, Any], tensor: Tensor) -> bool:
     """Whether something that the function closes over was computed from this tensor."""
     roots = [x._meta for x in closed_over.values() if isinstance(x, Tensor) and x.requires_grad]
@@ -55,8 +61,9 @@ def through_outside(
     targets = [variable for variable in targets if tensors[variable]._meta in nodes]
     function = partial(_pull, [tensors[v] for v in roots], [tensors[v] for v in targets])
     operands = [tracer.variable(as_dense(found[variable])) for variable in roots] + targets
-    # If the rules out there read no saved value, the pass depends on nothing but its seeds.
-    settings = {"function": function, "linear": not any(node.saved for node in nodes.values())}
+    # With no saved value or hook out there, the pass depends on nothing but its seeds.
+    linear = not any(node.saved or meta.hooks for meta, node in nodes.items())
+    settings = {"function": function, "linear": linear}
     outputs = tracer.emit("outside.grad", operands, [v.type for v in targets], settings)
     return dict(zip(targets, map(tracer.value, outputs), strict=True))
 
@@ -68,6 +75,7 @@ def _pull(roots: list[Tensor], targets: list[Tensor], *operands: Tensor) -> list
 
 def no_second_order() -> RuntimeError:
     return RuntimeError(
-        "The function closes over a result that was computed from a wanted tensor, and a program "
-        "cannot take a second derivative through that. Compute it inside the function."
+        "The function closes over a result of a wanted tensor, or over one with a hook, and a "
+        "program cannot take a second derivative through that. Compute it inside the function, "
+        "or remove the hook."
     )

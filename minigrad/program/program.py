@@ -30,7 +30,7 @@ from .interpreter import Interpreter, Run, Step, finish
 from .ir import Block, Instruction, TensorType, Variable
 from .listing import Line, constant_text, program_lines
 from .outside import lies_behind
-from .tracer import Tracer
+from .tracer import Tracer, numbers_of
 
 
 class Capturer(Tracer):
@@ -56,11 +56,14 @@ def capture(f: Callable[..., Any], *example_inputs: Any) -> Program:
     if current.mode.tracer is not None:
         raise RuntimeError("capture cannot be nested. Call the inner function directly.")
     examples = [as_value(example, None) for example in example_inputs]
-    return _capture(f, [requires_grad(example) for example in examples], examples)
+    return _capture(f, [requires_grad(example) for example in examples], examples, {})
 
 
-def _capture(f: Callable[..., Any], wanting: list[bool], examples: list[Any]) -> Program:
+def _capture(
+    f: Callable[..., Any], wanting: list[bool], examples: list[Any], pretending: Any
+) -> Program:
     tracer = Capturer(Block())
+    tracer.pretending = pretending
     for name, example in zip(blocks.parameter_names(f, len(examples)), examples, strict=True):
         variable = tracer.fresh(tracer.type_of(example), name)
         tracer.block.parameters.append(variable)
@@ -83,7 +86,27 @@ def _capture(f: Callable[..., Any], wanting: list[bool], examples: list[Any]) ->
             variable.name = tracer.unique(meta.name)
     wants_grad = list(itertools.compress(tracer.block.parameters, wanting))
     wants_grad += [variable for variable, x in tracer.closed_over.items() if requires_grad(x)]
-    return Program(tracer, results, updates, wants_grad, partial(_capture, f, wanting))
+    return Program(tracer, results, updates, wants_grad, partial(_capture_again, f, wanting))
+
+
+def _capture_again(
+    f: Callable[..., Any], wanting: list[bool], old: Program, examples: list[Any]
+) -> Program:
+    """Follow a change in the tensors that Python read, but none in Python's own values."""
+    new = _capture(f, wanting, examples, {})
+    changed = [(question, then) for question, then in old._facts.values() if question() != then]
+    if new._same_as(old) or any(question.func is not numbers_of for question, _ in changed):
+        return new
+    as_before = _capture(f, wanting, examples, {id(q.args[0]): then for q, then in changed})
+    if as_before._same_as(new):  # so what Python read makes no difference
+        old._facts = new._facts
+        return old
+    if not as_before._same_as(old):
+        raise RuntimeError(
+            "A tensor that the function reads in Python has changed since it was captured, and so "
+            "has something else that it depends on. Capture the function again."
+        )
+    return new
 
 
 class Program:
@@ -95,7 +118,7 @@ class Program:
         results: Any,
         updates: list[Update],
         wants_grad: list[Variable],
-        again: Callable[[list[Any]], Program],
+        again: Callable[[Program, list[Any]], Program],
     ) -> None:
         # What Python saw of the world while this was written, and how to write it for another.
         self._facts, self._again = tracer.facts, again if tracer.facts else None
@@ -170,7 +193,7 @@ class Program:
 
         results = (self._results, tracer.trace(run))
 
-        def again(examples: list[Any]) -> Program:
+        def again(stale: Program, examples: list[Any]) -> Program:
             self._keep_true(examples[: len(self._main.parameters)])
             return self._with_gradients(sources, seeded)
 
@@ -186,7 +209,16 @@ class Program:
                 "copy of a program cannot follow that. Capture the function again."
             )
         with rewound(generator().bit_generator.state):  # tracing must draw no numbers
-            vars(self).update(vars(self._again(examples)))
+            vars(self).update(vars(self._again(self, examples)))
+
+    def _same_as(self, other: Program) -> bool:
+        def contents(program: Program) -> tuple[Any, ...]:
+            constants = [
+                numbers_of(x) for x in program._constants.values() if isinstance(x, Tensor)
+            ]
+            return repr(program), constants, list(map(id, program._closed_over.values()))
+
+        return contents(self) == contents(other)
 
     def __getstate__(self) -> dict[str, Any]:
         # Instructions hold an op's name, which in another process could be another op's.
@@ -280,7 +312,10 @@ class Program:
         """An entry of `wrt`, checked: a name, or the very thing that the function closes over."""
         found = [variable for variable, value in self._closed_over.items() if value is source]
         if not found and not isinstance(source, str):
-            if isinstance(source, Tensor) and lies_behind(self._closed_over, source):
+            # If Python chose a path by a tensor's value, another path may come to use this one.
+            if isinstance(source, Tensor) and (
+                self._facts or lies_behind(self._closed_over, source)
+            ):
                 return source
             raise ValueError(
                 "wrt takes names of variables, and tensors that the function closes over."

@@ -52,7 +52,8 @@ class Tracer:
         self._arrays: dict[TensorArray, CapturedArray] = {}
         self.outdated: set[CapturedArray] = set()  # a write to another array may have changed them
         self.leaves: dict[Variable, Variable] = {}  # each to the variable in which that leaf began
-        self.facts: dict[Any, tuple[Callable[[], Any], Any]] = {}  # see `relies_on`
+        self.facts: dict[Any, tuple[partial[Any], Any]] = {}  # see `relies_on`
+        self.pretending: dict[int, Any] = {}  # by a tensor's id: earlier numbers, to read instead
 
     @property
     def block(self) -> Block:
@@ -63,7 +64,7 @@ class Tracer:
         seams = switch(
             tracer=self,
             apply=self.apply,
-            run_pass=refuse_backward,
+            run_pass=partial(_pass_unless_captured, current.mode.run_pass),
             grad_enabled=True,
             scope=self._scope_of(self.block),
         )
@@ -123,6 +124,8 @@ class Tracer:
             else:
                 self.variables[meta] = variable = self.fresh(self.type_of(value), _name_of(value))
                 self.closed_over[variable] = self.examples[variable] = value
+                if meta.version.owner is not None:  # a .grad, which the next pass may replace
+                    self.relies_on(partial(_is_grad_of, meta.version.owner, value))
         return self.variables[meta]
 
     def outer(self, value: Any) -> Variable:
@@ -280,7 +283,7 @@ class Tracer:
             raise RuntimeError(
                 "A captured function, branch or loop body can write in place only to tensors that "
                 "it made itself, or to the function's inputs. Write x = x + 1, write to a "
-                ".clone(), or use a TensorArray."
+                ".clone(), or use a TensorArray. BatchNorm writes to its averages until eval()."
             )
         variable = self.variable(base)
         self.examples[variable] = wrap(base._data.copy())
@@ -303,10 +306,14 @@ class Tracer:
             self.append(Instruction("unrecorded_write", [old, new], [both], {"site": site}))
         return result
 
-    def read(self, tensor: Tensor) -> None:
+    def read(self, tensor: Tensor) -> Array:
         """Python is reading the numbers of a tensor that is no variable."""
         if self.maker(tensor) is None:
-            self.relies_on(partial(_numbers, tensor))
+            self.relies_on(partial(numbers_of, tensor))
+        if id(tensor) not in self.pretending:
+            return tensor._data
+        shape, dtype, content = self.pretending[id(tensor)]
+        return move(np.frombuffer(content, dtype).reshape(shape).copy(), tensor.device)
 
     def relies_on(self, question: partial[Any]) -> None:
         """The program is right only for as long as the question has its present answer."""
@@ -324,7 +331,17 @@ class Tracer:
             )
 
 
-def _numbers(tensor: Tensor) -> tuple[Any, ...]:
+def _pass_unless_captured(run_pass: Callable[[Any], None], backward_pass: Any) -> None:
+    if current.mode.tracer is not None:
+        refuse_backward()
+    run_pass(backward_pass)  # an instruction is running on the examples, and has a pass inside
+
+
+def _is_grad_of(owner: Any, tensor: Tensor) -> bool:
+    return getattr(owner(), "grad", None) is tensor
+
+
+def numbers_of(tensor: Tensor) -> tuple[Any, ...]:
     return tensor.shape, tensor.dtype, tensor.numpy().tobytes()
 
 

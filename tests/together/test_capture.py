@@ -8,6 +8,7 @@ import pytest
 from asserts import assert_close, assert_same
 
 import minigrad as mg
+from minigrad import nn, optim
 from minigrad.nested import leaves
 
 
@@ -175,6 +176,9 @@ class TestWhatItClosesOver:
         assert_close(mg.capture(second(w.T), x)(x), second(w.T)(x))
         with pytest.raises(RuntimeError, match="Compute it inside"):
             mg.capture(second(mg.exp(w)), x)
+        w.register_hook(lambda g: g + w)
+        with pytest.raises(RuntimeError, match="remove the hook"):
+            mg.capture(second(w.T), x)
 
     def test_an_array_made_from_a_wanted_tensor_is_refused(self, leaf):
         w = leaf(2)
@@ -220,6 +224,55 @@ class TestWhatItClosesOver:
         array.append(const(1.0))
         results = [(mg.manual_seed(0), each(const(5.0)))[1] for each in (program, f)]
         assert_same(*results)
+
+    def test_pythons_own_values_stay_fixed_when_a_tensor_that_it_read_changes(self, const):
+        w, factor = const(1.0), 1
+
+        def harmless(x):
+            assert w.item() < 100
+            return x * w * factor
+
+        programs = [mg.capture(f, const(1.0)) for f in (harmless, lambda x: x * w.item() * factor)]
+        factor = 10
+        w.fill_(2)
+        assert programs[0](3.0).item() == 6
+        with pytest.raises(RuntimeError, match="so has something else"):
+            programs[1](3.0)
+
+    def test_a_gradient_inside_a_block_may_run_a_pass_of_its_own(self, leaf):
+        def f(x):
+            def slope(h):
+                return mg.grad((h[h > 0] ** 2).sum(), h, create_graph=True)[0]
+
+            return mg.cond(x[0] > 0, slope, lambda h: h, (x * 1,)).sum()
+
+        assert_as_eager(f, leaf([1, -2]), leaf([3, 2]))
+
+    def test_so_is_a_grad_that_was_replaced(self, leaf, const):
+        w = leaf(1)
+        (w * 2).backward()
+        program = mg.capture(lambda x: w - x * w.grad, const(1.0))
+        w.grad = None
+        (w * 7).backward()
+        assert_same(program(1.0), -6)
+
+    def test_a_tensor_that_only_the_other_path_uses_may_be_wanted(self, leaf, const):
+        a, b, flag = leaf(2), leaf(3), const(True)
+        program = mg.capture(lambda x: a * x if flag else a * b * x, const(1.0))
+        program = program.with_gradients([a, b])
+        assert [g.item() for g in program(1.0)[1]] == [1, 0]
+        flag.fill_(False)
+        assert [g.item() for g in program(1.0)[1]] == [3, 2]
+
+    def test_a_change_of_state_that_a_program_would_miss_is_refused(self):
+        norm, x = nn.BatchNorm1d(1), mg.ones((2, 1))
+        norm(x).sum().backward()
+        before = repr(norm.state_dict())
+        with pytest.raises(RuntimeError, match="step outside"):
+            mg.capture(lambda x: optim.SGD(norm.parameters()).step(), x)
+        with pytest.raises(RuntimeError, match="buffer 'running_mean'"):
+            mg.capture(lambda x: setattr(norm, "running_mean", x[0]), x)
+        assert repr(norm.state_dict()) == before
 
 
 class TestOneArrayUnderTwoNames:
@@ -314,9 +367,12 @@ def test_a_program_can_be_copied_and_pickled(duplicate, leaf, const):
         (h,) = turns(2, lambda h: (mg.cond(h[0] > 0, lambda: doubled(h) * w, lambda: -h),), x)
         return h[h > 0].mean() if flag else h.sum()
 
-    program = mg.capture(f, leaf([1, 1])).with_gradients()
+    w.register_hook(lambda g: g)
+    forward = mg.capture(f, leaf([1, 1]))
+    program = forward.with_gradients()
     twin = duplicate(program)
     assert str(twin) == str(program)
+    assert_same(duplicate(forward).with_gradients()([3, -1])[1][1], program([3, -1])[1][1])
     for got, right in zip(leaves(twin([3, -1])), leaves(program([3, -1])), strict=True):
         assert_same(got, right)
     with pytest.raises(ValueError, match="captured as"):

@@ -34,7 +34,7 @@ def test_an_array_input_may_be_reused(call, leaf, const):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("kind", ["array", "tensor", "made inside"])
-@pytest.mark.parametrize("change", ["swap", "last bit"])
+@pytest.mark.parametrize("change", ["swap", "sign", "last bit"])
 def test_no_change_in_what_it_closes_over_is_missed(change, kind, dtype, leaf, const):
     values = np.ones(10_000, dtype)
     values[1] = 2
@@ -48,11 +48,36 @@ def test_no_change_in_what_it_closes_over_is_missed(change, kind, dtype, leaf, c
     if change == "swap":
         target[1], target[1 + 61 * 2] = 1, 2
     else:
-        target[1] = float(np.nextafter(values[1], dtype(3)))
-        target[1] += float(np.spacing(values[1]))
+        target[1] = -2 if change == "sign" else float(2 + 2 * np.spacing(values[1]))
     with pytest.raises(RuntimeError, match="computed something else"):
         loss.backward()
     assert x.grad is None
+
+
+@pytest.mark.parametrize("through_data", [False, True])
+def test_nor_is_one_in_a_tensor_that_it_also_writes_to(through_data, leaf, const):
+    x, mask = leaf(np.ones(200)), const(np.eye(200)[1])
+
+    def f(x):
+        mask[0] = 0
+        return (x * (mask + 0)).sum()
+
+    loss = mg.checkpoint(f, x)
+    target = mask.data if through_data else mask
+    target[1], target[62] = 0, 1
+    with pytest.raises(RuntimeError, match="computed something else"):
+        loss.backward()
+
+
+def test_an_optimiser_inside_it_neither_clears_nor_steps_twice(leaf):
+    x, w = leaf(1), leaf(1)
+    optimizer = optim.SGD([w])
+    loss = mg.checkpoint(lambda x: optimizer.zero_grad() or mg.exp(x), x)
+    (w * 2).backward()
+    loss.backward()
+    assert_same(w.grad, 2)
+    with pytest.raises(RuntimeError, match="step outside"):
+        mg.checkpoint(optimizer.step)
 
 
 def test_a_change_that_no_saved_value_depends_on_is_harmless(leaf, const):
@@ -87,6 +112,19 @@ def test_running_averages_move_once(call, momentum, leaf, device):
 
     for got, right in zip(trained(call), trained(plainly), strict=True):
         assert_close(got, right)
+
+
+@either
+def test_a_buffer_that_is_replaced_moves_once(call, leaf):
+    module, x = nn.Module(), leaf(1)
+    module.register_buffer("average", x.detach() * 0)
+
+    def f(x):
+        module.average = (module.average + x.detach()) / 2
+        return mg.exp(x * module.average)
+
+    call(f, x).backward()
+    assert_close(mg.stack([module.average, x.grad]), [0.5, 0.5 * np.exp(0.5)])
 
 
 @either
@@ -132,12 +170,14 @@ def test_a_hook_or_a_backward_pass_inside_it_counts_once(call, leaf):
 
     def f(x):
         x.register_hook(lambda g: g * 10)
+        with mg.detect_anomaly():
+            (w + 0).backward()
         mg.exp(w * 1).backward()
         return mg.exp(x)
 
     call(f, x).sum().backward()
     assert_close(x.grad, 10 * np.exp([1, 2]))
-    assert_close(w.grad, np.exp(3))
+    assert_close(w.grad, 1 + np.exp(3))
 
 
 @either

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import itertools
 import pickle
 import sys
 import threading
@@ -71,6 +72,30 @@ class TestEachGradIsItsOwn:
         a.grad = b.grad = buffer
         (a + b * 10).sum().backward()
         assert a.grad is buffer and (buffer.item(), b.grad.item()) == (1, 10)
+
+    def test_a_buffer_may_move_to_another_tensor_but_not_be_shared_through_a_view(
+        self, leaf, const
+    ):
+        a, b, buffer = leaf([1]), leaf([1]), const([0.0])
+        a.grad = buffer
+        a.grad, b.grad = None, buffer
+        assert b.grad is buffer
+        a.grad, b.grad = None, None
+        a.grad, b.grad = buffer[:], buffer
+        b.sum().backward()
+        assert (a.grad.item(), b.grad.item()) == (0, 1)
+
+    def test_a_sparse_grad_is_its_own_after_several_passes(self, leaf, const):
+        table = leaf([[1]])
+        (mg.embedding(table, [0], sparse=True) ** 2).sum().backward(create_graph=True)
+        first = table.grad
+        mg.embedding(table, [0], sparse=True).sum().backward()
+        first.values.detach().zero_()
+        assert_same(table.grad, [[3]])
+        assert not table.grad.values.requires_grad
+        mg.embedding(table, [0], sparse=True).sum().backward()
+        table.grad.values = const(np.zeros((3, 1)))
+        assert_same(table.grad, [[0]])
 
     def test_an_input_that_is_listed_twice_gets_two_gradients(self, leaf):
         x = leaf(np.ones(100))
@@ -207,6 +232,13 @@ class TestCostsGrowWithTheJob:
         assert mg.gradcheck(lambda x: f(x, 7), x) and mg.gradgradcheck(lambda x: f(x, 7), x)
         program = mg.capture(lambda x: f(x, 7), leaf(np.ones(8))).with_gradients()
         assert_close(program(x)[1][0], mg.grad(f(x, 7), x)[0])
+
+
+def test_many_results_keep_their_order_late_in_a_long_run(monkeypatch):
+    monkeypatch.setattr(mg.core.node, "clock", itertools.count(next(mg.core.node.clock) + 10**11))
+    x = mg.ones(2000, requires_grad=True)
+    mg.concatenate(mg.split(x, 2000)).sum().backward()
+    assert_same(x.grad, np.ones(2000))
 
 
 class TestOperators:

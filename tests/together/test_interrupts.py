@@ -1,5 +1,6 @@
 """Ctrl+C at any moment leaves a change made or not made, and leaves no mode on."""
 
+import inspect
 import itertools
 import sys
 
@@ -17,7 +18,8 @@ def interrupted(act, moment):
 
     def interrupt(frame, event, argument):
         # Python also "calls" a generator as it discards it, and would swallow the interrupt.
-        ours = "minigrad" in frame.f_globals["__name__"] and frame.f_code.co_name != "<genexpr>"
+        resumed = event == "call" and frame.f_code.co_flags & inspect.CO_GENERATOR
+        ours = "minigrad" in frame.f_globals["__name__"] and not resumed
         if ours and event in ("call", "c_return") and next(moments) == moment:
             raise KeyboardInterrupt
 
