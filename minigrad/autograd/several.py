@@ -99,10 +99,13 @@ class Parts(Sparse):
 
 
 def wrap_results(results: Sequence[Array], node: Any) -> tuple[Tensor, ...]:
-    if node is None:
-        return tuple(map(wrap, results))
-    node.__class__, whole = SeveralNode, Whole(node, results)
-    return tuple(wrap(array, whole.part(slot, array)) for slot, array in enumerate(results))
+    metas = [AutogradMeta(array, None) for array in results]
+    if node is not None:
+        node.__class__, whole = SeveralNode, Whole(node, results)
+        metas = [whole.part(slot, array) for slot, array in enumerate(results)]
+    for slot, meta in enumerate(metas):
+        meta.slot = slot
+    return tuple(map(wrap, results, metas))
 
 
 def read_out(node: Node, position: int) -> Any:
