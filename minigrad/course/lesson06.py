@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 import minigrad as mg
 
-from ..core.accumulators import EagerAccumulator, SortedAccumulator
+from ..core.accumulators import EagerAccumulator, SortedAccumulator  # the notebook uses the first
 from ..core.devices import Array
 from .marking import Blank, Wrong, compare, exercise, require_written
 

@@ -137,10 +137,14 @@ def small_model(device: str) -> nn.Module:
     return model.to(device)
 
 
-def examine(get_loss: Callable[..., Any], device: str) -> Any:
-    """Take two steps with the student's code, and ask the doctor about the third."""
+def examine(get_loss: Callable[..., Any], device: str, model: nn.Module | None = None) -> Any:
+    """Take two steps with the student's code, and ask the doctor about the third.
+
+    The doctor points at the line that made a parameter, so a notebook makes `model` in a cell.
+    """
     mg.manual_seed(0)
-    model, (x, y) = small_model(device), spirals(device)
+    model = small_model(device) if model is None else model.to(device)
+    x, y = spirals(device)
     optimizer = optim.SGD(model.parameters(), lr=0.05)
     for _ in range(2):
         get_loss(model, optimizer, x, y.ravel()).backward()

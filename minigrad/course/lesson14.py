@@ -34,6 +34,8 @@ THINGS = ["hat", "key", "boot", "pie", "map", "drum", "leaf", "sock"]
 LENGTH = 36
 ALPHABET = " .abcdefghijklmnopqrstuvwxyz"
 
+softmax_forward = mg.softmax.forward  # the engine's own, which takes `xp` and arrays
+
 
 def sentences() -> tuple[list[str], list[str]]:
     """Lines to train on, and lines to hold back. Each ends in a word that its animal decides."""

@@ -7,7 +7,7 @@ import minigrad as mg
 
 pytest.importorskip("ipywidgets")
 
-from minigrad.course import explore, show_source, slider
+from minigrad.course import explore, rule_of, saved_values, show_source, slider
 from minigrad.course.marking import compare, exercise, require_written
 
 
@@ -78,3 +78,38 @@ def test_the_source_shown_is_the_rule_that_runs():
         return 3 * g
 
     assert "def thrice_x(g):\n    return 3 * g" in show_source(thrice).data
+
+
+def test_a_class_is_shown_with_the_inherited_methods_that_it_calls():
+    class Counter:
+        def bump(self):
+            return "bumped"
+
+        def reset(self):
+            return "never called"
+
+    class Twice(Counter):
+        def run(self):
+            return self.bump(), self.bump(), self.run()
+
+    shown = show_source(Twice).data
+    assert shown.count("def bump(") == shown.count("def run(") == 1 and "reset" not in shown
+
+
+def test_saved_values_are_the_nodes_own_arrays_until_it_is_freed():
+    w, x = mg.tensor([2.0], requires_grad=True), mg.tensor([3.0])
+    product = w * x
+    assert list(saved_values(product)) == ["y"] and saved_values(product)["y"] is x.data
+    assert list(saved_values(mg.exp(w))) == ["out"]
+    assert list(saved_values(mg.einsum("i,i,i", w, w, x))) == ["xs[0]", "xs[1]", "xs[2]"]
+    product.backward()
+    assert saved_values(product) == saved_values(w) == {}
+
+
+def test_rule_of_gives_the_rule_for_that_input_or_says_which_there_are():
+    assert rule_of(mg.divide, "x")(1.0, 2.0) == 0.5
+    assert rule_of(mg.divide, "y")(1.0, 2.0, 3.0) == -1.5
+    with pytest.raises(ValueError, match=r"divide has no rule for 'w'.*\['x', 'y'\]"):
+        rule_of(mg.divide, "w")
+    with pytest.raises(TypeError, match="takes an op"):
+        rule_of("divide", "y")
