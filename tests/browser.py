@@ -12,6 +12,10 @@
 
 `lab.run` also takes the path of a notebook, and runs a copy. A test fails on an error in a cell,
 an uncaught error in the page, or a request to anything but a file or the loopback address.
+
+`shared_lab` is a `lab` that a file's tests share, since loading JupyterLab takes seconds. Each
+still gets a new notebook and kernel, but must leave the page as it found it.
+
 Without Playwright or a browser these tests skip, unless the variable CI is set: then they fail.
 """
 
@@ -66,8 +70,9 @@ def chromium():
         yield browser
 
 
-@pytest.fixture
-def page(chromium):
+@contextmanager
+def open_page(chromium):
+    """A page with nothing in it, and the list that its errors and requests will be added to."""
     problems = []
 
     def refuse(route):
@@ -78,8 +83,14 @@ def page(chromium):
     context.route(lambda url: not is_local(url), refuse)
     page = context.new_page()
     page.on("pageerror", lambda error: problems.append(f"Page error: {error.stack or error}"))
-    yield page
+    yield page, problems
     context.close()
+
+
+@pytest.fixture
+def page(chromium):
+    with open_page(chromium) as (page, problems):
+        yield page
     assert not problems, "\n".join(problems)
 
 
@@ -110,10 +121,7 @@ class LabServer:
         with (home / "log").open("w") as log:
             self.process = subprocess.Popen(
                 [sys.executable, "-m", "jupyterlab", *options],
-                # Idle BLAS threads spin, and would starve the browser on a small machine.
-                env=os.environ
-                | {name: str(home / name) for name in folders}
-                | {"OPENBLAS_NUM_THREADS": "1"},
+                env=os.environ | {name: str(home / name) for name in folders},
                 cwd=self.root,
                 stdout=log,
                 stderr=log,
@@ -146,6 +154,7 @@ class Lab:
     def __init__(self, server, page):
         self.server = server
         self.page = page
+        self.theme = None  # of the JupyterLab that is loaded in the page, if one is
 
     def run(self, notebook, theme="light"):
         """Open a list of code cells or a notebook file, choose Run All, and return the page."""
@@ -159,10 +168,15 @@ class Lab:
             kernel = {"name": "python3", "display_name": "Python 3"}
             content = nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel})
         nbformat.write(content, self.server.root / name)
-        self.server.set("apputils-extension/themes", theme=f"JupyterLab {theme.title()}")
 
-        workspace = f"{self.server.url}lab/workspaces/{Path(name).stem}"
-        self.page.goto(f"{workspace}/tree/{name}?token={self.server.token}")
+        if theme == self.theme:
+            opening = f"jupyterapp.commands.execute('docmanager:open', {{path: '{name}'}})"
+            self._finish(f"{opening}.then(() => true)")
+        else:
+            self.server.set("apputils-extension/themes", theme=f"JupyterLab {theme.title()}")
+            workspace = f"{self.server.url}lab/workspaces/{Path(name).stem}"
+            self.page.goto(f"{workspace}/tree/{name}?token={self.server.token}")
+            self.theme = theme
         self._wait(f"{NOTEBOOK}?.sessionContext?.session?.kernel?.connectionStatus == 'connected'")
         self._wait("!document.getElementById('jupyterlab-splash')")
         self.page.evaluate("jupyterapp.shell.collapseLeft()")
@@ -198,9 +212,18 @@ class Lab:
         """The output area of a code cell, counting from 0."""
         return self.page.locator(".jp-CodeCell").nth(number).locator(".jp-Cell-outputArea")
 
+    def close_notebook(self):
+        """Stop its kernel and close its tab. JupyterLab stays loaded, for the next one."""
+        self._finish(f"""(async () => {{
+            const notebook = {NOTEBOOK};
+            await notebook?.sessionContext?.shutdown();
+            notebook?.dispose();
+        }})()""")
+
     def close(self):
         """Leave the page, then stop its kernels, so that tests do not pile them up."""
         self.page.goto("about:blank")
+        self.theme = None
         sessions, token = f"{self.server.url}api/sessions", {"token": self.server.token}
         for session in self.page.request.get(sessions, params=token).json():
             self.page.request.delete(f"{sessions}/{session['id']}", params=token)
@@ -230,3 +253,20 @@ def lab(page, request):
     lab = Lab(request.getfixturevalue("lab_server"), page)
     yield lab
     lab.close()
+
+
+@pytest.fixture(scope="module")
+def _lab_kept_open(chromium, request):
+    with open_page(chromium) as (page, problems):
+        lab = Lab(request.getfixturevalue("lab_server"), page)
+        yield lab, problems
+        lab.close()
+
+
+@pytest.fixture
+def shared_lab(_lab_kept_open):
+    lab, problems = _lab_kept_open
+    problems.clear()
+    yield lab
+    lab.close_notebook()
+    assert not problems, "\n".join(problems)

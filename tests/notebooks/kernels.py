@@ -1,10 +1,10 @@
 """Runs a notebook in a clean kernel, which has no network and counts each cell's CPU time."""
 
 import json
-import os
+from itertools import pairwise
 
 import pytest
-from notebooks.lessons import nbformat
+from notebooks.lessons import is_code, nbformat
 
 nbclient = pytest.importorskip("nbclient")
 
@@ -24,7 +24,16 @@ def _watch(times):
     # The first four include child processes, such as Graphviz.
     get_ipython().events.register("post_run_cell", lambda _: times.append(sum(os.times()[:4])))
 
-_watch(_times := [])
+get_ipython().cpu_times = []
+_watch(get_ipython().cpu_times)
+"""
+
+# What a restart would forget: the notebook's names, and how far each check has drawn its inputs.
+FORGET = """
+import sys
+for name in [name for name in sys.modules if name.startswith("minigrad.course.lesson")]:
+    delattr(sys.modules["minigrad.course"], sys.modules.pop(name).__name__.rpartition(".")[2])
+%reset -f
 """
 
 # Runs in the kernel, so that an error in a widget's callback fails the cell.
@@ -52,23 +61,31 @@ def extra_cell(code):
     return nbformat.v4.new_code_cell(code, metadata={"extra": True})
 
 
-def execute(notebook, folder):
-    """Run it in `folder`, and return its CPU seconds. An error or a warning fails the test."""
-    cells = [cell for cell in notebook.cells if cell.cell_type == "code" and cell.source.strip()]
-    watched = nbformat.v4.new_notebook(metadata=notebook.metadata)
-    watched.cells = [extra_cell(WATCH), *cells, extra_cell("print(_times)")]
-    client = nbclient.NotebookClient(
+def execute(folder, *notebooks):
+    """Run them in turn in one kernel, in `folder`. An error or a warning fails the test.
+
+    Return the CPU seconds of each: those of its own cells, and of the kernel's start.
+    """
+    runs = [[extra_cell(FORGET), *filter(is_code, notebook.cells)] for notebook in notebooks]
+    cells = [cell for run in runs for cell in run]
+    watched = nbformat.v4.new_notebook(metadata=notebooks[0].metadata)
+    watched.cells = [extra_cell(WATCH), *cells, extra_cell("print(get_ipython().cpu_times)")]
+    nbclient.NotebookClient(
         watched,
         timeout=PATIENCE,
         startup_timeout=PATIENCE,
+        shutdown_kernel="immediate",
         resources={"metadata": {"path": folder}},
-    )
-    # Idle BLAS threads spin, so with more of them the count would depend on the machine.
-    client.execute(env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"})
+    ).execute()
 
     outputs = [output for cell in cells for output in cell.outputs]
     warnings = [output.text for output in outputs if output.get("name") == "stderr"]
     assert not warnings, "".join(warnings)
     times = json.loads(watched.cells[-1].outputs[0].text)
-    spans = zip(cells, times[:-1], times[1:], strict=True)
-    return times[-1] - sum(end - start for cell, start, end in spans if "extra" in cell.metadata)
+    spans = zip(cells, pairwise(times), strict=True)
+    own = {id(cell): end - start for cell, (start, end) in spans if "extra" not in cell.metadata}
+    return [times[0] + sum(own.get(id(cell), 0) for cell in run) for run in runs]
+
+
+def verdict(cell):
+    return cell.outputs[-1].data["text/plain"]

@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,8 @@ nbformat = pytest.importorskip("nbformat")
 
 HERE = Path(__file__).parent
 NOTEBOOKS = sorted((HERE.parents[1] / "notebooks").glob("*.ipynb"))
+# The notebooks of the first release, byte for byte: students have their work in copies of these.
+STORED = list(zipfile.Path(HERE / "first-release.zip").iterdir())
 CHECK = re.compile(r"^lesson\d\d\.(check_\w+)\(.*\)\Z", re.MULTILINE)
 SOLUTION = re.compile(r"<summary>Solution</summary>\s*```python\n(.*?)```", re.DOTALL)
 
@@ -27,7 +30,28 @@ class Exercise:
 
 
 def read(path):
-    return nbformat.read(path, as_version=4)
+    return nbformat.reads(path.read_text(encoding="utf-8"), as_version=4)
+
+
+def each(paths):
+    def name(path):
+        return path.stem if path in NOTEBOOKS else f"stored-{path.stem}"
+
+    return pytest.mark.parametrize("path", paths, ids=name)
+
+
+def is_code(cell):
+    return cell.cell_type == "code" and bool(cell.source.strip())
+
+
+def prose_of(notebook):
+    return "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+
+
+def code_of(notebook):
+    """Its code cells, and the Python in its prose, such as the solutions."""
+    blocks = re.findall(r"^```python\n(.*?)^```", prose_of(notebook), re.MULTILINE | re.DOTALL)
+    return "\n".join([cell.source for cell in filter(is_code, notebook.cells)] + blocks)
 
 
 def exercises(notebook):
@@ -39,6 +63,13 @@ def exercises(notebook):
             assert solution and "<summary>Hint" in below, f"{check[1]} needs a hint and a solution"
             found.append(Exercise(check[1], position, check[0], solution[1]))
     return found
+
+
+def solved(path):
+    notebook = read(path)
+    for exercise in exercises(notebook):
+        notebook.cells[exercise.position].source = exercise.answered(exercise.solution)
+    return notebook
 
 
 def wrong_answers(path):

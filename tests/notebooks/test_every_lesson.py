@@ -6,8 +6,17 @@ import socket
 from itertools import pairwise
 
 import pytest
-from notebooks.kernels import MOVE_EVERY_CONTROL, execute, extra_cell
-from notebooks.lessons import NOTEBOOKS, exercises, nbformat, read, wrong_answers
+from notebooks.kernels import MOVE_EVERY_CONTROL, execute, extra_cell, verdict
+from notebooks.lessons import (
+    NOTEBOOKS,
+    each,
+    exercises,
+    nbformat,
+    prose_of,
+    read,
+    solved,
+    wrong_answers,
+)
 
 CPU_SECONDS = 60
 SWITCH = re.compile(r'^device = "cpu"', re.MULTILINE)
@@ -18,15 +27,7 @@ def switches(path):
     return sum(len(SWITCH.findall(cell.source)) for cell in cells)
 
 
-def each(paths):
-    return pytest.mark.parametrize("path", paths, ids=lambda path: path.stem)
-
-
 every_lesson = each(NOTEBOOKS)
-
-
-def verdict(cell):
-    return cell.outputs[-1].data["text/plain"]
 
 
 @every_lesson
@@ -55,8 +56,7 @@ def test_there_are_fourteen_lessons_and_each_links_to_the_next():
 
 def test_links_lead_only_to_other_lessons():
     # `minigrad lab` copies the notebooks alone, so a link to the docs or the source would break.
-    cells = [cell for path in NOTEBOOKS for cell in read(path).cells]
-    prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+    prose = "\n".join(prose_of(read(path)) for path in NOTEBOOKS)
     for link in re.findall(r"\]\((?!https://|#)([^)#\s]+\.\w+)[)#]", prose):
         assert link in [other.name for other in NOTEBOOKS]
 
@@ -66,20 +66,8 @@ def test_a_lesson_that_trains_a_model_has_one_device_switch(path):
     assert switches(path) in ([1] if path.name[:2] in ("13", "14") else [0, 1])
 
 
-@every_lesson
-def test_it_runs_as_shipped_and_no_blank_passes(path, tmp_path):
-    notebook = read(path)
-    notebook.cells.append(extra_cell(MOVE_EVERY_CONTROL))
-    assert execute(notebook, tmp_path) < CPU_SECONDS
-    for output in (output for cell in notebook.cells for output in cell.get("outputs", ())):
-        shown = output.get("data", {})
-        assert len(shown) != 1 or not shown.get("text/plain", "").startswith("<Figure")
-    for exercise in exercises(notebook):
-        assert verdict(notebook.cells[exercise.position]).startswith(("○", "✗")), exercise.name
-
-
-@every_lesson
-def test_solutions_pass_and_wrong_answers_get_their_advice(path, tmp_path):
+def with_every_answer(path):
+    """The notebook with each wrong answer and then the solution, and the verdict due to each."""
     notebook, wrong, expected = read(path), wrong_answers(path), []
     for exercise in reversed(exercises(notebook)):  # from the end, so that positions hold
         answers = []
@@ -87,37 +75,52 @@ def test_solutions_pass_and_wrong_answers_get_their_advice(path, tmp_path):
             assert right in exercise.solution
             code = exercise.answered(exercise.solution.replace(right, instead))
             answers.append((extra_cell(code), "✗", advice))
-        solved = nbformat.v4.new_code_cell(exercise.answered(exercise.solution))
-        answers.append((solved, "✓", ""))  # last, for the cells below to use
+        solution = nbformat.v4.new_code_cell(exercise.answered(exercise.solution))
+        answers.append((solution, "✓", ""))  # last, for the cells below to use
         notebook.cells[exercise.position : exercise.position + 1] = [cell for cell, *_ in answers]
         expected += answers
-    assert execute(notebook, tmp_path) < CPU_SECONDS
+    return notebook, expected
+
+
+@every_lesson
+def test_no_blank_passes_solutions_do_and_wrong_answers_get_their_advice(path, tmp_path):
+    blank, (answered, expected) = read(path), with_every_answer(path)
+    blank.cells.append(extra_cell(MOVE_EVERY_CONTROL))
+    assert max(execute(tmp_path, blank, answered)) < CPU_SECONDS
+
+    for output in (output for cell in blank.cells for output in cell.get("outputs", ())):
+        shown = output.get("data", {})
+        assert len(shown) != 1 or not shown.get("text/plain", "").startswith("<Figure")
+    for exercise in exercises(blank):
+        assert verdict(blank.cells[exercise.position]).startswith(("○", "✗")), exercise.name
     for cell, mark, advice in expected:
         assert verdict(cell).startswith(mark) and advice in verdict(cell), cell.source
 
 
+@pytest.mark.slow
 @each(list(filter(switches, NOTEBOOKS)))
 def test_it_is_solved_on_cuda_too(path, cupy, tmp_path):
     """The kernel inherits PYTHONPATH, so with no GPU it finds the stand-in."""
-    notebook = read(path)
-    for exercise in exercises(notebook):
-        notebook.cells[exercise.position].source = exercise.answered(exercise.solution)
+    notebook = solved(path)
     for cell in notebook.cells:
         cell.source = SWITCH.sub('device = "cuda"', cell.source)
     notebook.cells.append(extra_cell("import sys; assert 'cupy' in sys.modules, 'No GPU is used.'"))
     notebook.cells.append(extra_cell(MOVE_EVERY_CONTROL))
-    execute(notebook, tmp_path)
+    execute(tmp_path, notebook)
     for exercise in exercises(notebook):
         assert verdict(notebook.cells[exercise.position]).startswith("✓"), exercise.name
 
 
-def test_the_count_is_of_the_lessons_own_work(tmp_path):
+def test_each_run_in_a_kernel_starts_with_no_names_and_counts_its_own_work(tmp_path):
     work = "import time\nend = time.process_time() + {}\nwhile time.process_time() < end: pass"
     cells = [nbformat.v4.new_code_cell(work.format(0.5)), extra_cell(work.format(0.5))]
     cells += [nbformat.v4.new_code_cell("time.sleep(0.5); print(time.process_time())")]
-    notebook = nbformat.v4.new_notebook(cells=cells)
-    counted = execute(notebook, tmp_path)
-    assert counted == pytest.approx(float(notebook.cells[-1].outputs[0].text) - 0.5, abs=0.25)
+    first = nbformat.v4.new_notebook(cells=cells)
+    second = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("print('end' in dir())")])
+    counted, counted_again = execute(tmp_path, first, second)
+    assert counted == pytest.approx(float(first.cells[-1].outputs[0].text) - 0.5, abs=0.25)
+    assert counted_again == pytest.approx(counted - 0.5, abs=0.25)
+    assert second.cells[0].outputs[0].text.strip() == "False"
 
 
 def test_a_lesson_that_opens_a_connection_fails_even_if_it_hides_the_error(tmp_path):
@@ -125,4 +128,4 @@ def test_a_lesson_that_opens_a_connection_fails_even_if_it_hides_the_error(tmp_p
         code = f"import socket\ntry: socket.socket().connect({server.getsockname()})\nexcept: pass"
         notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
         with pytest.raises(AssertionError, match="must not use the network"):
-            execute(notebook, tmp_path)
+            execute(tmp_path, notebook)

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from browser import PATIENCE
-from notebooks.lessons import NOTEBOOKS
+from notebooks.lessons import NOTEBOOKS, each
 
 
 def move_every_slider(page):
@@ -49,10 +49,11 @@ def move_everything(lab):
     assert not lab.page.locator("[data-mime-type='application/vnd.jupyter.stderr']").count()
 
 
-@pytest.mark.parametrize("path", NOTEBOOKS[1:], ids=lambda path: path.stem)
-def test_run_all_shows_no_error_and_every_slider_changes_its_picture(lab, path):
-    lab.run(path, theme="dark")
-    move_everything(lab)
+@pytest.mark.slow
+@each(NOTEBOOKS[1:])
+def test_run_all_shows_no_error_and_every_slider_changes_its_picture(shared_lab, path):
+    shared_lab.run(path, theme="dark")
+    move_everything(shared_lab)
 
 
 def test_lesson_01_does_too_and_walks_its_network_with_the_engines_numbers(lab):
