@@ -1,7 +1,11 @@
+import gc
 import importlib.util
 import os
 import sys
 from pathlib import Path
+
+# Before NumPy loads. Idle BLAS threads spin, and would starve the other workers and the browser.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
 import numpy as np
 import pytest
@@ -10,6 +14,13 @@ from hypothesis import HealthCheck, settings
 import minigrad as mg
 
 pytest_plugins = ["browser"]
+
+MOST_WORKERS = 8  # each may hold a browser and a kernel
+
+# uv installs no bytecode, and many container images forbid writing any. Then each process that a
+# test starts would compile IPython and matplotlib again, which takes three times as long.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 settings.register_profile(
     "seeded",
@@ -49,6 +60,30 @@ def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="fail unless 'cuda' is a real GPU")
 
 
+def names_a_file(config):
+    return any(argument.partition("::")[0].endswith(".py") for argument in config.args)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config):
+    """A folder runs on every core, without its slow tests. A file runs whole, in this process."""
+    option = config.option
+    if not (names_a_file(config) or option.markexpr or option.gpu):
+        option.markexpr = "not slow"
+    if not (names_a_file(config) or hasattr(config, "workerinput")):
+        alone = option.usepdb or option.collectonly or option.capture == "no"
+        if config.pluginmanager.hasplugin("xdist") and option.numprocesses is None and not alone:
+            option.numprocesses = min(cores(), MOST_WORKERS) if cores() > 1 else 0
+        if getattr(option, "numprocesses", None) and option.dist == "no":
+            option.dist = "worksteal"  # neighbours stay together, and so share a browser
+    return (yield)
+
+
+def cores():
+    """Those that this process may use, which in a container can be fewer than the machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def pytest_configure(config):
     if config.getoption("--gpu") and not HAS_GPU:
         raise pytest.UsageError("--gpu needs CuPy and a GPU that it can find. See docs/gpu.md.")
@@ -63,9 +98,15 @@ def pytest_report_header():
     return f"cuda: {card}, CuPy {cupy.__version__}"
 
 
+def pytest_collection_finish():
+    """Or each of the collector's full passes would walk all the tests, and all of PyTorch."""
+    gc.collect()
+    gc.freeze()
+
+
 class NeedsInstall(pytest.Module):
     def collect(self):
-        pytest.skip("minigrad.viz and minigrad.course exist only once the package is installed.")
+        pytest.skip("Pictures and lessons need the package installed, with its dependencies.")
 
 
 def pytest_pycollect_makemodule(module_path, parent):

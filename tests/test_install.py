@@ -92,7 +92,7 @@ def test_the_wheel_holds_every_source_file_and_asset_and_nothing_else(source, wh
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git_url"])
+@pytest.mark.parametrize("origin", ["wheel", pytest.param("git_url", marks=pytest.mark.slow)])
 def test_pictures_work_when_installed(origin, request, tmp_path):
     pytest.importorskip("anywidget")
     site = tmp_path / "site"

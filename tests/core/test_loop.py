@@ -36,6 +36,7 @@ def test_a_deep_chain_needs_no_recursion(leaf):
     assert_same(x.grad, 1)
 
 
+@pytest.mark.slow
 def test_a_million_ops_run_backward_and_are_freed():
     # In its own process, because the failure would be a crash.
     script = """

@@ -402,6 +402,7 @@ def test_importing_viz_leaves_matplotlib_until_plots_are_used():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("theme", ["light", "dark"])
 def test_a_notebook_shows_the_report_with_names_as_text(lab, theme, tmp_path):
     name = r"<b>$a$ \(x\)</script>名"

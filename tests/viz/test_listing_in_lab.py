@@ -26,6 +26,7 @@ viz.stepper(mg.capture(pick, x, mg.tensor(0)), inputs=(x, mg.tensor(7)))
 """
 
 
+@pytest.mark.slow
 def test_stepping_a_program_to_its_end_or_its_failure(lab):
     page = lab.run([TANH, FAILURE])
     first, second = (lab.output(cell).locator(".mg-program") for cell in (0, 1))

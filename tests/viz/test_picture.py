@@ -188,6 +188,7 @@ def test_in_a_browser_text_is_full_size_inside_its_box_and_overlaps_nothing(buil
     assert faults == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("theme", ["light", "dark"])
 def test_jupyterlab_shows_a_picture_unshrunk_in_its_theme_with_hover_text(theme, lab, tmp_path):
     from matplotlib.image import imread

@@ -28,6 +28,7 @@ def test_a_saved_notebook_has_one_picture_of_the_curve():
     assert ["image/png" in output.get("data", {}) for output in outputs] == [False, True]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("theme", ["light", "dark"])
 def test_the_curve_updates_in_place_under_a_full_bar(lab, theme, tmp_path):
     lab.page.add_init_script(WATCH)

@@ -43,6 +43,7 @@ def box(stepper, name):
     return stepper.locator("[data-box]").filter(has=named)
 
 
+@pytest.mark.slow
 def test_every_way_of_moving_through_two_steppers(lab):
     page = lab.run([LEDGER, FAILURE])
     first, second = (lab.output(cell).locator(".mg-stepper") for cell in (0, 1))
@@ -103,6 +104,7 @@ def test_every_way_of_moving_through_two_steppers(lab):
     expect(second.locator(".mg-quiz")).to_be_hidden()
 
 
+@pytest.mark.slow
 def test_a_long_graph_is_followed_at_a_readable_size_with_no_kernel(lab):
     page = lab.run([CHAIN, FOLDED], theme="dark")
     stepper = lab.output(0).locator(".mg-stepper")
