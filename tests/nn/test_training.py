@@ -9,6 +9,7 @@ import minigrad as mg
 from minigrad import nn, optim
 
 
+@pytest.mark.slow
 def test_a_classifier_passes_97_percent_on_held_out_digits():
     images, labels = pytest.importorskip("sklearn.datasets").load_digits(return_X_y=True)
     images = images.reshape(-1, 1, 8, 8) / 16
@@ -29,6 +30,7 @@ def test_a_classifier_passes_97_percent_on_held_out_digits():
     assert (guesses == labels[held_out]).mean() > 0.97
 
 
+@pytest.mark.slow
 def test_10000_steps_hold_memory_flat_with_the_collector_off():
     model = nn.Sequential(nn.Linear(2, 8), nn.Tanh(), nn.Linear(8, 1))
     optimizer, x, y = optim.Adam(model.parameters()), np.eye(2), np.ones((2, 1))

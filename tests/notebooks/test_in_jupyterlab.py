@@ -7,6 +7,8 @@ import pytest
 from browser import PATIENCE
 from notebooks.lessons import NOTEBOOKS, each
 
+pytestmark = pytest.mark.slow
+
 
 def move_every_slider(page):
     """Each must change its picture."""
@@ -49,7 +51,6 @@ def move_everything(lab):
     assert not lab.page.locator("[data-mime-type='application/vnd.jupyter.stderr']").count()
 
 
-@pytest.mark.slow
 @each(NOTEBOOKS[1:])
 def test_run_all_shows_no_error_and_every_slider_changes_its_picture(shared_lab, path):
     shared_lab.run(path, theme="dark")
