@@ -4,17 +4,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from . import aliases, linalg  # noqa: F401
-from .autograd.anomaly import detect_anomaly
 from .autograd.define import define_op
 from .autograd.grad import grad
 from .autograd.modes import enable_grad, is_grad_enabled, no_grad, set_grad_enabled, use_accumulator
 from .autograd.sparse import SparseRows
-from .autograd.steps import backward_steps
-from .checkpoints import checkpoint
-from .checks import gradcheck, gradgradcheck
 from .control_flow import cond, conditional_block, while_loop
 from .core.tensor import Tensor
-from .derivatives import hessian, hvp, jacobian, jvp, vjp
 from .ops.arithmetic import add, divide, multiply, negative, power, subtract
 from .ops.compare import equal, greater, greater_equal, less, less_equal, not_equal
 from .ops.conv import conv2d, max_pool2d
@@ -78,6 +73,11 @@ from .random import manual_seed, rand, randint, randn, randperm
 from .tensor_array import TensorArray
 
 if TYPE_CHECKING:
+    from .autograd.anomaly import detect_anomaly
+    from .autograd.steps import backward_steps
+    from .checkpoints import checkpoint
+    from .checks import gradcheck, gradgradcheck
+    from .derivatives import hessian, hvp, jacobian, jvp, vjp
     from .program.program import Program, capture
     from .saving import load, save
 
@@ -197,14 +197,24 @@ __all__ = [
 ]
 
 
+# These load on first use, so that importing the engine stays quick.
+_LATER = {
+    ".autograd.anomaly": ["detect_anomaly"],
+    ".autograd.steps": ["backward_steps"],
+    ".checkpoints": ["checkpoint"],
+    ".checks": ["gradcheck", "gradgradcheck"],
+    ".derivatives": ["hessian", "hvp", "jacobian", "jvp", "vjp"],
+    ".program.program": ["Program", "capture"],
+    ".saving": ["load", "save"],
+}
+
+
 def __getattr__(name: str) -> Any:
-    """These load on first use, so that importing the engine stays quick."""
     if name in ("nn", "optim", "viz"):
         return importlib.import_module(f".{name}", __name__)
-    if name in ("load", "save"):
-        return getattr(importlib.import_module(".saving", __name__), name)
-    if name in ("Program", "capture"):
-        return getattr(importlib.import_module(".program.program", __name__), name)
+    for module, names in _LATER.items():
+        if name in names:
+            return getattr(importlib.import_module(module, __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

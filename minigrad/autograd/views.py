@@ -80,7 +80,7 @@ def is_writable(tensor: Tensor) -> bool:
     return tensor._view is None or tensor._view.writable
 
 
-def coordinates(view: View) -> list[Array]:
+def coordinates(view: View) -> list[Tensor]:
     """For each axis of the base, where along it each of the view's elements lies."""
     steps: list[View] = []
     known: View | None = view
@@ -90,12 +90,15 @@ def coordinates(view: View) -> list[Array]:
     grids: Any = known.grids if known else coordinate_grids(view.base.shape, view.base.device)
     for step in reversed(steps):
         grids = step.grids = [step.take(grid) for grid in grids]
-    return grids
+    tensors = [wrap(grid) for grid in grids]
+    for tensor in tensors:  # so that a program takes them for constants
+        tensor._meta.version.scope = current.mode.scope
+    return tensors
 
 
 def _rebuilt(view: View) -> Tensor:
     if view.depth > MAX_REPLAYED and view.base.ndim:
-        return view.base[tuple(map(wrap, coordinates(view)))]
+        return view.base[tuple(coordinates(view))]
     steps = [view]
     while steps[-1].parent is not None:
         steps.append(steps[-1].parent)

@@ -139,7 +139,7 @@ def _dense(value: Any) -> Any:
 def _index_in_base(view: View, index: Any) -> tuple[Any, ...]:
     if index is ... and view.parent is None and view.op.name == "index":
         return view.settings["pattern"]  # the usual case, out[i] += v
-    return tuple(wrap(grid)[index] for grid in coordinates(view))
+    return tuple(grid[index] for grid in coordinates(view))
 
 
 def _begin(target: Tensor, operands: tuple[Any, ...]) -> bool:

@@ -44,15 +44,14 @@ def apply(op: Op, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
     xp, arrays = on_one_device(op.name, arrays) if bare or "cupy" in modules else (np, arrays)
     result = op.forward(xp, *arrays, **settings) if settings else op.forward(xp, *arrays)
 
-    mode = current.mode
-    if not (edges and mode.grad_enabled and result.dtype.kind == "f"):  # only floats have slopes
-        return op.output(result, None, operands, settings)
-    inputs = list(map(_as_input, inputs, arrays)) if bare else inputs
-    plan = op.plans.get(wanted := tuple(edges)) or op.plan(wanted, len(inputs))
-    node = Node(op, inputs, plan, settings, user_site(3), mode.scope)
+    mode, node = current.mode, None
+    if edges and mode.grad_enabled and result.dtype.kind == "f":  # only floats have slopes
+        inputs = list(map(_as_input, inputs, arrays)) if bare else inputs
+        plan = op.plans.get(wanted := tuple(edges)) or op.plan(wanted, len(inputs))
+        node = Node(op, inputs, plan, settings, user_site(3), mode.scope)
     output = op.output(result, node, operands, settings)
 
-    for position in plan.saves:  # what the node's rules will read
+    for position in node.plan.saves if node else ():  # what the node's rules will read
         value = output if position == OUT else operands[position]
         if isinstance(value, Tensor):
             node.saved[position] = Saved(value._data, value._meta.version)

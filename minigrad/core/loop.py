@@ -72,7 +72,10 @@ class BackwardPass:
     def _deliver(
         self, sender: Node, position: int, raw: Gradient, g: Gradient, owned: bool
     ) -> None:
-        """Hand one of the sender's inputs a gradient. With its last, that value is ready."""
+        """Hand one of the sender's inputs a gradient. With its last, that value is ready.
+
+        `raw` is `g` as its rule made it, before `fit`. Only those who watch a pass look at it.
+        """
         value = sender.inputs[position]
         if value in self.accumulators:
             accumulator = self.accumulators[value]

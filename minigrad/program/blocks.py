@@ -19,7 +19,7 @@ from ..core.tensor import Tensor, unwrap
 from ..nested import aligned, leaves, outline, rebuild
 from ..tensor_array import TensorArray
 from .captured import CapturedArray, may_be_outdated, merged
-from .ir import ArrayType, Block, Variable
+from .ir import ArrayType, Block, TensorType, Variable
 from .tracer import Tracer
 
 
@@ -65,7 +65,8 @@ def while_loop(
 ) -> tuple[Any, ...]:
     state = _with_captured_arrays(tracer, state)
     given = [x for x in leaves(state) if x is not None]
-    device = next((x.device for x in given if isinstance(x, Tensor)), "cpu")
+    kinds = [x._element if isinstance(x, CapturedArray) else x for x in given]
+    device = next((x.device for x in kinds if isinstance(x, (Tensor, TensorType))), "cpu")
     initial = as_variables(tracer, given, device)
     names = parameter_names(body_fn, len(initial)) if len(initial) == len(state) else []
     parameters = [tracer.fresh(v.type, name) for v, name in zip_longest(initial, names)]

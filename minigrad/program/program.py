@@ -93,6 +93,8 @@ def _capture_again(
     f: Callable[..., Any], wanting: list[bool], old: Program, examples: list[Any]
 ) -> Program:
     """Follow a change in the tensors that Python read, but none in Python's own values."""
+    for value in old._closed_over.values():
+        requires_grad(value)  # brings a view up to date, so that it is closed over as before
     new = _capture(f, wanting, examples, {})
     changed = [(question, then) for question, then in old._facts.values() if question() != then]
     if new._same_as(old) or any(question.func is not numbers_of for question, _ in changed):

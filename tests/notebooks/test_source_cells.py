@@ -65,7 +65,7 @@ IN_STORED = {
 }
 # What today's prose points to as well, by lesson and source cell.
 ALSO_TODAY = {
-    (2, 0): ["bare", "xp", "plan.saves", "if not (edges and"],
+    (2, 0): ["bare", "xp", "plan.saves", "if edges and"],
     (3, 0): [
         *("def run(", "def _deliver(", "sender_of(value)", "deliver)", "heappush("),
         *("expected=2", "owned", "Sparse", "value.hooks", "yield"),
