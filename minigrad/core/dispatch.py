@@ -44,7 +44,8 @@ def apply(op: Op, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
     xp, arrays = on_one_device(op.name, arrays) if bare or "cupy" in modules else (np, arrays)
     result = op.forward(xp, *arrays, **settings) if settings else op.forward(xp, *arrays)
 
-    mode, node = current.mode, None
+    mode = current.mode
+    node: Any = None
     if edges and mode.grad_enabled and result.dtype.kind == "f":  # only floats have slopes
         inputs = list(map(_as_input, inputs, arrays)) if bare else inputs
         plan = op.plans.get(wanted := tuple(edges)) or op.plan(wanted, len(inputs))
