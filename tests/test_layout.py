@@ -18,7 +18,7 @@ PACKAGE = Path(__file__).parent.parent / "minigrad"
 
 # A file may import from its own layer, and from those before it.
 LAYERS = [
-    ["nested", "files"],
+    ["nested", "files", "callers"],
     ["core"],
     ["autograd"],
     ["ops", "random", "linalg", "fingerprints"],

@@ -16,10 +16,10 @@ from ..core.node import OUT
 from .marking import Blank, Wrong, compare, exercise, require_written
 
 BLUE, ORANGE, GREY = "#2b6cb0", "#dd6b20", "#8a8f98"
-Line = tuple[str, str, list[Any]]
+Statement = tuple[str, str, list[Any]]
 
 
-def call_rules(line: Line, g: Any) -> list[tuple[str, Any]]:
+def call_rules(line: Statement, g: Any) -> list[tuple[str, Any]]:
     """Call the engine's rules for one line, on symbols. Return (input, its gradient) for each."""
     out, op, inputs = line
     sent = []
@@ -30,11 +30,11 @@ def call_rules(line: Line, g: Any) -> list[tuple[str, Any]]:
     return sent
 
 
-def listing(lines: list[Line]) -> str:
+def listing(lines: list[Statement]) -> str:
     return "\n".join(f"{out} = {op}({', '.join(map(str, inputs))})" for out, op, inputs in lines)
 
 
-def _random_lines(rng: np.random.Generator) -> list[Line]:
+def _random_lines(rng: np.random.Generator) -> list[Statement]:
     """x, w and a are each used twice, and the loss does not depend on `unused`."""
     first, second = (str(op) for op in rng.choice(["add", "multiply"], 2))
     return [
@@ -47,14 +47,16 @@ def _random_lines(rng: np.random.Generator) -> list[Line]:
     ]
 
 
-def _evaluate(lines: list[Line], inputs: dict[str, Any]) -> dict[str, Any]:
+def _evaluate(lines: list[Statement], inputs: dict[str, Any]) -> dict[str, Any]:
     scope = dict(inputs)
     for out, op, names in lines:
         scope[out] = find_op(op)(*(scope[n] if isinstance(n, str) else n for n in names))
     return scope
 
 
-def _eager(rng: np.random.Generator, lines: list[Line]) -> tuple[dict[str, Any], dict[str, Any]]:
+def _eager(
+    rng: np.random.Generator, lines: list[Statement]
+) -> tuple[dict[str, Any], dict[str, Any]]:
     """Fresh inputs, and the gradients that backward() gives them."""
     values = rng.choice([-0.9, -0.7, -0.4, 0.3, 0.6, 0.8], 2, replace=False).tolist()
     x, w = (mg.tensor(value, requires_grad=True) for value in values)
@@ -85,13 +87,13 @@ def check_append(rng: np.random.Generator, append_gradients: Callable[..., Any])
         compare(f"the gradient of {name}", got, expected[name], given=inputs, hint=hint)
 
 
-def _dead(lines: list[Line], keep: Collection[str]) -> list[set[str]]:
+def _dead(lines: list[Statement], keep: Collection[str]) -> list[set[str]]:
     last = {n: i for i, (out, _, inputs) in enumerate(lines) for n in [*inputs, out]}
     freed = {n: i for n, i in last.items() if isinstance(n, str) and n not in keep}
     return [{n for n in freed if freed[n] == i} for i in range(len(lines))]
 
 
-def _longer_lines(rng: np.random.Generator) -> list[Line]:
+def _longer_lines(rng: np.random.Generator) -> list[Statement]:
     return [*_random_lines(rng), ("result", "subtract", [1, "loss"])]
 
 
@@ -119,7 +121,7 @@ def check_last_uses(rng: np.random.Generator, last_uses: Callable[..., Any]) -> 
             raise Wrong(f"After `{listing([lines[number]])}`: {advice}\n\n{listing(lines)}")
 
 
-class _Scope(dict[str, Any]):
+class _WatchedVariables(dict[str, Any]):
     """Notes which variables are alive each time that a result is stored."""
 
     def __init__(self, inputs: dict[str, Any]) -> None:
@@ -136,7 +138,7 @@ def check_run(rng: np.random.Generator, run: Callable[..., Any]) -> None:
     require_written(run)
     lines = _longer_lines(rng)
     inputs, _ = _eager(rng, lines)
-    scope, dead = _Scope(inputs), _dead(lines, {"result"})
+    scope, dead = _WatchedVariables(inputs), _dead(lines, {"result"})
     try:
         run(lines, scope, _dead(lines, {"result"}))
     except KeyError as error:

@@ -19,7 +19,7 @@ BLUE, ORANGE = "#2b6cb0", "#dd6b20"
 REACH, SIDE = 2.3, 48  # the plotted square: half its width, and its pixels
 TARGET, STEPS, DEPTH = 0.05, 300, 12
 
-Frame = tuple[list[float], Any]  # the losses so far, and the model's answer across the square
+Still = tuple[list[float], Any]  # the losses so far, and the model's answer across the square
 
 
 def spirals(device: str, seed: int = 0) -> tuple[mg.Tensor, mg.Tensor]:
@@ -44,7 +44,7 @@ def gradient_sizes(model: nn.Module, x: mg.Tensor, y: mg.Tensor) -> list[float]:
     return [float(np.linalg.norm(g.numpy().astype(np.float64))) for g in gradients]
 
 
-def film(model: nn.Module, training: Iterable[float], x: mg.Tensor, every: int) -> Iterable[Frame]:
+def film(model: nn.Module, training: Iterable[float], x: mg.Tensor, every: int) -> Iterable[Still]:
     """Run the training, and look at the model after every so many steps."""
     side = np.linspace(-REACH, REACH, SIDE)
     grid = np.stack(np.meshgrid(side, side), axis=-1).reshape(-1, 2)
@@ -69,7 +69,7 @@ def watch(model: nn.Module, training: Iterable[float], x: mg.Tensor, y: mg.Tenso
         (handle.update if count else handle.display)(image)
 
 
-def plot_run(frame: Frame, sizes: list[float], x: mg.Tensor, y: mg.Tensor) -> Figure:
+def plot_run(frame: Still, sizes: list[float], x: mg.Tensor, y: mg.Tensor) -> Figure:
     """The decision boundary, the loss so far, and the gradient that each layer started with."""
     losses, answers = frame
     figure = Figure(figsize=(10.5, 3.2))

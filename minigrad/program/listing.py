@@ -10,7 +10,7 @@ from .interpreter import Path
 from .ir import Block, Instruction, Variable
 
 
-class Line(NamedTuple):
+class ListingLine(NamedTuple):
     path: Path
     depth: int
     text: str
@@ -18,27 +18,31 @@ class Line(NamedTuple):
     gradient_of: Path | None = None  # of the forward instruction's line
 
 
-def program_lines(main: Block, outside: dict[Variable, str], results: list[Variable]) -> list[Line]:
-    lines = [Line((), 0, f"program({_declared(main.parameters)}):")]
-    lines += [Line((), 1, f"{_declared([v])} = {text}") for v, text in outside.items()]
+def program_lines(
+    main: Block, outside: dict[Variable, str], results: list[Variable]
+) -> list[ListingLine]:
+    lines = [ListingLine((), 0, f"program({_declared(main.parameters)}):")]
+    lines += [ListingLine((), 1, f"{_declared([v])} = {text}") for v, text in outside.items()]
     lines += _block_lines(main, (), 1, {})
-    return [*lines, Line((), 1, f"return {_names(results)}")]
+    return [*lines, ListingLine((), 1, f"return {_names(results)}")]
 
 
-def _block_lines(block: Block, path: Path, depth: int, seen: dict[Any, Path]) -> Iterator[Line]:
+def _block_lines(
+    block: Block, path: Path, depth: int, seen: dict[Any, Path]
+) -> Iterator[ListingLine]:
     for number, instruction in enumerate(block.instructions):
         here = (*path, number)
         # Found by its first output, since a loop is replaced when it is given tapes.
         seen.setdefault(instruction.outputs[0] if instruction.outputs else instruction, here)
         forward = instruction.gradient_of
         tie = seen.get(forward.outputs[0]) if forward else None
-        yield Line(here, depth, _text(instruction), instruction, tie)
+        yield ListingLine(here, depth, _text(instruction), instruction, tie)
         headings = ("if true", "if false") if instruction.name == "cond" else ("test", "body")
         for slot, inner in enumerate(instruction.blocks):
             parameters = f"({_names(inner.parameters)})" if inner.parameters else ""
-            yield Line((*here, slot), depth + 1, f"{headings[slot]}{parameters}:")
+            yield ListingLine((*here, slot), depth + 1, f"{headings[slot]}{parameters}:")
             yield from _block_lines(inner, (*here, slot), depth + 2, seen)
-            yield Line((*here, slot), depth + 2, f"yield {_names(inner.results)}")
+            yield ListingLine((*here, slot), depth + 2, f"yield {_names(inner.results)}")
 
 
 def _text(instruction: Instruction) -> str:

@@ -28,7 +28,7 @@ from . import blocks, gradient
 from .boundary import as_value, requires_grad, result_value, result_variables, write_back
 from .interpreter import Interpreter, Run, Step, finish
 from .ir import Block, Instruction, TensorType, Variable
-from .listing import Line, constant_text, program_lines
+from .listing import ListingLine, constant_text, program_lines
 from .outside import lies_behind
 from .tracer import Tracer, numbers_of
 
@@ -241,10 +241,10 @@ class Program:
         interpreter = Interpreter(grad_enabled=current.mode.grad_enabled)
         return finish(self._run(interpreter, self._checked(inputs), inputs))
 
-    def run(self, *inputs: Any, keep: Iterable[str] = ()) -> Scope:
+    def run(self, *inputs: Any, keep: Iterable[str] = ()) -> FinishedRun:
         """Run the program with no graph, and return its scope, with the variables in `keep`."""
         values, interpreter = self._checked(inputs), Interpreter(self._kept(keep))
-        return no_grad().run(Scope, self, interpreter, self._run(interpreter, values, inputs))
+        return no_grad().run(FinishedRun, self, interpreter, self._run(interpreter, values, inputs))
 
     def steps(self, *inputs: Any, keep: Iterable[str] = ()) -> Run:
         """Run the program with no graph, pausing after each op. It changes none of the inputs."""
@@ -330,7 +330,7 @@ class Program:
             raise TypeError(f"{variable} is {variable.type}, and only floats have a gradient.")
         return self._closed_over.get(variable, variable.name)
 
-    def lines(self) -> list[Line]:
+    def lines(self) -> list[ListingLine]:
         """The listing, with each line's depth, its instruction, and the op it is a gradient of."""
         outside = dict.fromkeys(self._closed_over, "closed over")
         outside |= {variable: constant_text(value) for variable, value in self._constants.items()}
@@ -345,7 +345,7 @@ class Program:
         return "\n".join(texts)
 
 
-class Scope(Mapping[str, Any]):
+class FinishedRun(Mapping[str, Any]):
     """What a run leaves: `results`, the variables still alive, and `live_bytes` after each op."""
 
     def __init__(

@@ -7,7 +7,6 @@ example value, from which the ops work out shapes and dtypes by simply running.
 from __future__ import annotations
 
 import contextlib
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -16,12 +15,13 @@ from typing import Any
 import numpy as np
 
 from ..autograd.modes import switch
+from ..callers import user_callers
 from ..core.devices import NUMBERS, Array, move, on_one_device
 from ..core.dispatch import apply
 from ..core.meta import AutogradMeta
 from ..core.modes import Scope, current
 from ..core.op import Op
-from ..core.sites import PACKAGE, line_at, user_site
+from ..core.sites import line_at, user_site
 from ..core.tensor import Tensor, unwrap, wrap
 from ..nested import as_tuple
 from ..random import RANDOM_OPS
@@ -347,10 +347,8 @@ def numbers_of(tensor: Tensor) -> tuple[Any, ...]:
 
 def _name_of(value: Any) -> str | None:
     """What the user calls a value that their function closes over."""
-    frame: Any = sys._getframe()
-    while frame.f_back and frame.f_code.co_filename.startswith(PACKAGE):
-        frame = frame.f_back
-    known = (name for name, x in {**frame.f_globals, **frame.f_locals}.items() if x is value)
+    caller = next(user_callers())
+    known = (name for name, x in {**caller.f_globals, **caller.f_locals}.items() if x is value)
     return getattr(value, "name", None) or next((n for n in known if n[0] != "_"), None)
 
 
