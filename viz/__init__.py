@@ -1,12 +1,18 @@
-"""Pictures of the graph and of its backward pass."""
+"""Pictures of the graph and of its backward pass. Imports point down this list only.
+
+show.py          draw, stepper and remember
+doctor/ plots/   findings and plots, from records and public names
+widgets/         what a notebook shows, and the scripts that play a recording
+render/ fold/    records into pictures, and into fewer records; they see only model/
+read/            an engine's graphs into records; nothing else looks inside an engine
+model/           the records, and what a reader must supply
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from .doctor import diagnose
-from .keeping import remember
-from .picture import draw
-from .stepper import stepper
+from .show import draw, remember, stepper
 
 __all__ = ["diagnose", "draw", "plots", "remember", "stepper"]
 

@@ -350,6 +350,23 @@ def test_an_overwritten_value_is_a_finding():
     assert finding.kind == "overwritten" and "h += 1" in finding.seen
 
 
+def test_a_freed_graph_that_saved_only_plain_numbers_is_an_incomplete_check():
+    loss = mg.tensor(1.0, requires_grad=True) * 2
+    loss.backward()
+    assert str(viz.diagnose(loss)).startswith("Incomplete")
+
+
+def test_gradients_that_overflow_when_added_are_blamed_on_the_op_that_sent_the_last():
+    a = mg.tensor(1e-300, requires_grad=True)
+    (finding,) = viz.diagnose(a * 1e308 + a * 1e308)
+    assert (finding.kind, finding.tensor) == ("nonfinite", "the result of multiply")
+
+
+def test_a_gradient_whose_norm_alone_overflows_is_a_finding():
+    w = mg.tensor([1e-300] * 4, requires_grad=True)
+    assert kinds(viz.diagnose((w * 1e308).sum())) == ["nonfinite"]
+
+
 def test_a_nan_in_the_data_is_blamed_on_the_data():
     k = Kit()
     k.x[3, 3] = np.nan

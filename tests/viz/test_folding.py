@@ -6,15 +6,17 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from records import record_graph
 
 import minigrad as mg
 from minigrad import nn, viz
-from minigrad.viz import contents, layout
-from minigrad.viz.folding import fold
-from minigrad.viz.picture import draw_marked
-from minigrad.viz.records import record_graph
-from minigrad.viz.repeats import find_repeats
-from minigrad.viz.svg import size_of
+from minigrad.viz.fold import folding
+from minigrad.viz.fold.repeats import find_repeats
+from minigrad.viz.read.minigrad import filling
+from minigrad.viz.render import layout
+from minigrad.viz.render.style import Style
+from minigrad.viz.render.svg import size_of
+from minigrad.viz.widgets.picture import GraphPicture
 
 TIMES = "\N{MULTIPLICATION SIGN}"
 
@@ -101,6 +103,10 @@ GRAPHS = {
     **{f"tangle {seed}": lambda seed=seed: tangle(seed, 150) for seed in range(4)},
 }
 every_graph = pytest.mark.parametrize("build", GRAPHS.values(), ids=GRAPHS)
+
+
+def fold(graph, depth=None):
+    return folding.fold(graph, depth, fill=lambda box: None)
 
 
 def folds(folded):
@@ -191,8 +197,8 @@ def test_a_fold_says_when_a_gradient_inside_is_not_finite():
 
 
 def test_only_the_boxes_shown_are_summarised(monkeypatch):
-    calls, summarise = [], contents.summarise
-    monkeypatch.setattr(contents, "summarise", lambda v: calls.append(1) or summarise(v))
+    calls, summarise = [], filling.summarise
+    monkeypatch.setattr(filling, "summarise", lambda v: calls.append(1) or summarise(v))
     y = chain(mg.tanh, 12_000)
     y.backward()
     viz.draw(y)
@@ -235,8 +241,11 @@ def test_marked_boxes_come_out_of_their_folds_and_those_that_do_not_fit_light_on
     steps = [leaf(1.0)]
     for _ in range(900):
         steps.append(mg.tanh(steps[-1]))
-    marks = {steps[i].autograd_meta: f"fault {i}" for i in range(55, 900, 100)}
-    svg = draw_marked(steps[-1], marks).svg
+    graph, reader = record_graph(steps[-1])
+    for i in range(55, 900, 100):
+        reader.box_of(steps[i]).mark = f"fault {i}"
+    wanted = [box.id for box in graph.boxes if box.mark]
+    svg = GraphPicture(folding.choices_for(graph, None, reader.fill, wanted), Style()).svg
     assert svg.count("data-box=") <= 60
     assert {"! fault 55", "! steps[855]: fault 855"} <= set(texts(svg))
 

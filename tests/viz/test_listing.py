@@ -8,8 +8,7 @@ import pytest
 
 import minigrad as mg
 from minigrad import viz
-from minigrad.viz.listing.lines import MAX_LINES
-from minigrad.viz.listing.recording import MAX_STEPS, record_run
+from minigrad.viz.read.minigrad.programs import MAX_LINES, MAX_STEPS
 
 NAME = '<b>&amp; \\N ] "θ" </td>'
 
@@ -31,6 +30,10 @@ def captured(f):
     else:
         inputs = mg.tensor([0.3, 0.4], requires_grad=True), mg.tensor(3)
     return mg.capture(f, *inputs).with_gradients(), inputs
+
+
+def record_run(program, inputs, keep=()):
+    return viz.stepper(program, inputs=inputs, keep=keep).get_state()["_recording"]
 
 
 def drawn_rows(picture):

@@ -5,12 +5,12 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from records import record_graph
 
 import minigrad as mg
 from minigrad import viz
-from minigrad.viz.records import record_graph
-from minigrad.viz.stepper.widget import PLAYER, script
-from minigrad.viz.values import summarise
+from minigrad.viz.read.minigrad.lending import summarise
+from minigrad.viz.widgets.bundle import script
 
 
 def leaf(data, name=None):
@@ -225,7 +225,7 @@ def test_the_browser_explains_every_step(page, make, expected):
             player.show(index);
             return document.querySelector(".mg-panel").textContent;
         }}).join();"""
-    page.add_script_tag(type="module", content=script(*PLAYER) + walk)
+    page.add_script_tag(type="module", content=script("backward/player.js") + walk)
     told = page.wait_for_function("window.told").json_value()
     assert expected in told and "undefined" not in told
 

@@ -10,7 +10,8 @@ import minigrad as mg
 from minigrad import viz
 from minigrad.autograd.sparse import Scatter
 from minigrad.core.devices import array_module
-from minigrad.viz.values import as_text, summarise
+from minigrad.viz.model.summaries import as_text
+from minigrad.viz.read.minigrad.lending import summarise
 
 pytestmark = pytest.mark.usefixtures("cupy")
 

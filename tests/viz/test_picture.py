@@ -3,13 +3,14 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from records import record_graph
 
 import minigrad as mg
 from minigrad import viz
-from minigrad.viz import layout
-from minigrad.viz.palette import COLOURS
-from minigrad.viz.records import record_graph
-from minigrad.viz.svg import size_of
+from minigrad.viz.render import layout
+from minigrad.viz.render.palette import COLOURS
+from minigrad.viz.render.style import Style
+from minigrad.viz.render.svg import size_of
 
 
 def leaf(value, name=None):
@@ -138,10 +139,10 @@ def test_a_leaf_with_many_uses_is_repeated_and_scripts_can_find_every_part():
     w = y = leaf(1.0)
     for _ in range(5):
         y = y * w
-    graph, ids = record_graph(y)
-    svg = layout.to_svg(graph, blank_gradients=True)
-    assert marks(svg, "data-box").count(ids[w.autograd_meta]) == 5
-    assert sorted(marks(svg, "data-gradient")) == sorted(ids.values())
+    graph, reader = record_graph(y)
+    svg = layout.to_svg(graph, Style(blank_gradients=True))
+    assert marks(svg, "data-box").count(reader.box_of(w).id) == 5
+    assert sorted(marks(svg, "data-gradient")) == sorted(reader.boxes)
     assert sorted(marks(svg, "data-edge")) == [f"{e.target}:{e.position}" for e in graph.edges]
     assert marks(svg, "id") == []
 

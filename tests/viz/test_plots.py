@@ -12,7 +12,8 @@ from matplotlib import font_manager, pyplot
 import minigrad as mg
 from minigrad import nn
 from minigrad.viz import plots
-from minigrad.viz.plots import axes, memory, training
+from minigrad.viz.plots import axes, training
+from minigrad.viz.read.minigrad import memory
 
 matplotlib.use("agg")
 pytestmark = pytest.mark.filterwarnings("error")

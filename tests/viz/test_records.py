@@ -6,19 +6,20 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from records import record_graph
 
 import minigrad as mg
 from minigrad import viz
-from minigrad.viz.records import MAX_BOXES, record_graph
-from minigrad.viz.values import as_text
+from minigrad.viz.model.graph import MAX_BOXES
+from minigrad.viz.model.summaries import as_text
 
 
 def leaf(value, name=None):
     return mg.tensor(value, requires_grad=True, name=name)
 
 
-def boxes(_output, **options):
-    return {box.name: box for box in record_graph(_output, **options)[0].boxes}
+def boxes(_output):
+    return {box.name: box for box in record_graph(_output)[0].boxes}
 
 
 def test_names_come_from_name_then_variables_then_containers():
@@ -36,9 +37,9 @@ def test_a_box_knows_the_line_that_made_it():
 
 def test_each_operand_has_an_edge_even_when_names_and_values_agree():
     a, b = leaf(1.0, "w"), leaf(1.0, "w")
-    graph, ids = record_graph(a * a + b)
+    graph, reader = record_graph(a * a + b)
     assert [box.name for box in graph.boxes if box.kind == "leaf"] == ["w", "w"]
-    assert [edge.position for edge in graph.edges if edge.source == ids[a.autograd_meta]] == [0, 1]
+    assert [edge.position for edge in graph.edges if edge.source == reader.box_of(a).id] == [0, 1]
 
 
 def test_edges_are_labelled_only_where_order_matters():
@@ -58,6 +59,24 @@ def test_edges_are_labelled_only_where_order_matters():
 def test_an_edge_says_how_it_undoes_broadcasting(op, shapes, labels):
     graph, _ = record_graph(op(*(leaf(np.ones(shape)) for shape in shapes)))
     assert [edge.broadcast for edge in graph.edges] == labels
+
+
+def test_a_write_in_place_is_labelled_as_one_and_is_still_its_op():
+    total = leaf(np.ones((4, 3))) * 1
+    total += leaf(np.ones(3))
+    graph, _ = record_graph(total)
+    assert (graph.boxes[-1].op, graph.boxes[-1].label) == ("add", "add_")
+    assert graph.edges[-1].broadcast == "(4, 3) → sum over axis 0 → (3,)"
+
+
+def test_a_reader_gives_settings_and_saved_values_on_request():
+    total = mg.exp(leaf(np.zeros((10, 10)))).sum(axis=1)
+    graph, reader = record_graph(total)
+    _, exp, summed = graph.boxes
+    assert (reader.settings(summed)["axis"], reader.settings(summed)["keepdims"]) == (1, False)
+    assert reader.value(exp).norm == 10
+    total.sum().backward()
+    assert reader.value(exp) is None
 
 
 def test_not_yet_none_zero_and_not_kept_are_four_things():
@@ -120,9 +139,9 @@ def test_a_constant_that_was_written_to_never_shows_its_later_value(size, kind):
 def test_saved_values_show_their_bytes_versions_and_freeing():
     y = leaf([1.0, 2.0]).exp()
     loss = y.sum()
-    assert dataclasses.astuple(*boxes(loss, saved=True)["y"].saved) == ("y", 16, 0, 0, False, False)
+    assert dataclasses.astuple(*boxes(loss)["y"].saved) == ("y", 16, 0, 0, False, False)
     loss.backward()
-    assert boxes(loss, saved=True)["y"].saved[0].freed
+    assert boxes(loss)["y"].saved[0].freed
 
 
 def test_detach_is_a_cut_whether_or_not_its_source_is_in_the_graph():

@@ -9,7 +9,8 @@ import pytest
 
 import minigrad as mg
 from minigrad import viz
-from minigrad.viz.values import as_text, summarise
+from minigrad.viz.model.summaries import as_text
+from minigrad.viz.read.minigrad.lending import summarise
 
 
 def leaf(data, name=None):

@@ -5,8 +5,8 @@ import pytest
 
 import minigrad as mg
 from minigrad import nn, viz
-from minigrad.viz.layout import render_many
-from minigrad.viz.stepper import views
+from minigrad.viz.render.layout import render_many
+from minigrad.viz.widgets import views
 
 expect = pytest.importorskip("playwright.sync_api").expect
 

@@ -6,7 +6,9 @@ import pytest
 
 import minigrad as mg
 from minigrad.autograd.sparse import Scatter, SparseRows
-from minigrad.viz.values import as_text, format_number, summarise
+from minigrad.viz.model.summaries import as_text
+from minigrad.viz.model.words import format_number
+from minigrad.viz.read.minigrad.lending import summarise
 
 
 @pytest.mark.parametrize(

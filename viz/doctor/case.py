@@ -1,18 +1,16 @@
 """The case before the doctor: the graph behind a loss, and what the checks have made of it.
 
-The graph is walked once. A layer is a product with a weight, and a value's depth is the largest
-number of layers between it and the loss.
+A layer is a product with a weight, and a value's depth is the largest number of layers between it
+and the loss.
 """
 
+import math
 from collections import defaultdict
-from typing import Any, NamedTuple
+from collections.abc import Collection
 
-from ...autograd.remembered import recall
-from ...core.devices import Array
-from ...core.meta import AutogradMeta
-from ...core.node import OUT, Node
-from ...core.sites import Line
-from ..names import find_module_names, find_names, module_of
+from ..model.graph import Box, SourceLine
+from ..model.numbers import Array
+from ..model.reader import Reader
 from .report import Finding
 
 PRODUCTS = {"linear", "matmul", "conv2d", "einsum"}
@@ -20,120 +18,95 @@ RESHAPES = {"reshape", "transpose", "swapaxes", "squeeze", "flatten", "ravel", "
 REARRANGES = RESHAPES | {"index", "gather", "astype", "clone", "to", "stack", "concatenate"}
 
 
-class Fault(NamedTuple):
-    """A finding, and the value to light in the picture."""
-
-    finding: Finding
-    meta: AutogradMeta
-
-
-def node_of(meta: AutogradMeta) -> Node:
-    assert meta.node is not None
-    return meta.node
-
-
-def op_of(meta: Any) -> str:
-    """The name of the op that made it, or "" for a leaf, a constant or a number."""
-    node = getattr(meta, "node", None)
-    return "" if node is None or node.op is None else node.op.name
-
-
-def operands(meta: AutogradMeta) -> list[AutogradMeta]:
-    inputs = () if meta.node is None else meta.node.inputs
-    return [each for each in inputs if isinstance(each, AutogradMeta)]
-
-
-def origin(meta: AutogradMeta, through: set[str] = RESHAPES) -> AutogradMeta:
-    """The value that this one only rearranges."""
-    while op_of(meta) in through:
-        meta = operands(meta)[0]
-    return meta
-
-
-def weight_of(meta: AutogradMeta) -> AutogradMeta | None:
-    """The weight, if a layer made this value."""
-    if op_of(meta) not in PRODUCTS:
-        return None
-    leaves = [each for each in map(origin, operands(meta)[1::-1]) if each.is_leaf]
-    return max(leaves, key=lambda leaf: leaf.requires_grad, default=None)
-
-
 class Case:
-    def __init__(self, loss: AutogradMeta) -> None:
-        self.loss = loss
-        self.users: dict[AutogradMeta, list[AutogradMeta]] = {loss: []}
-        stack, seen = [loss], set()
-        while stack:
-            meta = stack.pop()
-            if meta.node in seen:  # another output of the same op
-                continue
-            seen.add(meta.node)
-            for operand in operands(meta):
-                if operand not in self.users:
-                    stack.append(operand)
-                self.users.setdefault(operand, []).append(meta)
-        results = (meta for meta in self.users if not meta.is_leaf)
-        self.results = sorted(results, key=lambda meta: node_of(meta).sequence)
-        leaves = (meta for meta in self.users if meta.is_leaf and meta.requires_grad)
-        self.parameters = sorted(leaves, key=lambda meta: node_of(meta).sequence)
-        self.layers = {m: weight for m in self.results if (weight := weight_of(m)) is not None}
-        self.depth = self.depths(set(self.layers))
-        self.ran = has_run(loss)
+    def __init__(self, reader: Reader) -> None:
+        boxes, graph = reader.boxes, reader.graph
+        self.reader, self.loss = reader, boxes[graph.output]
+        self.operands: dict[Box, list[Box]] = defaultdict(list)  # in order, less plain numbers,
+        self.numbers: dict[Box, dict[int, Box]] = defaultdict(dict)  # which are here, by position
+        self.users: dict[Box, list[Box]] = defaultdict(list)  # in forward order
+        for edge in (edge for edge in graph.edges if edge.position >= 0):
+            operand, user = boxes[edge.source], boxes[edge.owner or edge.target]
+            if operand.kind == "number":
+                self.numbers[user][edge.position] = operand
+            else:
+                self.operands[user].append(operand)
+                self.users[operand].append(user)
+        self.results = [box for box in graph.boxes if box.kind in ("result", "token")]
+        leaves = (box for box in graph.boxes if box.kind == "leaf")
+        self.parameters = sorted(leaves, key=lambda box: box.sequence)
+        self.layers = {box: weight for box in self.results if (weight := self._weight_of(box))}
+        self.depth = self.depths(self.layers)
 
-        self.faults: list[Fault] = []
+        # `measure` fills these in.
+        self.watched = False  # whether the real pass ran
+        self.norms: dict[Box, float] = {}  # of gradients
+        self.culprits: dict[Box, Box] = {}  # of one that is not finite, the result that made it so
+
+        self.faults: list[tuple[Finding, Box]] = []  # each with the box to light in the picture
         self.unchecked: list[str] = []
         self.notes: list[str] = []
-        self._names: dict[AutogradMeta, str] | None = None
 
-    def depths(self, layers: set[AutogradMeta]) -> dict[AutogradMeta, int]:
-        depth: dict[AutogradMeta, int] = defaultdict(int)
-        for meta in reversed(self.results):
-            for operand in operands(meta):
-                depth[operand] = max(depth[operand], depth[meta] + (meta in layers))
+    def origin(self, box: Box, through: set[str] = RESHAPES) -> Box:
+        """The value that this one only rearranges."""
+        while box.op in through:
+            box = self.operands[box][0]
+        return box
+
+    def _weight_of(self, box: Box) -> Box | None:
+        factors = self.operands[box][1::-1] if box.op in PRODUCTS else []
+        leaves = [each for each in map(self.origin, factors) if each.is_leaf]
+        return max(leaves, key=lambda leaf: leaf.requires_grad, default=None)
+
+    def depths(self, layers: Collection[Box]) -> dict[Box, int]:
+        depth: dict[Box, int] = defaultdict(int)
+        for box in reversed(self.results):
+            for operand in self.operands[box]:
+                depth[operand] = max(depth[operand], depth[box] + (box in layers))
         return depth
 
-    def value(self, meta: AutogradMeta) -> Array | None:
-        """What the forward pass computed, if the engine or the user still holds it."""
-        if (value := recall(meta)) is not None:
-            return value
-        places = [] if meta.node is None else [meta.node.saved.get(OUT - meta.slot)]
-        for node in map(node_of, self.users.get(meta, ())):
-            places += [s for at, s in node.saved.items() if at >= 0 and node.inputs[at] is meta]
-        held = (s for s in places if s is not None and s.held and s.count == s.version.count)
-        return next((saved.data for saved in held), None)
+    def downstream(self, starts: Collection[Box]) -> set[Box]:
+        """The results that were computed from any of these."""
+        found: set[Box] = set()
+        for box in self.results:
+            if any(each in starts or each in found for each in self.operands[box]):
+                found.add(box)
+        return found
 
-    def name(self, meta: AutogradMeta) -> str:
+    def array(self, box: Box, recompute: int = 0) -> Array | None:
+        """What the forward pass computed, if it is still to be had."""
+        value = self.reader.value(box, recompute)
+        return None if value is None else value.array
+
+    def number(self, box: Box) -> float:
+        """The value of a box with one element, or NaN if it is gone."""
+        array = self.array(box)
+        return math.nan if array is None else float(array.item())
+
+    def name(self, box: Box) -> str:
         """The user's name for it, or else what made it."""
-        if self._names is None:
-            self._names, _ = find_names(self.users)
-        if meta in self._names:
-            return self._names[meta]
-        if meta.is_leaf:
-            return f"the {'parameter' if meta.requires_grad else 'input'} of shape {meta.shape}"
-        node = node_of(meta)
-        module = None if node.scope is None else module_of(node.scope)
-        place = None if module is None else find_module_names().get(id(module))
-        return f"the result of {node.name}" + (f" in {place}" if place else "")
+        if box.named:
+            return box.name
+        if box.is_leaf:
+            return f"the {'parameter' if box.requires_grad else 'input'} of shape {box.shape}"
+        path = next((frame.path for frame in self.reader.graph.frames if frame.id == box.frame), "")
+        return f"the result of {box.label}" + f" in {path}" * bool(path)
 
     def report(
         self,
         kind: str,
-        meta: AutogradMeta,
+        box: Box,
         seen: str,
         fix: str,
-        name: str | None = None,
-        line: Line | None = None,
+        name: str = "",
+        line: SourceLine | None = None,
     ) -> None:
-        line = line or node_of(meta if meta.node else self.users[meta][0]).line
-        self.faults.append(Fault(Finding(kind, name or self.name(meta), line, seen, fix), meta))
+        """Data has no line of its own, so it gets that of its last use."""
+        line = line or (box if box.sequence >= 0 else self.users[box][-1]).source
+        self.faults.append((Finding(kind, name or self.name(box), line, seen, fix), box))
 
     def found(self, *kinds: str) -> bool:
-        return any(fault.finding.kind in kinds for fault in self.faults)
-
-
-def has_run(meta: AutogradMeta) -> bool:
-    """Whether a backward pass is known to have gone through this result."""
-    return not meta.is_leaf and (node_of(meta).freed or meta.last_grad is not None)
+        return any(finding.kind in kinds for finding, _ in self.faults)
 
 
 def listed(names: list[str]) -> str:

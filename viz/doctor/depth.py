@@ -7,10 +7,9 @@ depth. The gradient at each depth is compared with that at the layer nearest the
 import math
 from collections import Counter
 
-from ...core.meta import AutogradMeta
-from ..values import format_number
-from .case import Case, op_of, operands
-from .gradients import Gradients
+from ..model.graph import Box
+from ..model.words import format_number
+from .case import Case
 
 MIN_LAYERS = 4
 VANISHED = 1e-6
@@ -28,34 +27,34 @@ GROWS = (
 )
 
 
-def check_depth(case: Case, gradients: Gradients) -> None:
+def check_depth(case: Case) -> None:
     layers, depth = case.layers, case.depth
     if not layers:  # a chain of single numbers has no matrix products
-        layers = {meta: w for meta in case.results if (w := _scalar_weight(meta)) is not None}
-        depth = case.depths(set(layers))
-    if max((depth[meta] + 1 for meta in layers), default=0) < MIN_LAYERS:
+        layers = {box: w for box in case.results if (w := _scalar_weight(case, box))}
+        depth = case.depths(layers)
+    if max((depth[box] + 1 for box in layers), default=0) < MIN_LAYERS:
         return
-    direct = gradients.watched or all(meta in gradients.norms for meta in layers)
-    sizes: dict[int, tuple[float, AutogradMeta]] = {}
-    for meta in layers if direct else case.parameters:
-        size = gradients.norms.get(meta, math.nan)
-        level = depth[meta] if direct else max(depth[u] for u in case.users[meta])
-        if math.isfinite(size) and size > sizes.get(level, (0.0, meta))[0]:
-            sizes[level] = size, meta
+    direct = case.watched or all(box in case.norms for box in layers)
+    sizes: dict[int, tuple[float, Box]] = {}
+    for box in layers if direct else case.parameters:
+        size = case.norms.get(box, math.nan)
+        level = depth[box] if direct else max(depth[u] for u in case.users[box])
+        if math.isfinite(size) and size > sizes.get(level, (0.0, box))[0]:
+            sizes[level] = size, box
     if not sizes:
         return
     first, last = min(sizes), max(sizes)
     near = sizes[first][0]
 
-    carriers = (w for m, w in layers.items() if all(each.requires_grad for each in operands(m)))
+    carriers = (w for box, w in layers.items() if all(e.requires_grad for e in case.operands[box]))
     shared = [weight for weight, uses in Counter(carriers).items() if uses >= MIN_LAYERS]
 
-    def report(kind: str, meta: AutogradMeta, seen: str, fix: str) -> None:
+    def report(kind: str, box: Box, seen: str, fix: str) -> None:
         """Name the weight at fault, and the line that uses it."""
-        weight = layers.get(meta, meta)
+        weight = layers.get(box, box)
         if shared and len(case.users[weight]) >= MIN_LAYERS:
             weight = shared[0]  # the one that carries the gradient from step to step
-        use = meta if meta in layers else case.users[weight][-1]
+        use = box if box in layers else case.users[weight][0]
         case.report(kind, use, seen, fix, name=case.name(weight))
 
     def describe(level: int) -> str:
@@ -74,7 +73,7 @@ def check_depth(case: Case, gradients: Gradients) -> None:
         seen = f"A parameter's .grad has norm {format_number(sizes[peak][0])}."
         report("exploding", sizes[peak][1], seen, f"{GROWS} Standardise inputs and targets.")
     elif sizes[last][0] < VANISHED * near and last - first >= MIN_LAYERS - 1:
-        size, meta = sizes[last]
+        size, box = sizes[last]
         lost = min(level for level in sizes if sizes[level][0] < VANISHED * near)
         seen = f"{describe(last)} From {lost - first} layers back, under a millionth is left."
         if shared and (size / near) ** (1 / (last - first)) > FORGETFUL:
@@ -82,9 +81,9 @@ def check_depth(case: Case, gradients: Gradients) -> None:
                 f"{seen} The weights still learn from recent steps, but not from earlier ones."
             )
         else:
-            report("vanishing", meta, seen, SHRINKS)
+            report("vanishing", box, seen, SHRINKS)
 
 
-def _scalar_weight(meta: AutogradMeta) -> AutogradMeta | None:
-    factors = operands(meta) if op_of(meta) == "multiply" else []
-    return next((each for each in factors if each.is_leaf and each.requires_grad), None)
+def _scalar_weight(case: Case, box: Box) -> Box | None:
+    factors = case.operands[box] if box.op == "multiply" else []
+    return next((each for each in factors if each.kind == "leaf"), None)

@@ -4,76 +4,76 @@ One fault sets off others: a dead layer starves those before it, and huge weight
 So the checks run in order of cause, and a later one stays quiet about what an earlier explains.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 
-from ...core.tensor import Tensor
-from ..picture import Picture, draw_marked
+from ..fold.folding import choices_for
+from ..model.graph import FOLDABLE, Limit
+from ..read import collector_paused, read_graph
+from ..render.style import Style
+from ..widgets.picture import GraphPicture, Picture
 from .case import Case
 from .depth import check_depth
 from .finite import check_finite
-from .gradients import Gradients, measure
-from .leftovers import check_history, check_stale
+from .gradients import measure
+from .history import check_history
 from .losses import check_broadcasts, check_logits
-from .reach import check_reach, parameters_of
+from .reach import check_reach
 from .report import Diagnosis
+from .stale import check_stale
 from .units import check_units
 
 
-def diagnose(loss: Tensor, model: Any = None) -> Diagnosis:
+def diagnose(loss: Any, model: Any = None) -> Diagnosis:
     """Look for the reasons why a network does not learn. Nothing is changed.
 
     Returns a sequence of findings, empty for a healthy network. Call it before `backward()`:
     afterwards it sees less, and `.unchecked` says what. `model` is a module, or a list or dict
     of modules and tensors: the parameters that the loss should reach.
     """
-    if not isinstance(loss, Tensor):
-        raise TypeError(
-            f"diagnose needs the loss as a tensor, not a {type(loss).__name__}. Call it as "
-            "diagnose(loss, model), without .item()."
-        )
-    if loss.size != 1:
-        raise ValueError(
-            f"diagnose needs a loss of one number, but this tensor has shape {loss.shape}. Reduce "
-            "it first, with .mean() or .sum()."
-        )
-    given = None if model is None else parameters_of(model)
-    case = Case(loss.autograd_meta)
-    check_reach(case, given)
-    if loss.requires_grad:
-        with np.errstate(all="ignore"):
-            _examine(case, loss)
-    else:
-        case.unchecked.append("everything else, until the loss has a graph.")
-    findings = [fault.finding for fault in case.faults]
-    return Diagnosis(findings, case.unchecked, case.notes, _picture(case, loss))
+    with collector_paused(), np.errstate(all="ignore"):
+        case = Case(read_graph(loss, Limit()))
+        if math.prod(case.loss.shape) != 1:
+            raise ValueError(
+                "diagnose needs a loss of one number, but this tensor has shape "
+                f"{case.loss.shape}. Reduce it first, with .mean() or .sum()."
+            )
+        check_reach(case, model)
+        if case.loss.requires_grad:
+            _examine(case)
+        else:
+            case.unchecked.append("everything else, until the loss has a graph.")
+        picture = _picture(case) if case.faults else None
+    findings = tuple(finding for finding, _ in case.faults)
+    return Diagnosis(findings, tuple(case.unchecked), tuple(case.notes), picture)
 
 
-def _examine(case: Case, loss: Tensor) -> None:
+def _examine(case: Case) -> None:
     check_history(case)
     check_broadcasts(case)
     check_logits(case)
     if not case.found("history"):
         check_stale(case)
-    gradients = measure(case, loss)
-    check_depth(case, gradients)
+    measure(case)
+    check_depth(case)
     if not case.found("exploding"):
-        check_units(case, gradients)
+        check_units(case)
     if case.found("dead", "saturated"):
-        case.faults = [fault for fault in case.faults if fault.finding.kind != "vanishing"]
-    check_finite(case, gradients)
-    if not gradients.watched:
-        case.unchecked.append(_what_is_missing(case, gradients))
+        case.faults = [fault for fault in case.faults if fault[0].kind != "vanishing"]
+    check_finite(case)
+    if not case.watched:
+        case.unchecked.append(_what_is_missing(case))
 
 
-def _what_is_missing(case: Case, gradients: Gradients) -> str:
-    if not case.ran or case.found("history"):
+def _what_is_missing(case: Case) -> str:
+    if not case.loss.ran or case.found("history"):
         return (
             "the gradients, and units whose values are gone, since backward cannot run through "
             "this graph. Repair it, and call diagnose again."
         )
-    if any(parameter in gradients.norms for parameter in case.parameters):
+    if any(parameter in case.norms for parameter in case.parameters):
         what = "the gradients inside the graph, and dead or saturated units in large layers"
         why = "so these were judged only by .grad and the values that remain"
     else:
@@ -85,15 +85,14 @@ def _what_is_missing(case: Case, gradients: Gradients) -> str:
     )
 
 
-def _picture(case: Case, loss: Tensor) -> Picture | None:
-    marks: dict[Any, str] = {}
-    for number, (finding, meta) in enumerate(case.faults, 1):
-        shown = meta if meta in case.users else case.loss  # what is unreached has no box
-        marks[shown] = ", ".join(filter(None, [marks.get(shown), f"{number}. {finding.kind}"]))
-    if not marks:
-        return None
+def _picture(case: Case) -> Picture | None:
+    """Folds open to show the faults, earlier ones first. One that stays hidden lights its fold."""
+    for number, (finding, box) in enumerate(case.faults, 1):
+        box.mark += ", " * bool(box.mark) + f"{number}. {finding.kind}"
+    graph, wanted = case.reader.graph, [box.id for _, box in case.faults]
     try:
-        return draw_marked(loss, marks)
+        FOLDABLE.check(len(graph.boxes), len(graph.edges))
+        return GraphPicture(choices_for(graph, None, case.reader.fill, wanted), Style())
     except ValueError as refusal:  # too large to draw: the findings stand without it
         case.notes.append(f"No picture: {refusal}")
         return None

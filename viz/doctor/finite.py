@@ -6,10 +6,8 @@ Not every one is a fault. A -inf mask leaves all gradients finite, and in `sqrt(
 
 import math
 
-from ...core.devices import module_of
-from ...core.meta import AutogradMeta
-from .case import Case, listed, node_of, op_of, operands
-from .gradients import Gradients
+from ..model.graph import Box
+from .case import Case, listed
 
 FIXES = {
     "sqrt": "Keep its input above 0, as in sqrt(x + 1e-8): the slope at 0 is infinite.",
@@ -28,124 +26,120 @@ WHERE = (
 )
 
 
-def check_finite(case: Case, gradients: Gradients) -> None:
-    spoiled = [p for p in case.parameters if not math.isfinite(gradients.norms.get(p, 0))]
-    loss = float(case.loss.value.item())
+def check_finite(case: Case) -> None:
+    spoiled = [p for p in case.parameters if not math.isfinite(case.norms.get(p, 0))]
+    loss = case.number(case.loss)
     if not math.isfinite(loss):
         effect, starts = f"The loss is {loss}.", [case.loss]
     elif spoiled:
         effect = f"NaN or inf reaches the gradient of {listed(list(map(case.name, spoiled)))}."
-        if gradients.watched:
-            starts = [gradients.culprits[parameter] for parameter in spoiled]
+        if case.watched:
+            starts = [case.culprits.get(parameter, parameter) for parameter in spoiled]
         else:
-            starts = [_suspect(case, gradients, spoiled)]
+            starts = [_suspect(case, spoiled)]
     else:
         effect = "Its gradient is not finite there, and only a mask further back hides that."
-        culprits = (meta for meta in gradients.culprits.values() if op_of(meta) in FIXES)
-        starts = [meta for meta in culprits if op_of(operands(meta)[0]) != "where"]
+        culprits = (box for box in case.culprits.values() if box.op in FIXES)
+        starts = [box for box in culprits if case.operands[box][0].op != "where"]
 
-    sites, visited = set(), set[AutogradMeta]()
+    sites, visited = set(), set[Box]()
     for start in dict.fromkeys(starts):
         if start in visited:
             continue
-        meta = _first_bad_value(case, start, visited) or start
-        if start is case.loss and not gradients.watched and op_of(meta) not in FIXES and spoiled:
-            meta = meta if meta.is_leaf else _suspect(case, gradients, spoiled)
-        op, site = op_of(meta), meta.node and meta.node.site
-        if site in sites or (case.found("exploding") and op not in FIXES):
+        box = _first_bad_value(case, start, visited) or start
+        if start is case.loss and not case.watched and box.op not in FIXES and spoiled:
+            box = box if box.is_leaf else _suspect(case, spoiled)
+        if box.source in sites or (case.found("exploding") and box.op not in FIXES):
             continue
-        sites.add(site)
-        fix = FIXES.get(op, OVERFLOW)
-        if meta.node is None:
+        sites.add(box.source)
+        fix = FIXES.get(box.op, OVERFLOW)
+        if box.sequence < 0:
             fix = "Remove or fill in the missing and infinite values of this input."
-        elif meta.is_leaf:
+        elif box.is_leaf:
             fix = (
                 "An earlier update spoiled this parameter. Start again, and call diagnose at the "
                 "first step whose loss or gradient is not finite."
             )
-        elif math.isfinite(loss) and _feeds_where(case, meta):
+        elif math.isfinite(loss) and _feeds_where(case, box):
             fix = WHERE
-        case.report("nonfinite", meta, f"{_cause(case, gradients, meta)} {effect}", fix)
+        case.report("nonfinite", box, f"{_cause(case, box)} {effect}", fix)
 
 
-def _bad_count(case: Case, meta: AutogradMeta) -> int | None:
+def _bad_count(case: Case, box: Box) -> int | None:
     """How many of its elements are not finite, if that can be known."""
-    if (value := case.value(meta)) is not None:
-        return int(value.size - module_of(value).isfinite(value).sum())
-    if op_of(meta) == "log" and (x := case.value(operands(meta)[0])) is not None:
+    if value := case.reader.value(box):
+        return value.statistics["nonfinite"]
+    if box.op == "log" and (x := case.array(case.operands[box][0])) is not None:
         return int(x.size - ((x > 0) & (x < math.inf)).sum())
     return None
 
 
-def _first_bad_value(
-    case: Case, start: AutogradMeta, visited: set[AutogradMeta]
-) -> AutogradMeta | None:
+def _first_bad_value(case: Case, start: Box, visited: set[Box]) -> Box | None:
     """Go back from `start` until the values are finite, and take the earliest that is not."""
-    by_slope = math.isfinite(case.loss.value.item()) and op_of(start) in ("sqrt", "log")
-    if by_slope and not _bad_count(case, operands(start)[0]):
+    by_slope = math.isfinite(case.number(case.loss)) and start.op in ("sqrt", "log")
+    if by_slope and not _bad_count(case, case.operands[start][0]):
         return None
     bad, stack = [], [start]
     while stack:
-        meta = stack.pop()
-        if meta in visited:
+        box = stack.pop()
+        if box in visited:
             continue
-        visited.add(meta)
-        count = _bad_count(case, meta)
-        if count and not _is_mask(case, meta):
-            bad.append(meta)
-        if count != 0 or meta is start:
-            stack += operands(meta)
-    return min(bad, key=lambda meta: meta.node.sequence if meta.node else -1, default=None)
+        visited.add(box)
+        count = _bad_count(case, box)
+        if count and not _is_mask(case, box):
+            bad.append(box)
+        if count != 0 or box is start:
+            stack += case.operands[box]
+    return min(bad, key=lambda box: box.sequence, default=None)
 
 
-def _is_mask(case: Case, meta: AutogradMeta) -> bool:
-    value = case.value(meta)
-    masking = meta.node is None or op_of(meta) in ("where", "add", "put")
+def _is_mask(case: Case, box: Box) -> bool:
+    value = case.array(box)
+    masking = box.sequence < 0 or box.op in ("where", "add", "put")
     return masking and value is not None and bool((value < math.inf).all())
 
 
-def _suspect(case: Case, gradients: Gradients, spoiled: list[AutogradMeta]) -> AutogradMeta:
+def _suspect(case: Case, spoiled: list[Box]) -> Box:
     """After backward(): the op that can make a NaN, and lies behind no finite gradient."""
-    bad = {meta for meta, size in gradients.norms.items() if not math.isfinite(size)}
-    sound = gradients.norms.keys() - bad
-    cleared: set[AutogradMeta] = set()  # a NaN from here would have spoiled a finite gradient
-    reach: dict[AutogradMeta, int] = dict.fromkeys(spoiled, 1)
-    candidates = []
-    for meta in case.results:
-        inputs = [each for each in operands(meta) if each.requires_grad]
+    bad = {box for box, size in case.norms.items() if not math.isfinite(size)}
+    sound = case.norms.keys() - bad
+    cleared: set[Box] = set()  # a NaN from here would have spoiled a finite gradient
+    reach, candidates = set(spoiled), []
+    for box in case.results:
+        inputs = [each for each in case.operands[box] if each.requires_grad]
         if all(each in sound or each in cleared for each in inputs):
-            cleared.add(meta)
+            cleared.add(box)
         elif any(each in reach for each in inputs):
-            reach[meta] = 1
-            candidates.append(meta)
+            reach.add(box)
+            candidates.append(box)
 
-    def evidence(meta: AutogradMeta) -> tuple[bool, ...]:
-        certain = meta in sound and any(each in bad and not each.is_leaf for each in operands(meta))
-        op, exponent = op_of(meta), node_of(meta).inputs[-1]
-        harmless = isinstance(exponent, int | float) and (op == "divide" or exponent >= 1)
-        return certain, op in FIXES and not harmless, meta not in bad, op in ("sqrt", "log")
+    def evidence(box: Box) -> tuple[bool, ...]:
+        certain = box in sound and any(e in bad and not e.is_leaf for e in case.operands[box])
+        op, number = box.op, case.numbers[box].get(1)  # a divisor, or an exponent
+        harmless = number is not None and (op == "divide" or case.number(number) >= 1)
+        return certain, op in FIXES and not harmless, box not in bad, op in ("sqrt", "log")
 
     return max(reversed(candidates), key=evidence, default=case.loss)
 
 
-def _feeds_where(case: Case, meta: AutogradMeta) -> bool:
-    near = [meta]
+def _feeds_where(case: Case, box: Box) -> bool:
+    near = [box]
     for _ in range(3):  # where(ok, x * log(x), 0) has an op in between
         near = list({user for each in near for user in case.users[each]})
-        if any(op_of(user) == "where" for user in near):
+        if any(user.op == "where" for user in near):
             return True
     return False
 
 
-def _cause(case: Case, gradients: Gradients, meta: AutogradMeta) -> str:
-    op, size, count = op_of(meta), math.prod(meta.shape), _bad_count(case, meta)
+def _cause(case: Case, box: Box) -> str:
+    op, size, count = box.op, math.prod(box.shape), _bad_count(case, box)
     if op in ("sqrt", "log"):
-        x = case.value(operands(meta)[0])
-        x = case.value(meta) if x is None and op == "sqrt" else x  # it is 0 or NaN in those places
+        x = case.array(case.operands[box][0])
+        x = case.array(box) if x is None and op == "sqrt" else x  # it is 0 or NaN in those places
         if x is not None and (outside := size - int((x > 0).sum())):
             return f"{op} got 0 or less in {outside:,} of {size:,} elements."
     if count:
         return f"It is the first value known to hold NaN or inf: {count:,} of {size:,} elements."
-    if gradients.watched:
-        return f"The first gradient that is not finite comes from {node_of(meta).name}."
-    return f"{node_of(meta).name} is the likeliest source, but its values have been freed."
+    if case.watched:
+        return f"The first gradient that is not finite comes from {box.label}."
+    return f"{box.label} is the likeliest source, but its values have been freed."

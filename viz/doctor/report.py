@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any
 
-from ...core.sites import Line
-from ..picture import Picture
+from ..model.graph import SourceLine
+from ..model.words import counted
+from ..widgets.picture import Picture
 
 TITLES = {
     "unreached": "The loss does not reach some parameters",
@@ -33,30 +34,24 @@ class Finding:
 
     kind: str
     tensor: str
-    line: Line
+    line: SourceLine
     seen: str
     fix: str
 
     def __str__(self) -> str:
-        place = f"   At:   {self.line}"  # code is not wrapped
-        rows = [place, _wrap("   Seen: ", self.seen), _wrap("   Fix:  ", self.fix)]
+        place = [f"   At:   {self.line}"] if self.line.place else []  # code is not wrapped
+        rows = [*place, _wrap("   Seen: ", self.seen), _wrap("   Fix:  ", self.fix)]
         return "\n".join([f"{TITLES[self.kind]}: {self.tensor}", *rows])
 
 
+@dataclass(eq=False, repr=False)
 class Diagnosis(Sequence[Finding]):
     """The findings. `unchecked` says what could not be looked at, and `notes` what may be meant."""
 
-    def __init__(
-        self,
-        findings: Sequence[Finding],
-        unchecked: Sequence[str],
-        notes: Sequence[str],
-        picture: Picture | None,
-    ) -> None:
-        self._findings = tuple(findings)
-        self.unchecked = tuple(unchecked)
-        self.notes = tuple(notes)
-        self._picture = picture
+    _findings: tuple[Finding, ...]
+    unchecked: tuple[str, ...]
+    notes: tuple[str, ...]
+    _picture: Picture | None
 
     def __len__(self) -> int:
         return len(self._findings)
@@ -65,7 +60,7 @@ class Diagnosis(Sequence[Finding]):
         return self._findings[index]
 
     def _verdict(self) -> str:
-        count = f"{len(self)} finding{'s' * (len(self) != 1)}"
+        count = counted(len(self), "finding")
         if self.unchecked:
             return f"Incomplete check: {count} so far."
         return f"{count}." if self else "No fault found."
@@ -83,8 +78,8 @@ class Diagnosis(Sequence[Finding]):
         for number, finding in enumerate(self, 1):
             title = f"<b>{number}. {TITLES[finding.kind]}:</b> {_code(finding.tensor)}"
             seen, fix = _prose(finding.seen), f"<b>Fix:</b> {_prose(finding.fix)}"
-            rows = [title, _code(str(finding.line)), seen, fix]
-            parts.append(_card("solid #d9480f", "<br>".join(rows)))
+            rows = [title, _code(str(finding.line)) if finding.line.place else "", seen, fix]
+            parts.append(_card("solid #d9480f", "<br>".join(filter(None, rows))))
         for label, text in self._asides():
             parts.append(_card("dashed #888", f"<b>{label}</b> {_prose(text)}"))
         if self._picture is not None:

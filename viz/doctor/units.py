@@ -6,12 +6,10 @@ The uses of one layer are judged together, so a recurrent net is judged over all
 from collections import defaultdict
 from typing import Any
 
-from ...core.devices import Array
-from ...core.meta import AutogradMeta
-from ...core.tensor import Tensor
-from ..values import format_number
-from .case import Case, node_of, op_of, operands
-from .gradients import Gradients, norm
+from ..model.graph import Box
+from ..model.numbers import Array
+from ..model.words import format_number
+from .case import Case
 
 DEAD = 0.9
 SATURATED = 0.75
@@ -19,7 +17,6 @@ FLAT = 0.01  # of the steepest slope
 MIN_SAMPLES = 8
 FITTED = 0.1  # below this loss, an output at its limit is a confident right answer
 RECOMPUTED_OPS = 4  # enough for tanh(x @ w.T + b), and few enough to keep the time linear
-RECOMPUTABLE = {"linear", "matmul", "conv2d", "add", "transpose", "relu", "tanh", "sigmoid"}
 
 REVIVE = (
     "Start the bias before it at 0. If the units died in training, lower the learning rate, or "
@@ -31,63 +28,47 @@ RESCALE = (
 )
 
 
-def check_units(case: Case, gradients: Gradients) -> None:
-    feeding: dict[AutogradMeta, AutogradMeta] = {}  # the latest layer behind each value
-    groups: dict[Any, list[AutogradMeta]] = defaultdict(list)
-    for meta in case.results:
-        behind = [feeding[each] for each in operands(meta) if each in feeding]
-        if meta in case.layers or behind:
-            latest = max(behind, key=lambda layer: node_of(layer).sequence, default=meta)
-            feeding[meta] = meta if meta in case.layers else latest
-        if kind := _activation(case, meta):
-            weight = case.layers[feeding[meta]] if meta in feeding else None
-            groups[kind, node_of(meta).site, weight, meta.shape[1:]].append(meta)
+def check_units(case: Case) -> None:
+    feeding: dict[Box, Box] = {}  # the latest layer behind each value
+    groups: dict[Any, list[Box]] = defaultdict(list)
+    for box in case.results:
+        behind = [feeding[each] for each in case.operands[box] if each in feeding]
+        if box in case.layers or behind:
+            latest = max(behind, key=lambda layer: layer.sequence, default=box)
+            feeding[box] = box if box in case.layers else latest
+        if kind := _activation(case, box):
+            weight = case.layers[feeding[box]] if box in feeding else None
+            groups[kind, box.source, weight, box.shape[1:]].append(box)
 
     stuck, unseen = {}, []
     for (kind, *_), uses in groups.items():
-        values = [case.value(operands(m)[0] if op_of(m) == "maximum" else m) for m in uses]
-        again = len(uses) == 1 and values[0] is None and op_of(uses[0]) != "maximum"
-        values = [_recomputed(case, uses[0], RECOMPUTED_OPS)] if again else values
+        values = [case.array(case.operands[b][0] if b.op == "maximum" else b) for b in uses]
+        again = len(uses) == 1 and values[0] is None and uses[0].op != "maximum"
+        values = [case.array(uses[0], RECOMPUTED_OPS)] if again else values
         held = [value for value in values if value is not None and value.size]
         if not held:
             unseen += [uses[0]] if kind == "relu" and uses[0] in feeding else []
         elif seen := _dead(held) if kind == "relu" else _saturated(kind, held, len(groups) == 1):
             seen += " They were computed again, with the weights as they are now." * again
-            stuck[uses[0]] = (
-                ("dead", seen, REVIVE) if kind == "relu" else ("saturated", seen, RESCALE)
-            )
+            stuck[uses[0]] = "dead" if kind == "relu" else "saturated", seen
 
-    after: set[AutogradMeta] = set()  # what follows a stuck layer is stuck because of it
-    for meta in case.results:
-        if any(each in after for each in operands(meta)):
-            after.add(meta)
-        elif meta in stuck:
-            after.add(meta)
-            kind, seen, fix = stuck[meta]
-            case.report(kind, meta, seen, fix)
-    if not stuck and not gradients.watched:
-        _dead_by_gradient(case, gradients, {meta: feeding[meta] for meta in unseen})
+    after = case.downstream(stuck)  # what follows a stuck layer is stuck because of it
+    for box in sorted(stuck.keys() - after, key=lambda box: box.sequence):
+        kind, seen = stuck[box]
+        case.report(kind, box, seen, REVIVE if kind == "dead" else RESCALE)
+    if not stuck and not case.watched:
+        _dead_by_gradient(case, {box: feeding[box] for box in unseen})
 
 
-def _activation(case: Case, meta: AutogradMeta) -> str | None:
-    op, hidden = op_of(meta), case.depth[meta] > 0
-    if op == "maximum" and any(type(x) in (int, float) and x == 0 for x in node_of(meta).inputs):
+def _activation(case: Case, box: Box) -> str | None:
+    op, hidden = box.op, case.depth[box] > 0
+    if op == "maximum" and any(case.number(x) == 0 for x in case.numbers[box].values()):
         op = "relu"
     if op == "relu":  # a hinge loss is a ReLU too, and is meant to end up at zero
-        return op if hidden or operands(meta)[0] in case.layers else None
+        return op if hidden or case.operands[box][0] in case.layers else None
     if op in ("tanh", "sigmoid"):
-        return None if not hidden and abs(case.loss.value.item()) < FITTED else op
+        return None if not hidden and abs(case.number(case.loss)) < FITTED else op
     return None
-
-
-def _recomputed(case: Case, meta: Any, ops: int) -> Array | None:
-    """A freed value, if a few ops lead to it from values that remain, as from the inputs."""
-    value = case.value(meta) if isinstance(meta, AutogradMeta) else meta
-    if value is not None or not ops or op_of(meta) not in RECOMPUTABLE:
-        return value
-    node: Any = meta.node
-    inputs = [_recomputed(case, each, ops - 1) for each in node.inputs]
-    return None if any(each is None for each in inputs) else node.op(*inputs, **node.settings)
 
 
 def _dead(values: list[Array]) -> str | None:
@@ -114,20 +95,18 @@ def _saturated(kind: str, values: list[Array], alone: bool) -> str | None:
     return None
 
 
-def _dead_by_gradient(
-    case: Case, gradients: Gradients, relus: dict[AutogradMeta, AutogradMeta]
-) -> None:
+def _dead_by_gradient(case: Case, relus: dict[Box, Box]) -> None:
     """The outputs are freed, but a dead unit leaves an exact zero in its bias's gradient."""
-    if any((w := case.value(each)) is not None and not norm(w) for each in {*case.layers.values()}):
+    if any((w := case.reader.value(each)) and not w.norm for each in {*case.layers.values()}):
         return  # a weight that starts at zero leaves the same zeros
     suspects = []
     for relu, layer in relus.items():
-        terms = [*operands(layer)[2:], *operands(operands(relu)[0])[-1:]]
+        terms = [*case.operands[layer][2:], *case.operands[case.operands[relu][0]][-1:]]
         bias = next((t for t in terms if t.is_leaf and t is not case.layers[layer]), None)
-        if bias is None or bias not in gradients.norms or not isinstance(bias.grad, Tensor):
+        if bias not in case.norms or not (grad := case.reader.grad(bias)) or grad.sparse:
             continue
-        dead, units = int((bias.grad.data == 0).sum()), bias.grad.size
-        if dead >= DEAD * units and (value := case.value(bias)) is not None:
+        dead, units = int((grad.array == 0).sum()), grad.array.size
+        if dead >= DEAD * units and (value := case.array(bias)) is not None:
             suspects.append((float(value.mean()), relu, bias, f"{dead:,} of {units:,}"))
     if suspects:  # layers before a dead one get zeros too, so take the lowest bias
         mean, relu, bias, count = min(suspects, key=lambda suspect: suspect[0])

@@ -4,20 +4,19 @@ A log scale has no place for zero, NaN or None, and matplotlib drops them in sil
 the values that a student most needs to see, so each gets a mark along an edge of the plot.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib import font_manager, pyplot, rcParams
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
 
-from ..palette import COLOURS
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.axis import Axis
-    from matplotlib.lines import Line2D
+from ..model.words import shorten
+from ..render.palette import COLOURS
 
 MAX_NAME = 48  # characters of a name on an axis
 MAX_LEGEND = 20
@@ -44,11 +43,7 @@ CJK_FAMILIES = (
 
 def axes_for(ax: Axes | None, size: tuple[float, float] = (7.5, 4)) -> Axes:
     """The user's axes, or those of a new figure."""
-    from matplotlib.axes import Axes  # slow to import, so not before it is needed
-
     if ax is None:
-        from matplotlib import pyplot
-
         return pyplot.subplots(figsize=size, layout="constrained")[1]
     if not isinstance(ax, Axes):
         raise TypeError(
@@ -60,8 +55,6 @@ def axes_for(ax: Axes | None, size: tuple[float, float] = (7.5, 4)) -> Axes:
 
 def plain_text() -> dict[str, Any]:
     """The properties of a text that holds a user's name."""
-    from matplotlib import font_manager, rcParams
-
     installed = set(font_manager.get_font_names())  # naming a missing font logs a warning
     families = [*rcParams["font.family"], *(name for name in CJK_FAMILIES if name in installed)]
     return {"parse_math": False, "usetex": False, "fontfamily": families}
@@ -71,8 +64,7 @@ def name_ticks(axis: Axis, names: Sequence[str], most: int, **style: Any) -> Non
     """Name the positions 0, 1, ... If there are too many, name every n-th."""
     stride = math.ceil(len(names) / most)
     stride += stride > 1 and stride % 2 == 0  # odd, or only weights would be named, and no bias
-    half = MAX_NAME // 2
-    shown = [n if len(n) <= MAX_NAME else f"{n[:half]}…{n[-half:]}" for n in names[::stride]]
+    shown = [shorten(name, MAX_NAME, MAX_NAME // 2, MAX_NAME // 2) for name in names[::stride]]
     axis.set_ticks(range(0, len(names), stride), shown, **plain_text(), **style)
 
 
@@ -113,8 +105,6 @@ def kind_of(value: float | None) -> str | None:
 
 def mark(ax: Axes, kind: str, xs: Any, ys: Any = None, colour: Any = None) -> Line2D:
     """Mark values of one kind: at `ys`, or else along the kind's edge of the plot."""
-    from matplotlib.patches import Rectangle
-
     marker, height = MARKS[kind]
     edge = (0, 0 if height < 0.5 else 1 - BAND)
     if ys is None and not any(p.get_gid() == f"band{edge}" for p in ax.patches):

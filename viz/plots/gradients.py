@@ -4,25 +4,20 @@ A gradient's size is its Euclidean norm, the number that `clip_grad_norm_` limit
 one that vanishes or explodes with depth is a straight line.
 """
 
-from __future__ import annotations
-
 import math
 import weakref
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
 
-from ...autograd.modes import no_grad
-from ...autograd.sparse import SparseRows
-from ...core.devices import module_of
-from ...core.tensor import Tensor
-from ...nn.module import Module
-from ...tensor_array import TensorArray
+from ... import TensorArray
+from ..model.numbers import Numbers
+from ..read import reader_for
+from ..read.minigrad.slots import slot_gradients
 from .axes import MARKS, MAX_NAME, axes_for, far_ticks, kind_of, legend, log_line, mark, name_ticks
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 MAX_TENSORS = 100_000
 MAX_RECORDED = 5_000_000  # sizes in one history
@@ -43,7 +38,7 @@ def gradient_sizes(tensors: Any, *, label: str | None = None, ax: Axes | None = 
     named = isinstance(next(iter(gradients)), str)
     places = list(gradients)
     if named:
-        own = [_caption(name, isinstance(g, SparseRows)) for name, g in gradients.items()]
+        own = [_caption(name, g.sparse) for name, g in gradients.items()]
         earlier = [name for line in ax.lines for name in _names.get(line, ())]
         order = {name: place for place, name in enumerate(dict.fromkeys(earlier + own))}
         places = [order[name] for name in own]
@@ -54,7 +49,7 @@ def gradient_sizes(tensors: Any, *, label: str | None = None, ax: Axes | None = 
     else:
         ax.locator_params(axis="x", integer=True, min_n_ticks=1)
         ax.set_xlabel("time step")
-        sparse = [step for step, g in gradients.items() if isinstance(g, SparseRows)]
+        sparse = [step for step, g in gradients.items() if g.sparse]
         if sparse:
             heights = np.asarray(line.get_ydata())[sparse]
             ax.plot(sparse, heights, "D", ms=9, fillstyle="none", c="0.3", label="sparse")
@@ -87,7 +82,7 @@ class GradientHistory:
         for name, gradient in gradients.items():
             if name not in self.sizes:
                 self.sizes[name] = [None] * self._steps
-            if isinstance(gradient, SparseRows):
+            if gradient.sparse:
                 self._sparse.add(name)
         for name, sizes in self.sizes.items():
             sizes.append(now.get(name))
@@ -95,8 +90,6 @@ class GradientHistory:
 
     def plot(self, *, ax: Axes | None = None) -> Axes:
         """A heat map, with a row for each tensor and a column for each recorded step."""
-        from matplotlib.colors import LogNorm
-
         if not self._steps:
             raise ValueError("Nothing is recorded yet. Call .record() after each backward().")
         rows = list(self.sizes.values())
@@ -135,11 +128,15 @@ def _caption(name: object, sparse: bool) -> str:
     return f"{name} (sparse)" if sparse else str(name)
 
 
+def _is_module(thing: Any) -> bool:
+    return (reader := reader_for(thing)) is not None and isinstance(thing, reader.module_type)
+
+
 def _as_source(tensors: Any) -> Any:
     """Something that can be read at every step, as a generator cannot."""
-    if isinstance(tensors, (Module, Mapping, TensorArray, list)):
+    if _is_module(tensors) or isinstance(tensors, (Mapping, TensorArray, list)):
         return tensors
-    if isinstance(tensors, (Tensor, str)) or not isinstance(tensors, Iterable):
+    if reader_for(tensors) or isinstance(tensors, str) or not isinstance(tensors, Iterable):
         raise TypeError(
             f"Gradient sizes need several tensors, not one {type(tensors).__name__}. Pass a "
             "module, a dict of named tensors, or a list or TensorArray with one for each step."
@@ -147,9 +144,9 @@ def _as_source(tensors: Any) -> Any:
     return list(tensors)
 
 
-def _gradients(source: Any) -> dict[Any, Any]:
+def _gradients(source: Any) -> dict[Any, Numbers]:
     """Each tensor's `.grad`, by its name or its number."""
-    if isinstance(source, Module):
+    if _is_module(source):
         source = dict(source.named_parameters())
     if not 0 < len(source) <= MAX_TENSORS:
         raise ValueError(
@@ -157,41 +154,28 @@ def _gradients(source: Any) -> dict[Any, Any]:
             "Pass the parameters or the states that you want to see."
         )
     if isinstance(source, TensorArray):
-        found = source.grad
-        return {n: None if found is None else found._slots.get(n) for n in range(len(source))}
+        return slot_gradients(source)
     if isinstance(source, list) and all(type(t) is tuple and len(t) == 2 for t in source):
         source = dict(source)  # as from named_parameters()
-    named = isinstance(source, Mapping)
-    tensors: dict[Any, Any] = (
-        {str(name): t for name, t in source.items()} if named else dict(enumerate(source))
-    )
-    for name, tensor in tensors.items():
-        if not isinstance(tensor, Tensor):
-            raise TypeError(
-                f"Item {name!r} is a {type(tensor).__name__}. Pass the tensors themselves: their "
-                ".grad is read for you."
-            )
-        if tensor.grad is None and not (tensor.is_leaf or tensor.autograd_meta.keeps_grad):
-            raise ValueError(
-                f"Tensor {name!r} is not a leaf, so backward does not keep its gradient. Call "
-                ".retain_grad() on it before backward()."
-            )
-    return {name: tensor.grad for name, tensor in tensors.items()}
+    if isinstance(source, Mapping):
+        return {str(name): _grad_of(str(name), tensor) for name, tensor in source.items()}
+    return {step: _grad_of(step, tensor) for step, tensor in enumerate(source)}
 
 
-def _size(gradient: Tensor | SparseRows | None) -> float | None:
-    if gradient is None:
-        return None
-    if isinstance(gradient, SparseRows):
-        with no_grad():
-            gradient = gradient.merged().values  # repeats of a row may cancel
-    if not gradient.size:
-        return 0.0
-    xp = module_of(gradient.data)
-    magnitudes = xp.abs(gradient.data).astype(np.float64)
-    largest = float(magnitudes.max())
-    if not largest or not math.isfinite(largest):
-        return largest
-    # Scaled first, or the squares of a vanishing gradient would round to zero.
-    with np.errstate(under="ignore"):
-        return largest * math.sqrt(float(((magnitudes / largest) ** 2).sum()))
+def _grad_of(name: object, tensor: Any) -> Numbers:
+    reader = reader_for(tensor)
+    if reader is None or _is_module(tensor):
+        raise TypeError(
+            f"Item {name!r} is a {type(tensor).__name__}. Pass the tensors themselves: their "
+            ".grad is read for you."
+        )
+    if (grad := reader.grad_of(tensor)) is None:
+        raise ValueError(
+            f"Tensor {name!r} is not a leaf, so backward does not keep its gradient. Call "
+            ".retain_grad() on it before backward()."
+        )
+    return grad
+
+
+def _size(gradient: Numbers) -> float | None:
+    return None if gradient.is_none else gradient.norm

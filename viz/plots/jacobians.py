@@ -4,20 +4,17 @@ One backward pass gives one row. The colours are those of the graph's picture: o
 blue below, and grey only for zero itself.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
 
-from ... import derivatives
-from ...core.tensor import Tensor
-from ..palette import COLOURS, SHADES
+from ... import Tensor
+from ... import jacobian as jacobian_of
+from ..render.palette import COLOURS, SHADES
 from .axes import axes_for, mark, name_ticks, plain_text
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 MAX_SIDE = 1024  # elements of the input, and of the output
 NUMBERED = 8  # up to this many rows and columns, each cell shows its number
@@ -25,12 +22,10 @@ NUMBERED = 8  # up to this many rows and columns, each cell shows its number
 
 def jacobian(f: Callable[[Tensor], Tensor], x: Tensor, *, ax: Axes | None = None) -> Axes:
     """Plot the derivative of each element of `f(x)` with respect to each element of `x`."""
-    from matplotlib.colors import ListedColormap
-
     if not callable(f):
         raise TypeError("jacobian takes a function and then its input: jacobian(mg.tanh, x).")
     _checked(x, "x")
-    found = derivatives.jacobian(lambda x: _checked(f(x), "The result of f"), x).numpy()
+    found = jacobian_of(lambda x: _checked(f(x), "The result of f"), x).numpy()
     out_shape = found.shape[: found.ndim - x.ndim]
     matrix = found.reshape(-1, x.size).astype(np.float64)
     finite = np.isfinite(matrix)

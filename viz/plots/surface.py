@@ -4,23 +4,17 @@ The arrows come from backward passes, not from the map's own slope. So a wrong r
 arrows that do not cross the contours squarely.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
-from ... import derivatives
-from ...autograd.modes import no_grad
-from ...core.devices import is_array, move
-from ...core.tensor import Tensor, unwrap
-from ..palette import COLOURS
+from ... import Tensor, no_grad, vjp
+from ..model.numbers import to_host
+from ..render.palette import COLOURS
 from .axes import axes_for, legend, mark
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 HEIGHTS = 49  # points along each side at which the loss is computed,
 ARROWS = 12  # and its gradient
@@ -61,9 +55,7 @@ def loss_surface(
     at_x, at_y = xs[stride // 2 :: stride], ys[stride // 2 :: stride]
     with no_grad(), np.errstate(all="ignore"):
         heights = np.ma.masked_invalid([[loss(point(x, y)).item() for x in xs] for y in ys])
-        slopes = np.array(
-            [[derivatives.vjp(loss, point(x, y))[1].numpy() for x in at_x] for y in at_y]
-        )
+        slopes = np.array([[vjp(loss, point(x, y))[1].numpy() for x in at_x] for y in at_y])
     if not heights.count():
         raise ValueError("The loss is NaN or infinite all over this map. Change xlim and ylim.")
 
@@ -117,17 +109,21 @@ def _limits(limits: Any, name: str) -> tuple[float, float]:
     return float(limits[0]), float(limits[1])
 
 
+def _array(value: Any) -> Any:
+    return value.data if isinstance(value, Tensor) else value
+
+
 def _points(name: object, path: Any) -> Any:
-    items = list(itertools.islice(unwrap(path), MAX_POINTS + 1))
+    items = list(itertools.islice(_array(path), MAX_POINTS + 1))
     if len(items) > MAX_POINTS:
         raise ValueError(f"Path {name!r} has over {MAX_POINTS:,} points. Pass points[::100].")
-    arrays = [unwrap(item) for item in items]
-    if len(arrays) > 1 and is_array(arrays[0]) and all(array is arrays[0] for array in arrays):
+    arrays = [_array(item) for item in items]
+    if len(arrays) > 1 and hasattr(arrays[0], "shape") and all(a is arrays[0] for a in arrays):
         raise ValueError(
             f"Every point of path {name!r} is the same tensor, which the optimiser changed in "
             "place. Keep copies: points.append(w.numpy())."
         )
-    points = [move(array, "cpu") for array in arrays]
+    points = [to_host(array) for array in arrays]
     if not points or any(point.shape != (2,) for point in points):
         raise ValueError(f"Path {name!r} must hold one or more points, each of two numbers.")
     return np.array(points, dtype=float)

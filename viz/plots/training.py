@@ -4,24 +4,19 @@ It keeps plain numbers, because a list of loss tensors would keep every step's g
 is far slower than a small training step, so it redraws only now and then.
 """
 
-from __future__ import annotations
-
 import io
 import math
 import numbers
 from collections.abc import Iterable, Iterator
 from time import monotonic
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
+from matplotlib import pyplot
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
-from ...core.devices import is_array
-from ...core.tensor import unwrap
 from .axes import MARKS, axes_for, kind_of, legend, mark
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.lines import Line2D
 
 Item = TypeVar("Item")
 
@@ -82,11 +77,11 @@ class TrainingCurve(Generic[Item]):
 
     def record(self, value: Any, name: str = "loss") -> None:
         """Add a number, or a tensor of one element, to the curve of that name, at this step."""
-        value = unwrap(value)
-        if is_array(value) and value.size == 1:
+        shape = getattr(value, "shape", None)
+        if shape is not None and math.prod(shape) == 1:
             value = value.item()
         if not isinstance(value, numbers.Real):
-            found = f"shape {value.shape}" if is_array(value) else f"a {type(value).__name__}"
+            found = f"a {type(value).__name__}" if shape is None else f"shape {shape}"
             raise TypeError(f"A curve takes one number a step, but got {found}. Use .mean().")
         if self._step < 0:
             raise RuntimeError("The loop has not begun. Call record inside `for step in curve:`.")
@@ -140,7 +135,6 @@ class TrainingCurve(Generic[Item]):
         """In a notebook, replace the picture. A terminal has only the bar."""
         from IPython import display
         from IPython.core.getipython import get_ipython
-        from matplotlib import pyplot
 
         shell: Any = get_ipython()  # type: ignore[no-untyped-call, unused-ignore]
         if not hasattr(shell, "kernel"):

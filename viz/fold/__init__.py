@@ -1,0 +1,1 @@
+"""Making a large graph small enough to read. It takes records, and gives records."""

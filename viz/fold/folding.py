@@ -1,0 +1,188 @@
+"""Folding: drawing each group that is not open as one box.
+
+Nothing is dropped. Every box is shown or has a fold that owns it, and every edge that crosses
+from one owner to another is drawn.
+"""
+
+import math
+import numbers
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
+
+from ..model.graph import FIRST_BOXES, Box, Edge, Frame, Graph, Hidden
+from ..model.words import counted
+from .groups import Group, Tree
+from .opening import UNFOLDED, open_levels, open_what_fits
+
+MAX_STUBS = 10
+MAX_REFOLDED = 5_000  # boxes in a graph that is folded several ways, to find one that fits
+
+Depth = int | Literal["all"] | None
+Fill = Callable[[Box], None]  # completes a box that is shown
+
+
+class Folded(NamedTuple):
+    graph: Graph  # what to draw
+    owner: dict[str, str]  # for each box, the visible box that shows or hides it
+    inside: Any = None  # if it has folds, `inside(id)` gives one of them on its own
+
+
+def require_depth(depth: Any) -> None:
+    whole = isinstance(depth, numbers.Integral) and not isinstance(depth, bool)
+    if not (depth is None or (whole and depth >= 0) or (isinstance(depth, str) and depth == "all")):
+        error = ValueError if whole or isinstance(depth, str) else TypeError
+        raise error(f'depth is a number of levels to open, from 0 up, or "all", not {depth!r}.')
+
+
+def choices_for(graph: Graph, depth: Depth, fill: Fill, wanted: Sequence[str] = ()) -> list[Graph]:
+    """With no depth: as much open as fits 60 boxes, then less, in case that is too wide."""
+    choices = [fold(graph, depth, fill, wanted).graph]
+    if depth is None and FIRST_BOXES < len(graph.boxes) <= MAX_REFOLDED:
+        for _ in range(2):
+            count = len(choices[-1].boxes)
+            smaller = fold(graph, None, fill, wanted, room=count * 3 // 4).graph
+            choices += [smaller] * (len(smaller.boxes) < count)
+    return choices
+
+
+def fold(
+    graph: Graph, depth: Depth, fill: Fill, wanted: Sequence[str] = (), room: int = FIRST_BOXES
+) -> Folded:
+    """Open `depth` levels, or else what fits in `room` boxes, starting with the `wanted` ones."""
+    if depth == "all" or (depth is None and len(graph.boxes) <= FIRST_BOXES):
+        UNFOLDED.check(len(graph.boxes), len(graph.edges))
+        for box in graph.boxes:
+            fill(box)
+        return Folded(graph, {box.id: box.id for box in graph.boxes})
+    tree = Tree(graph)
+    if depth is None:
+        opened = open_what_fits(tree, tree.root, room, wanted)
+    else:
+        opened = open_levels(tree, depth)
+    return _View(graph, tree, fill).folded(tree.root, opened)
+
+
+class _View:
+    """Builds the graph that shows some groups open, and the others as folds."""
+
+    def __init__(self, whole: Graph, tree: Tree, fill: Fill) -> None:
+        self.whole, self.tree, self.fill = whole, tree, fill
+        self.folds: dict[str, Group] = {}
+        self._owner: dict[str, str] = {}
+        self._boxes: list[Box] = []
+        self._frames: dict[str, Frame] = {}
+
+    def folded(self, top: Group, opened: set[Group]) -> Folded:
+        self._add(top, opened, None, {})
+        stubs = self._add_stubs()
+        edges = self._edges(self._owner | stubs if stubs else self._owner)
+        UNFOLDED.check(len(self._boxes), len(edges))
+        output = self._owner.get(self.whole.output, self._boxes[-1].id)
+        graph = Graph(self._boxes, edges, output, [*self._frames.values()], [*self.whole.notes])
+        if self.folds:
+            ops = sum(self.tree.boxes[name].kind == "result" for name in self._owner)
+            note = f"Folded: {counted(ops, 'op')} in {counted(len(self._boxes), 'box', 'boxes')}."
+            graph.notes.append(note + ' Set depth=0, 1, 2, … or "all".' * (top.id == "g"))
+        return Folded(graph, self._owner, self._inside)
+
+    def _inside(self, folded_id: str) -> Folded:
+        """That fold, opened. Its `owner` has only the boxes that the fold hid."""
+        group = self.folds[folded_id]
+        opened = open_what_fits(self.tree, group, FIRST_BOXES - MAX_STUBS)
+        return _View(self.whole, self.tree, self.fill).folded(group, opened)
+
+    def _add(
+        self, group: Group, opened: set[Group], around: Frame | None, homes: dict[str | None, Any]
+    ) -> None:
+        """`homes` has, for each real frame that we are in, the innermost frame drawn for it."""
+        real = group.frame.id if group.frame else next(reversed(homes), None)
+        if group.frame or group.kind in ("repeat", "turn"):
+            frame = group.frame or Frame(
+                f"f{group.id}", group.kind, group.title, None, 0, group.title
+            )
+            parent, depth = (around.id, around.depth + 1) if around else (None, 1)
+            around = self._frames.setdefault(frame.id, replace(frame, parent=parent, depth=depth))
+        here = around.id if around else None
+        homes = {**homes, real: here}
+        for part in self.tree.parts(group):
+            if isinstance(part, Box):
+                self.fill(part)
+                # A slice sinks towards its user, but is drawn in the frame that made it.
+                home = homes.get(part.frame, here) if part.kind == "result" else here
+                self._boxes.append(replace(part, frame=home))
+                self._owner[part.id] = part.id
+            elif part in opened:
+                self._add(part, opened, around, homes)
+            else:
+                self._add_fold(part, here)
+
+    def _add_fold(self, group: Group, frame: str | None) -> None:
+        boxes = sorted(group.boxes(), key=lambda box: self.tree.place[box.id])
+        self.folds[group.id] = group
+        self._owner.update((box.id, group.id) for box in boxes)
+        fold = Box(group.id, group.title, "folded", settings=group.detail, frame=frame)
+        fold.hidden = _hidden(boxes, group.title)
+        results = [box for box in boxes if box.kind == "result"]
+        if results and group.steps:
+            last = results[-1]
+            self.fill(last)
+            fold.shape, fold.value, fold.gradient = last.shape, last.value, last.gradient
+            fold.source, fold.order, fold.sequence = last.source, last.order, last.sequence
+            fold.hidden.last = last.name
+        marked = [box for box in boxes if box.mark]
+        if marked:
+            fold.mark = f"{marked[0].name}: {marked[0].mark}"
+            fold.mark += f" (and {len(marked) - 1:,} more)" * (len(marked) > 1)
+        self._boxes.append(fold)
+
+    def _add_stubs(self) -> dict[str, str]:
+        """A stub for each value that enters from outside. Past ten, the rest share one."""
+        if len(self._owner) == len(self.whole.boxes):
+            return {}
+        entering = (e.source for e in self.whole.edges if e.target in self._owner)
+        sources = [self.tree.boxes[s] for s in dict.fromkeys(entering) if s not in self._owner]
+        stubs = [Box(f"{b.id}_stub", b.name, "stub", b.named, source=b.source) for b in sources]
+        if len(stubs) > MAX_STUBS:
+            stubs[MAX_STUBS - 1].name = f"{len(stubs) - MAX_STUBS + 1:,} more values"
+        self._boxes[:0] = stubs[:MAX_STUBS]
+        return {box.id: stubs[min(i, MAX_STUBS - 1)].id for i, box in enumerate(sources)}
+
+    def _edges(self, owner: dict[str, str]) -> list[Edge]:
+        """Edges that join the same two boxes merge, unless they are an op's few operands."""
+        bundles: dict[tuple[str, str], list[Edge]] = {}
+        for edge in self.whole.edges:
+            if edge.target in self._owner and owner[edge.source] != owner[edge.target]:
+                bundles.setdefault((owner[edge.source], owner[edge.target]), []).append(edge)
+        edges = []
+        for (source, target), bundle in bundles.items():
+            if target not in self.folds and (len(bundle) <= 2 or source == bundle[0].source):
+                edges += [replace(edge, source=source) for edge in bundle]
+                continue
+            edge = next((edge for edge in bundle if edge.kind == "gradient"), bundle[0])
+            count = f"\N{MULTIPLICATION SIGN} {len(bundle):,}" * (target not in self.folds)
+            role = edge.role if edge.kind == "cut" else count
+            user = edge.owner or edge.target
+            edges.append(Edge(source, target, edge.position, edge.kind, role, owner=user))
+        order = {box.id: index for index, box in enumerate(self._boxes)}
+        return sorted(edges, key=lambda edge: (order[edge.target], edge.position))
+
+
+def _hidden(boxes: list[Box], title: str) -> Hidden:
+    ops = Counter(box.label for box in boxes if box.kind == "result")
+    common = [op for op, _ in ops.most_common(3)]
+    obvious = ops.total() == 1 or all(op in title for op in ops)
+    leaves = [box for box in boxes if box.kind == "leaf"]
+    norms = [box.gradient_norm for box in leaves if box.gradient_norm is not None]
+    return Hidden(
+        ops=ops.total(),
+        last="",
+        contents="" if obvious else ", ".join(common + ["…"] * (len(ops) > 3)),
+        leaves=len(leaves),
+        elements=sum(math.prod(box.shape) for box in leaves),
+        parameters=all(box.parameter for box in leaves),
+        leaf_gradient=math.hypot(*norms) if norms else None,
+        nonfinite=[box.name for box in boxes if box.finite is False][:8],
+        all_seen=all(box.finite is not None for box in boxes),
+    )

@@ -1,0 +1,239 @@
+"""The tree of groups that a graph can fold into: frames, repeats, and plain stretches of ops.
+
+Each group is an unbroken stretch of the forward pass, so folding one never ties a knot. What only
+feeds ops (leaves, numbers, a loop's slices) sinks to the smallest group that holds all its users.
+A group is divided only when someone looks inside, and never into more parts than fit a picture.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+
+from ..model.graph import Box, Frame, Graph, frames_around
+from .repeats import find_repeats
+
+MAX_STEPS, MAX_FEEDS = 32, 16  # parts of one group
+MAX_TURNS = 12  # a longer repeat is not laid out turn by turn
+SLICES = ("index", "split", "array_read")
+MIN_SLICES = 5  # of one value, before they count as a loop's feed
+
+
+@dataclass(eq=False, slots=True)
+class Group:
+    """`kind` is "frame", "repeat", "turns" (some of a repeat's), "turn", "stretch" or "feeds"."""
+
+    kind: str
+    title: str
+    steps: list[Member]  # in forward order
+    feeds: list[Box] = field(default_factory=list)
+    detail: str = ""
+    frame: Frame | None = None
+    period: int = 1  # steps in a turn
+    turns: range = range(0)
+    body: str = ""  # what a turn is called
+    id: str = "g"
+    parts: list[Member] | None = None
+
+    def boxes(self) -> Iterator[Box]:
+        yield from self.feeds
+        for step in self.steps:
+            if isinstance(step, Box):
+                yield step
+            else:
+                yield from step.boxes()
+
+
+Member = Box | Group
+
+
+class Tree:
+    def __init__(self, graph: Graph) -> None:
+        self.boxes = {box.id: box for box in graph.boxes}
+        self.output = self.boxes[graph.output]
+        self.place = {box.id: index for index, box in enumerate(graph.boxes)}
+        self._operands = Counter(edge.target for edge in graph.edges)
+        self._reach = self._find_feeds(graph)
+        feeds = [box for box in graph.boxes if box.id in self._reach]
+        self.root = Group("stretch", "", self._nest(graph), feeds)
+        # The user's own inputs and weights stay in sight, if they are few.
+        own = [b for b in feeds if b.kind in ("leaf", "constant") and b.named and not b.parameter]
+        if len(own) > MAX_FEEDS // 2:
+            own = [box for box in own if len(set(self._reach[box.id])) > 1]
+        self._in_sight = {box.id for box in own} if len(own) <= MAX_FEEDS // 2 else set()
+
+    def _find_feeds(self, graph: Graph) -> dict[str, tuple[int, int]]:
+        """For each box that only feeds others, the places of the first and last that it feeds."""
+        boxes, reach = self.boxes, dict[str, tuple[int, int]]()
+        cuts = [edge for edge in graph.edges if boxes[edge.target].op in SLICES]
+        counts = Counter(edge.source for edge in cuts)
+        slices = {edge.target for edge in cuts if counts[edge.source] >= MIN_SLICES}
+        for edge in reversed(graph.edges):
+            source = edge.source
+            if boxes[source].kind in ("leaf", "constant", "number", "cut") or source in slices:
+                first, last = reach.get(edge.target) or (self.place[edge.target],) * 2
+                if source in reach:
+                    first, last = min(first, reach[source][0]), max(last, reach[source][1])
+                reach[source] = first, last
+        starts = {box.frame: box for box in reversed(graph.boxes) if box.kind == "result"}
+        for box in graph.boxes:  # a ghost with no edges stands with its cond's first result
+            if box.kind == "ghost" and box.id == f"{box.frame}_ghost" and box.frame in starts:
+                reach[box.id] = (self.place[starts[box.frame].id],) * 2
+        return reach
+
+    def _nest(self, graph: Graph) -> list[Member]:
+        frames = {frame.id: frame for frame in graph.frames}
+        top: list[Member] = []
+        path: list[tuple[str, list[Member]]] = []
+        current = None
+        for box in graph.boxes:
+            if box.id in self._reach:
+                continue
+            if box.frame != current:
+                current = box.frame
+                around = frames_around(current, frames)
+                path = [level for level, f in zip(path, around, strict=False) if level[0] == f]
+                for frame in (frames[f] for f in around[len(path) :]):
+                    group = Group("frame", frame.title, [], detail=frame.detail, frame=frame)
+                    (path[-1][1] if path else top).append(group)
+                    path.append((frame.id, group.steps))
+            (path[-1][1] if path else top).append(box)
+        return top
+
+    def parts(self, group: Group) -> list[Member]:
+        """What opening this group shows."""
+        if group.parts is None:
+            steps = self._divide(group)
+            starts = [self._start(step) for step in steps]
+            sunk: dict[Group, list[Box]] = {}
+            feeds = []
+            for box in group.feeds:
+                first, last = (bisect_right(starts, place) - 1 for place in self._reach[box.id])
+                step = steps[first] if first == last >= 0 else None
+                if isinstance(step, Group) and box.id not in self._in_sight:
+                    sunk.setdefault(step, []).append(box)
+                else:
+                    feeds.append(box)
+            for step, boxes in sunk.items():
+                step.feeds = boxes
+            group.parts = [*self._bundle(feeds, group), *steps]
+            for index, part in enumerate(group.parts):
+                if isinstance(part, Group):
+                    part.id = f"{group.id}_{index}"
+        return group.parts
+
+    def _start(self, part: Member) -> int:
+        return self.place[part.id] if isinstance(part, Box) else self._start(part.steps[0])
+
+    def _bundle(self, feeds: list[Box], group: Group) -> list[Member]:
+        shared = [box for box in feeds if box.parameter] if group.kind == "repeat" else []
+        if len(shared) > 2:  # each would have an edge to every turn in sight
+            others = [box for box in feeds if not box.parameter]
+            return [*self._bundle(others, group), _feeds(shared)]
+        if len(feeds) <= MAX_FEEDS:
+            return list(feeds)
+        if group.kind == "feeds":
+            size = _piece_size(len(feeds))
+            return [_feeds(feeds[i : i + size]) for i in range(0, len(feeds), size)]
+        in_sight = [box for box in feeds if box.id in self._in_sight]
+        return [*in_sight, _feeds([box for box in feeds if box.id not in self._in_sight])]
+
+    def _divide(self, group: Group) -> list[Member]:
+        if group.turns:
+            return _divide_turns(group)
+        steps, found, done = group.steps, list[Member](), 0
+        for start, period, turns in find_repeats([_signature(step) for step in steps]):
+            if start < done:  # its first step went to the repeat before it
+                start, turns = start + period, turns - 1
+            stop = start + period * turns
+            after = steps[stop] if stop < len(steps) else None
+            stop += isinstance(after, Box) and self._operands[after.id] >= max(turns, 3)  # a stack
+            body = _body_name(steps[start : start + period])
+            found += steps[done:start]
+            found.append(_turns("repeat", body, steps[start:stop], period, range(turns)))
+            done = stop
+        found += steps[done:]
+        if len(found) <= MAX_STEPS:
+            return found
+        last, size = found.pop(), _piece_size(len(found))
+        pieces = [found[start : start + size] for start in range(0, len(found), size)]
+        return [*(self._stretch(p) if len(p) > 1 else p[0] for p in pieces), last]
+
+    def _stretch(self, steps: list[Member]) -> Group:
+        ends: list[Member] = [steps[0], steps[-1]]
+        for side in (0, -1):
+            while isinstance(end := ends[side], Group):
+                ends[side] = end.steps[side]
+        return Group("stretch", " … ".join(_name(end) for end in ends), steps)
+
+
+def _divide_turns(group: Group) -> list[Member]:
+    """A long repeat shows its first turn, and then the rest. Those open by tens."""
+    count, period = len(group.turns), group.period
+    if count <= MAX_TURNS:
+        starts = list(range(count))
+    elif group.kind == "repeat" and (period > 1 or isinstance(group.steps[0], Group)):
+        starts = [0, 1]
+    else:
+        starts = list(range(0, count, _piece_size(count)))
+    parts: list[Member] = []
+    for start, stop in zip(starts, [*starts[1:], count], strict=True):
+        steps, turns = group.steps[start * period : stop * period], group.turns[start:stop]
+        if len(turns) > 1:
+            parts.append(_turns("turns", group.body, steps, period, turns))
+        else:
+            parts.append(Group("turn", f"turn {turns[0]}", steps) if period > 1 else steps[0])
+    return parts + group.steps[count * period :]
+
+
+def _turns(kind: str, body: str, steps: list[Member], period: int, turns: range) -> Group:
+    detail = f"turns {turns[0]:,} to {turns[-1]:,}" * (kind == "turns")
+    title = f"{body} \N{MULTIPLICATION SIGN} {len(turns):,}"
+    return Group(kind, title, steps, detail=detail, period=period, turns=turns, body=body)
+
+
+def _feeds(boxes: list[Box]) -> Group:
+    kinds = {box.label or box.kind for box in boxes}
+    kind = kinds.pop() if len(kinds) == 1 else "input"
+    if all(box.parameter for box in boxes):
+        kind = "parameter"
+    names = ", ".join(box.name for box in boxes[:8] if box.named and box.name)
+    return Group("feeds", f"{kind} \N{MULTIPLICATION SIGN} {len(boxes):,}", [], boxes, names)
+
+
+def _piece_size(count: int) -> int:
+    """The power of ten that cuts so many things into at most a dozen pieces."""
+    size = 10
+    while count > MAX_TURNS * size:
+        size *= 10
+    return size
+
+
+def _signature(step: Member) -> Hashable:
+    if isinstance(step, Box):
+        return step.label, step.source.place, step.source.text
+    return (step.frame.kind, _label(step)) if step.frame else step
+
+
+def _name(part: Member) -> str:
+    return part.name if isinstance(part, Box) else part.title
+
+
+def _label(step: Member) -> str:
+    if isinstance(step, Box):
+        return step.label or step.kind
+    if step.frame is None:
+        return step.title
+    kind, label = step.frame.kind, step.frame.label
+    return label if kind in ("module", "while") else f"rule of {label}" if kind == "rule" else kind
+
+
+def _body_name(steps: list[Member]) -> str:
+    """A turn is named for its modules and loops, or else for its ops."""
+    named = [step for step in steps if isinstance(step, Group)] or steps
+    names = list(dict.fromkeys(map(_label, named)))
+    if len(names) > 3:
+        names = [names[0], "…", names[-1]]
+    return names[0] if len(names) == 1 else f"({', '.join(names)})"

@@ -1,0 +1,83 @@
+"""Choosing which groups of a large graph to open."""
+
+from collections import deque
+from collections.abc import Sequence
+
+from ..model.graph import FIRST_BOXES, MAX_BOXES, Box, Limit
+from .groups import MAX_STEPS, Group, Tree
+
+UNFOLDED = Limit(
+    MAX_BOXES,
+    "Leave depth out for a folded picture, or give a smaller one, such as depth=1. To see one "
+    "part whole, draw an earlier result, or use focus=tensor with a late one.",
+)
+
+
+def _inner(tree: Tree, group: Group) -> list[Group]:
+    return [part for part in tree.parts(group) if isinstance(part, Group)]
+
+
+def open_levels(tree: Tree, depth: int) -> set[Group]:
+    opened, level, count = set[Group](), [tree.root], 1
+    while level and depth >= 0:
+        for group in level:
+            count += len(tree.parts(group)) - 1
+            UNFOLDED.check(count)
+        opened.update(level)
+        level, depth = [part for group in level for part in _inner(tree, group)], depth - 1
+    return opened
+
+
+def open_what_fits(tree: Tree, top: Group, room: int, wanted: Sequence[str] = ()) -> set[Group]:
+    """The ways to the wanted boxes, then level by level, and last the built-in layers."""
+    opened = {top}
+    # The wanted boxes may always fill the picture.
+    spare = max(FIRST_BOXES - room, 0) if wanted else 0
+    room += spare - len(tree.parts(top))
+
+    def open_all(groups: list[Group]) -> bool:
+        nonlocal room
+        cost = sum(len(tree.parts(group)) - 1 for group in groups if group not in opened)
+        if cost > room:
+            return False
+        room -= cost
+        opened.update(groups)
+        return True
+
+    members: dict[Group, set[str]] = {}
+    for name in wanted[:FIRST_BOXES]:
+        path = [top]
+        for group in path:
+            for part in _inner(tree, group):
+                if part not in members:
+                    members[part] = {box.id for box in part.boxes()}
+                if name in members[part]:
+                    path.append(part)
+        open_all(path)
+
+    room = max(room - spare, 0)
+    queue, layers = deque(_inner(tree, top)), []
+    while queue:
+        group = queue.popleft()
+        if _is_monotonous(group):
+            if group in opened:
+                queue += [part for part in _inner(tree, group) if part in opened]
+        elif _is_layer(group) and group.steps[-1] is not tree.output:
+            layers.append(group)
+        elif open_all([group]):
+            queue += _inner(tree, group)
+    open_all(layers)  # all or none, so that like layers look alike
+    return opened
+
+
+def _is_layer(group: Group) -> bool:
+    """Whether it is a built-in one, with no others inside."""
+    built_in = group.frame is not None and group.frame.built_in
+    return built_in and all(isinstance(step, Box) for step in group.steps)
+
+
+def _is_monotonous(group: Group) -> bool:
+    """Whether opening it would only show more of the same."""
+    one_op = group.kind == "repeat" and group.period == 1 and isinstance(group.steps[0], Box)
+    long = group.kind == "stretch" and len(group.steps) > MAX_STEPS
+    return one_op or long or group.kind in ("turns", "feeds")

@@ -1,0 +1,46 @@
+"""Turning an engine's graphs, passes and programs into records. Only this folder looks inside one.
+
+Each engine has a folder with a `Reader` (see model/reader.py). The files beside those folders know
+no engine, and hold what all readers need.
+"""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ..model.graph import Limit
+from ..model.reader import Reader
+from .minigrad.reader import MinigradReader
+
+
+def readers() -> list[type[Reader]]:
+    """One for each engine that is in use."""
+    return [MinigradReader]
+
+
+def reader_for(thing: Any) -> type[Reader] | None:
+    """That of the engine whose tensor or module this is."""
+    return next((r for r in readers() if isinstance(thing, (r.tensor_type, r.module_type))), None)
+
+
+def read_graph(output: Any, limit: Limit) -> Reader:
+    reader = reader_for(output)
+    if reader is None or not isinstance(output, reader.tensor_type):
+        raise TypeError(
+            f"The output must be a tensor, such as the loss, and this is a "
+            f"{type(output).__name__}. Pass the tensor itself, not its .item() or .data."
+        )
+    return reader(output, limit)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Python's collector would search the whole graph again and again while its records grow."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

@@ -1,0 +1,1 @@
+"""minigrad's own graphs, passes and programs, as records. Start at `reader`."""

@@ -1,0 +1,91 @@
+"""Frames from scopes. Each node points at the scope that it was made in, and each at its parent."""
+
+from collections.abc import Iterable
+
+from .... import nn
+from ....autograd.recorded import order_of
+from ....core.meta import AutogradMeta
+from ....core.modes import Scope
+from ...model.graph import Frame
+from ..names import UserNames
+from ..variables import source_line
+
+MAX_DEPTH = 20  # a deeper scope is drawn as part of the frame around it
+
+
+def called_in(scope: Scope | None) -> nn.Module | None:
+    """The module whose call this scope is, if it is one and the module still exists."""
+    return scope.details["module"]() if scope and scope.kind == "module" else None
+
+
+def modules_behind(metas: Iterable[AutogradMeta]) -> list[nn.Module]:
+    """The modules within whose calls these values were made."""
+    called: dict[Scope, nn.Module | None] = {}
+    for scope in dict.fromkeys(meta.node.scope for meta in metas if meta.node is not None):
+        while scope is not None and scope not in called:
+            called[scope], scope = called_in(scope), scope.parent
+    return list({id(each): each for each in called.values() if each is not None}.values())
+
+
+def arms_of(cond: Scope) -> tuple[str, str]:
+    """What to call the arm that ran, and the one that did not."""
+    true, false = (
+        f"{side} arm" + f" ({name})" * (name != "<lambda>")
+        for side, name in zip(("true", "false"), cond.details["arms"], strict=True)
+    )
+    return (true, false) if cond.details["taken"] else (false, true)
+
+
+class Frames:
+    """Makes one frame for each scope that it is asked about, and for the scopes around it."""
+
+    def __init__(self, names: UserNames) -> None:
+        self.all: list[Frame] = []  # each after its parent
+        self.results: dict[int, str] = {}  # the names of those so far, by their node's sequence
+        self._names = names
+        self._by_scope: dict[Scope | None, Frame | None] = {None: None}
+
+    def id_of(self, scope: Scope | None) -> str | None:
+        unseen = []
+        while scope is not None and scope not in self._by_scope:
+            unseen.append(scope)
+            scope = scope.parent
+        frame = self._by_scope[scope]
+        for inner in reversed(unseen):
+            if frame is None or frame.depth < MAX_DEPTH:
+                frame = self._new(inner, frame)
+            elif not frame.detail.endswith("not drawn)"):
+                frame.detail += " (deeper frames are not drawn)"
+            self._by_scope[inner] = frame
+        return frame.id if frame else None
+
+    def _new(self, scope: Scope, parent: Frame | None) -> Frame:
+        outer, depth = (parent.id, parent.depth + 1) if parent else (None, 1)
+        frame = Frame(f"f{len(self.all)}", scope.kind, scope.label, outer, depth, scope.label)
+        if "site" in scope.details:
+            frame.source = source_line(scope.details["site"])
+        if scope.kind == "cond":
+            ran, frame.skipped = arms_of(scope)
+            frame.title, frame.detail = f"cond is {scope.details['taken']}", f"ran the {ran}"
+        elif scope.kind == "checkpoint":
+            frame.title, frame.detail = "checkpoint", scope.label * (scope.label != "<lambda>")
+        elif scope.kind == "module":
+            frame.path = self._names.modules.get(id(called_in(scope)), "")
+            frame.built_in = scope.label in vars(nn)
+            name = self._attribute(scope) or frame.path
+            frame.title = f"{name}: {scope.label}" if name else scope.label
+        elif scope.kind == "rule":
+            name = self.results.get(scope.details["sequence"], "")
+            frame.title = f"order {order_of(scope)}"
+            # A leaf has no rule. What is made there is the copy that the caller gets.
+            source = "handed to a leaf" if scope.label == "leaf" else f"rule of {scope.label}"
+            frame.detail = source + f" ({name})" * bool(name)
+        self.all.append(frame)
+        return frame
+
+    def _attribute(self, scope: Scope) -> str | None:
+        """A module's name within the module that called it."""
+        outer = scope.parent
+        while outer is not None and outer.kind != "module":
+            outer = outer.parent
+        return self._names.paths.get(id(called_in(outer)), {}).get(id(called_in(scope)))

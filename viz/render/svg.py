@@ -1,0 +1,126 @@
+"""Making Graphviz's SVG fit for a page.
+
+One unit becomes one pixel, colours become CSS variables, and boxes get their hover text. Element
+ids would collide between two pictures, so they become `data-` attributes.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+from ..model.graph import Box, Graph
+from ..model.words import printable
+from .palette import COLOURS, style_sheet
+
+NAMESPACE = "http://www.w3.org/2000/svg"
+FONT = "Arial, Helvetica, 'Liberation Sans', sans-serif"
+HEAT = {colour for role, colour in COLOURS.items() if role.startswith("heat")}
+
+Parts = dict[str, list[tuple[list[str], Element]]]
+
+
+def finish_svg(drawn: bytes, label: str, font: str, mark: Callable[[Element, Parts], None]) -> str:
+    """`mark` gets the drawing and its parts. The id "box b1" is listed under "box", as ["b1"]."""
+    root, parts = ElementTree.fromstring(drawn), defaultdict(list)
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2]
+        element.tail = None
+        if element.tag == "text":  # the root says these once
+            for name in ("font-family", "font-size", "{http://www.w3.org/XML/1998/namespace}space"):
+                element.attrib.pop(name, None)
+        else:
+            element.text = None
+    for group in root.iter("g"):
+        group[:] = [child for child in group if child.tag != "title"]
+        kind, *key = group.attrib.pop("id", "-").split()
+        parts[kind].append((key, group))
+    mark(root.findall("g")[0], parts)
+
+    for side in ("width", "height"):
+        root.set(side, root.attrib[side].removesuffix("pt"))
+    root.attrib |= {"xmlns": NAMESPACE, "class": "mg-graph", "font-family": font, "font-size": "12"}
+    root.attrib |= {"role": "img", "aria-label": printable(label)}
+    style = Element("style")
+    style.text = ".mg-graph text{white-space:pre}" + style_sheet()
+    root.insert(0, style)
+    return ElementTree.tostring(root, encoding="unicode")
+
+
+def hover(*lines: str) -> Element:
+    title = Element("title")
+    title.text = printable("\n".join(filter(None, lines)))
+    return title
+
+
+def graph_svg(drawn: bytes, graph: Graph) -> str:
+    boxes = {box.id: box for box in graph.boxes}
+    frames = {frame.id: frame for frame in graph.frames}
+
+    def mark(drawing: Element, parts: Parts) -> None:
+        for (name,), group in parts["box"]:
+            _finish_box(group, boxes[name.partition("@")[0]])
+        for key, group in parts["edge"]:
+            group.set("data-edge", ":".join(key))
+        # Edges know nothing of a frame's heading, so it goes on top, with a halo.
+        headings = Element("g", {"stroke-width": "4", "stroke-linejoin": "round"})
+        drawing.extend([headings] * bool(frames))
+        for (name,), group in parts["frame"]:
+            for heading in group.findall("text"):
+                heading.attrib |= {"stroke": group[0].attrib["fill"], "paint-order": "stroke"}
+                group.remove(heading)
+                headings.append(heading)
+            frame = frames[name]
+            group.set("data-frame", name)
+            group.insert(0, hover(frame.title, frame.detail, str(frame.source)))
+
+    return finish_svg(drawn, f"The graph of {boxes[graph.output].name}", FONT, mark)
+
+
+def _finish_box(group: Element, box: Box) -> None:
+    group.set("data-box", box.id)
+    about = f"{box.label}, {box.dtype}, shape {box.shape}" if box.dtype else ""
+    children, cells = [hover(box.name, about, box.line, box.mark)], defaultdict(list)
+    for child in group:
+        fill = child.get("fill")
+        if child.tag == "polygon" and fill in HEAT:
+            x, y, width, height = _bounds(child)
+            cells[fill].append(f"M{x:.1f} {y:.1f}h{width:.0f}v{height:.0f}h-{width:.0f}z")
+        elif child.tag == "polygon" and fill == COLOURS["blank"]:
+            sides = zip(("x", "y", "width", "height"), _bounds(child), strict=True)
+            place = {name: f"{number:.1f}" for name, number in sides}
+            children.append(Element("rect", {"data-gradient": box.id, "fill": "none", **place}))
+        else:
+            children.append(child)
+    for fill, squares in cells.items():  # one path for each colour is a tenth of the bytes
+        path = {"d": "".join(squares), "fill": fill, "shape-rendering": "crispEdges"}
+        children.append(Element("path", path))
+    group[:] = children
+
+
+def _bounds(outline: Element) -> tuple[float, float, float, float]:
+    """Left, top, width and height of a polygon or a path."""
+    points = outline.get("points") or outline.attrib["d"]
+    numbers = [float(number) for number in re.findall(r"-?[\d.]+", points)]
+    xs, ys = numbers[::2], numbers[1::2]
+    return min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
+
+
+def size_of(svg: str) -> tuple[int, int]:
+    """Width and height in pixels."""
+    width, height = (re.findall(rf' {side}="(\d+)', svg[:500])[0] for side in ("width", "height"))
+    return int(width), int(height)
+
+
+def hover_areas(svg: str) -> list[tuple[tuple[int, ...], str]]:
+    """The left, top, right and bottom of each box in the finished picture, and its hover text."""
+    root, names = ElementTree.fromstring(svg), {"": NAMESPACE}
+    shift = re.findall(r"translate\((\S+) (\S+)\)", root.findall("g", names)[0].attrib["transform"])
+    dx, dy = map(float, shift[0])
+    areas = []
+    for title, outline, *_ in root.iterfind(".//g[@data-box]", names):
+        x, y, width, height = _bounds(outline)
+        corners = (x + dx, y + dy, x + dx + width, y + dy + height)
+        areas.append((tuple(map(round, corners)), title.text or ""))
+    return areas

@@ -1,0 +1,138 @@
+"""`draw`, `stepper` and `remember`: choose a reader, and hand its records on."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any, Literal
+
+import numpy as np
+
+from .. import Program
+from .fold.focus import focus_on
+from .fold.folding import Depth, choices_for, fold, require_depth
+from .fold.opening import UNFOLDED
+from .model.graph import FOLDABLE, MAX_BOXES, Graph, Limit
+from .model.reader import Reader
+from .read import collector_paused, read_graph, readers
+from .read.minigrad.programs import read_listing, read_run
+from .render.dot import MAX_HEAT_CELLS
+from .render.style import Style
+from .widgets.picture import GraphPicture, Picture, ProgramPicture
+from .widgets.recording import PassRecorder
+from .widgets.stepper import PREDICT, PassStepper, ProgramStepper, Stepper
+from .widgets.tables import Tables
+
+STEPPABLE = Limit(
+    MAX_BOXES,
+    "Step through an earlier result, run fewer steps, or .detach() the part that you do not need. "
+    "mg.backward_steps walks a graph of any size.",
+)
+
+
+def draw(output: Any, *, saved: bool = False, depth: Depth = None, focus: Any = None) -> Picture:
+    """Draw the graph that leads to the tensor `output`, before or after `backward()`.
+
+    Above 60 boxes, modules, loops and repeated ops are folded. `depth=n` opens n levels of folds,
+    and `depth="all"` every one. `focus=tensor` keeps only the paths from that tensor to `output`.
+    With `saved`, each box also lists what its node saved for the backward pass. Given a program,
+    draw its listing.
+    """
+    require_depth(depth)
+    if isinstance(output, Program):
+        if saved:
+            raise TypeError(
+                "saved=True is for a tensor's graph. To see what a program holds, use "
+                "viz.stepper(program, inputs=...)."
+            )
+        if depth is not None or focus is not None:
+            raise TypeError("depth and focus are for a tensor's graph. A program is listed whole.")
+        return ProgramPicture(read_listing(output)[0])
+    with collector_paused():
+        reader = read_graph(output, UNFOLDED if depth == "all" and focus is None else FOLDABLE)
+        choices = choices_for(_focused(reader, focus), depth, reader.fill)
+    return GraphPicture(choices, Style(saved=saved))
+
+
+def stepper(
+    output: Any,
+    gradient: Any = None,
+    *,
+    predict: bool | Literal["node", "gradient"] = False,
+    depth: Depth = None,
+    focus: Any = None,
+    inputs: Sequence[Any] | None = None,
+    keep: Iterable[str] = (),
+) -> Stepper:
+    """A widget that walks a tensor's backward pass, or a program's run, one step at a time.
+
+    For a tensor, `gradient` is the seed, as in `backward`. No `.grad` changes, and nothing is
+    freed. If the pass fails, or a NaN or infinite gradient reaches a leaf, the step at fault is
+    the last. `predict` hides the next "node" or "gradient" (True: both) until you answer. `depth`
+    and `focus` choose the boxes, as in `draw`.
+
+    A program runs on the tuple `inputs`, and never frees the variables named in `keep`. An op
+    that raises an error is the last step.
+    """
+    if isinstance(output, Program):
+        if predict or depth is not None or focus is not None:
+            raise TypeError("predict, depth and focus are for a tensor's graph, not for a program.")
+        return _step_program(output, gradient, inputs, keep)
+    if inputs is not None or keep:
+        raise TypeError(
+            f"inputs and keep are for a program, and this is a {type(output).__name__}. "
+            "Leave them out, or pass the program that mg.capture returns."
+        )
+    if not isinstance(predict, bool | str) or predict not in PREDICT:
+        raise ValueError(
+            f'predict must be "node", "gradient", True for both, or False, not {predict!r}.'
+        )
+    require_depth(depth)
+    reader = read_graph(output, STEPPABLE)
+    recorder = PassRecorder(reader, gradient)
+    top = fold(_focused(reader, focus), depth, reader.fill)
+    return PassStepper(recorder.record(top), GraphPicture([top.graph], Style()), PREDICT[predict])
+
+
+def _step_program(program: Program, gradient: Any, inputs: Any, keep: Iterable[str]) -> Stepper:
+    if gradient is not None:
+        raise TypeError(
+            "A program takes no gradient. Name its inputs: viz.stepper(program, inputs=(x, w))."
+        )
+    if not isinstance(inputs, tuple | list | None):
+        raise TypeError(
+            f"inputs must be a tuple, not a {type(inputs).__name__}. For one input: inputs=(x,)."
+        )
+    tables = Tables(MAX_HEAT_CELLS)
+    with np.errstate(all="ignore"):
+        run = read_run(program, inputs or (), keep, tables.value)
+    return ProgramStepper(run | {"values": tables.values}, ProgramPicture(run["lines"]))
+
+
+def _focused(reader: Reader, focus: Any) -> Graph:
+    if focus is None:
+        return reader.graph
+    if not isinstance(focus, reader.tensor_type):
+        raise TypeError(
+            f"focus takes one tensor of the graph, such as a weight, and this is a "
+            f"{type(focus).__name__}."
+        )
+    if (start := reader.box_of(focus)) is None:
+        raise ValueError(
+            "The output was not computed from the tensor in focus, so there is no path to draw. "
+            "It may be unused, detached, or from another forward pass."
+        )
+    return focus_on(reader.graph, start)
+
+
+@contextmanager
+def remember() -> Iterator[None]:
+    """Let large results that are made in this block show their value and gradient in pictures.
+
+    with viz.remember():
+        loss = model(x).sum()
+    loss.backward()
+    viz.draw(loss)
+    """
+    with ExitStack() as stack:
+        for reader in readers():
+            stack.enter_context(reader.remembering())
+        yield

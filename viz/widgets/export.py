@@ -1,0 +1,27 @@
+"""The exported page: the player's script, its style and a recording, in one HTML file.
+
+It runs the same code as the widget, and needs no network and no Python.
+"""
+
+import html
+import json
+import os
+from pathlib import Path
+from string import Template
+
+from ...files import write_whole
+from ..model.summaries import Record
+from .bundle import script, text_of
+
+
+def save(path: str | os.PathLike[str], title: str, player: str, style: str, state: Record) -> None:
+    """`state` holds the `recording`, and the options of the player's `mount`."""
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise ValueError(
+            f"A stepper is saved as a web page, so end {os.fspath(path)!r} with .html. For an "
+            "image, use viz.draw(...).save."
+        )
+    # With no "<" left, no name can end the script element or open a comment in it.
+    data = json.dumps(state, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c")
+    parts = {"title": html.escape(title), "script": script(player), "style": style, "state": data}
+    write_whole(path, Template(text_of("page.html")).substitute(parts).encode())

@@ -1,0 +1,144 @@
+"""One backward pass as JSON, for web/backward/player.js.
+
+The reader's steps are summarised as they come, and dropped. A recording holds:
+
+    views         the pictures, with a blank for each gradient (see views.py)
+    names         each box's name, by id
+    values        summaries, ready to draw; steps refer to them by position
+    rules         the source of each rule, likewise
+    accumulator   which one ran
+    frames        each frame's title, and the frame around it, by id
+    steps         the seed, then one step per node; each lists the `changes` that it makes to boxes
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ..fold.folding import Folded
+from ..model.graph import Box
+from ..model.numbers import Numbers
+from ..model.origins import Origins
+from ..model.reader import Reader
+from ..model.steps import NodeStep
+from ..model.summaries import Record
+from .failures import error_card, origin_card
+from .ledgers import Ledgers
+from .questions import ask
+from .rules import argument_records, sent_record
+from .tables import Tables
+from .views import BEYOND_BUDGET, record_views
+
+
+class PassRecorder:
+    def __init__(self, reader: Reader, gradient: Any) -> None:
+        self._reader, self._backward, self._tables = reader, reader.backward(gradient), Tables()
+        self._ledgers = Ledgers(self._backward, self._tables)
+
+    def record(self, top: Folded) -> Record:
+        """`top` is the graph as it is first shown."""
+        graph = self._reader.graph
+        views, steps = record_views(graph, top), self._run()
+        for record in steps:
+            if not any(box in top.owner for box in record["boxes"]):
+                record["unfocused"] = True
+        return {
+            "views": views,
+            "beyond_budget": BEYOND_BUDGET,
+            "names": {box.id: box.name for box in graph.boxes},
+            "accumulator": self._backward.accumulator,
+            "frames": {
+                frame.id: {"title": frame.title, "detail": frame.detail, "parent": frame.parent}
+                for frame in graph.frames
+            },
+            "values": self._tables.values,
+            "rules": [rule.text for rule in self._tables.rules],
+            "steps": steps,
+        }
+
+    @np.errstate(all="ignore")
+    def _run(self) -> list[Record]:
+        records, origins, boxes = [self._seed()], Origins(), self._reader.boxes
+        harmful = []  # the steps whose NaN reached a leaf
+        for step in self._backward.steps:
+            records.append(record := self._step(step))
+            if step.error is not None:
+                _fail(record, error_card(step.error))
+                continue
+            if made := origins.follow(step):
+                record["warning"] = origin_card(step, made[0], boxes[made[0].box])
+            if boxes[step.boxes[0]].is_leaf and not step.gradient.finite:
+                harmful.append(origins.of[step.boxes[0]].step)
+        # Only now is it known whether a NaN did harm: a later `where` may have discarded it.
+        if harmful:
+            del records[min(harmful) + 1 :]
+            _fail(records[-1], records[-1].pop("warning"))
+        return records
+
+    def _seed(self) -> Record:
+        output, seed = self._reader.graph.output, self._tables.value(self._backward.seed)
+        changes = {
+            box: {"state": "waiting", "count": 0, "expected": expected}
+            for box, expected in self._backward.expected.items()
+        }
+        changes[output].update(state="ready", count=1, gradient=seed)
+        return {
+            "kind": "seed",
+            "boxes": [output],
+            "seed": seed,
+            "freed_already": self._backward.freed_already,
+            "queue": [[output]],
+            "queue_length": 1,
+            "changes": changes,
+        }
+
+    def _step(self, step: NodeStep) -> Record:
+        box = self._reader.boxes[step.boxes[0]]
+        sender = ", ".join(self._reader.boxes[each].name for each in step.boxes[:3])
+        changes: dict[str, Record] = {each: {"state": "done"} for each in step.boxes}
+        record: Record = {
+            "kind": "leaf" if box.is_leaf else "op",
+            "boxes": step.boxes,
+            "op": step.op,
+            "about": step.about or _about(box),
+            "frame": box.frame,
+            "line": {"text": box.source.text, "place": box.source.place},
+            "received": [self._received(step, each, changes) for each in step.received],
+            "arguments": list(argument_records(step, self._tables)),
+            "sent": [sent_record(step, each, self._tables) for each in step.sent],
+            "ledgers": self._ledgers.enter(step, sender, changes),
+            "queue": step.ready,
+            "queue_length": step.ready_count,
+            "freed_bytes": step.freed_bytes,
+            "changes": changes,
+            "unfinished": [self._tables.rule(rule) for rule in step.unfinished],
+        }
+        if step.error is None and (question := ask(step, record["sent"])):
+            record["question"] = question
+        if step.grad_after is not None:
+            earlier = self._reader.grad(box) or Numbers(None)
+            parts = {"earlier": earlier, "this_pass": step.gradient, "total": step.grad_after}
+            sums = {name: self._tables.value(numbers) for name, numbers in parts.items()}
+            record["leaf"] = sums if box.requires_grad else {"frozen": True}
+        return record
+
+    def _received(self, step: NodeStep, box: str, changes: dict[str, Record]) -> Record:
+        record = {"box": box, "gradient": self._tables.value(step.received[box])}
+        changes[box]["gradient"] = record["gradient"]
+        if box in step.before_hooks:
+            record["before_hooks"] = self._tables.value(step.before_hooks[box])
+        return record
+
+
+def _about(box: Box) -> str:
+    """A sentence for a node that the user did not write as an op."""
+    if box.slots is not None:
+        verb = "wrote" if box.slots.verb == "write" else "read"
+        return f"This {verb} slot {box.slots.slot} of {box.slots.array}."
+    return "This stands for the whole array, and sends every slot zeros." * (box.kind == "token")
+
+
+def _fail(record: Record, failure: Record) -> None:
+    record["failure"] = failure
+    for box in record["boxes"]:
+        record["changes"][box]["state"] = "failed"

@@ -1,0 +1,68 @@
+"""Steppers as Jupyter widgets. They differ only in their recording and their script.
+
+The recording goes to the browser once, and only `index` travels after that, so no step waits for
+the kernel.
+"""
+
+import os
+from typing import Any, ClassVar
+
+import anywidget
+import traitlets
+
+from ..model.summaries import Record
+from . import export
+from .bundle import script, text_of
+from .picture import Picture
+
+PREDICT = {False: "off", "node": "node", "gradient": "gradient", True: "both"}
+
+
+class Stepper(anywidget.AnyWidget):
+    """What `stepper` returns. `index` is the step on show: read it, set it, or link it."""
+
+    _title: ClassVar[str]
+    _player: ClassVar[str]  # the module that has its `mount`
+    _css: ClassVar[str]
+    _recording = traitlets.Dict().tag(sync=True)
+    _predict = traitlets.Enum(list(PREDICT.values()), "off").tag(sync=True)
+    index = traitlets.CInt(0).tag(sync=True)
+
+    def __init__(self, recording: Record, still: Picture, predict: str = "off") -> None:
+        self._still = still
+        super().__init__(_recording=recording, _predict=predict)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the whole stepper as one .html file, which needs no network and no Python.
+
+        It opens at the step on show. If saving fails, an older file stays whole.
+        """
+        state = {"recording": self._recording, "index": self.index, "predict": self._predict}
+        export.save(path, self._title, self._player, str(self._css), state)
+
+    @traitlets.validate("index")
+    def _check_index(self, proposal: dict[str, int]) -> int:
+        index, count = proposal["value"], len(self._recording["steps"])
+        if not -count <= index < count:
+            raise IndexError(f"There is no step {index}. This pass has steps 0 to {count - 1}.")
+        return index % count
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
+        """Where widgets do not run, as on GitHub, the cell shows the static picture."""
+        data, metadata = super()._repr_mimebundle_(**kwargs) or ({}, {})
+        return {**data, "image/svg+xml": self._still.svg, "text/plain": repr(self)}, metadata
+
+    def __repr__(self) -> str:
+        return f"<stepper at step {self.index} of {len(self._recording['steps']) - 1}>"
+
+
+class PassStepper(Stepper):
+    _title, _player = "A backward pass", "backward/player.js"
+    _esm = script(_player, "widget.js")
+    _css = text_of("stepper.css")
+
+
+class ProgramStepper(Stepper):
+    _title, _player = "A program's run", "program/player.js"
+    _esm = script(_player, "widget.js")
+    _css = text_of("stepper.css", "program/listing.css")

@@ -1,0 +1,87 @@
+"""The stepper's pictures: the whole graph, and the inside of each folded box.
+
+They are laid out beforehand, outer folds first, so that opening one never waits for the kernel. A
+view holds its `picture`, its `title`, the `parent` view and the `box` there that it opens, and its
+own `folds`: each with a `name`, its `members`, the last result `out`, and the view `inside` it.
+"""
+
+import re
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ..fold.folding import Folded
+from ..model.graph import Graph
+from ..model.summaries import Record
+from ..render.dot import to_dot
+from ..render.layout import render_many, to_svg
+from ..render.style import Style
+from ..render.svg import graph_svg
+
+PANE = Style(width=500, blank_gradients=True)  # beside the explanation, in a notebook
+MAX_SHOWN = 2000  # boxes in the first view
+# The budget for all the insides together.
+INSIDE_BOXES, INSIDE_BYTES, INSIDE_SECONDS = 2000, 4_000_000, 8.0
+BEYOND_BUDGET = (
+    f"The insides of folds are drawn beforehand, up to {INSIDE_BOXES:,} boxes, "
+    f"{INSIDE_BYTES / 1e6:g} MB or {INSIDE_SECONDS:g} seconds, and that ran out. To go further, "
+    "call viz.stepper with a larger depth=, with focus=tensor, or on an earlier result."
+)
+
+
+def record_views(whole: Graph, top: Folded) -> list[Record]:
+    if len(top.graph.boxes) > MAX_SHOWN:
+        raise ValueError(
+            f"A stepper shows at most {MAX_SHOWN:,} boxes at once, and this would be "
+            f"{len(top.graph.boxes):,}. Leave depth out and click a folded box to open it, give a "
+            "smaller depth, or use focus=tensor."
+        )
+    results = {box.id: place for place, box in enumerate(whole.boxes) if box.kind == "result"}
+    view: Record = {"picture": to_svg(top.graph, PANE), "title": "all", "parent": None}
+    views = [{**view, "folds": _folds(top, results)}]
+
+    deadline, size = time.monotonic() + INSIDE_SECONDS, 0
+    insides = list(_insides(top, deadline - INSIDE_SECONDS / 2))
+    sources = [to_dot(inside.graph, PANE) for _, _, inside in insides]
+    drawings = render_many(sources, deadline - time.monotonic())
+    for (parent, box, inside), drawn in zip(insides, drawings, strict=False):
+        picture = graph_svg(drawn, inside.graph)
+        # The player lends every view the first one's style sheet.
+        picture = re.sub("<style>.*?</style>", "", picture, count=1)
+        size += len(picture)
+        if size > INSIDE_BYTES:
+            break
+        fold = views[parent]["folds"][box]
+        fold["inside"] = len(views)
+        view = {"picture": picture, "title": fold["name"], "parent": parent, "box": box}
+        views.append({**view, "folds": _folds(inside, results)})
+    return views
+
+
+def _insides(top: Folded, deadline: float) -> Iterator[tuple[int, str, Folded]]:
+    """Level by level, and within one in the order of the pass: the view, the box, its inside."""
+    queue, room = [top], INSIDE_BOXES
+    for number, outer in enumerate(queue):
+        for box in reversed(outer.graph.boxes):
+            if box.kind == "folded":
+                inside = outer.inside(box.id)
+                room -= len(inside.graph.boxes)
+                if room < 0 or time.monotonic() > deadline:
+                    return
+                queue.append(inside)
+                yield number, box.id, inside
+
+
+def _folds(folded: Folded, results: dict[str, int]) -> Record:
+    members = defaultdict(list)
+    for member, owner in folded.owner.items():
+        members[owner].append(member)
+    return {
+        box.id: {
+            "name": box.name,
+            "members": members[box.id],
+            "out": max(members[box.id], key=lambda member: results.get(member, -1)),
+        }
+        for box in folded.graph.boxes
+        if box.kind == "folded"
+    }

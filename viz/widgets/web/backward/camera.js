@@ -1,0 +1,143 @@
+// Pan and zoom. The picture is never laid out again: the camera only moves it behind a window.
+
+import { button, clamp, html } from "../dom.js";
+
+const READABLE = 0.9; // the first view shrinks the picture no further than this
+const MARGIN = 16;
+const SLACK = 100; // a badge grows after it is measured
+const FOOT = 38; // keeps a followed box clear of the zoom buttons
+const MANY_PARTS = 400; // boxes and edges; with more, painting them all would slow each step
+const DRAG_PIXELS = 4; // a shorter drag is a click
+
+/** `onClick(element)` hears of clicks that were not drags, and `onVisible()` of the first layout. */
+export function createCamera(picture, { onClick, onVisible }) {
+  const { width, height } = picture.viewBox.baseVal;
+  picture.setAttribute("width", width);
+  picture.setAttribute("height", height);
+  const stage = html("div.mg-stage", picture);
+  const view = html("div.mg-view", stage);
+  let [x, y, scale] = [0, 0, 1];
+  let [viewWidth, viewHeight] = [0, 0];
+  let followed = [];
+  const isLarge = picture.querySelectorAll(".graph > g").length > MANY_PARTS;
+  let parts = []; // of a large picture, each with its bounds in the picture's own pixels
+
+  function measureParts() {
+    const { left, top } = picture.getBoundingClientRect();
+    parts = [...picture.querySelectorAll(".graph > g")].map((part) => {
+      const box = part.getBoundingClientRect();
+      return { part, box: new DOMRect(box.x - left, box.y - top, box.width, box.height) };
+    });
+  }
+
+  function hideWhatIsOutOfSight() {
+    for (const { part, box } of parts) {
+      const across = x + box.right * scale > -SLACK && x + box.left * scale < viewWidth + SLACK;
+      const down = y + box.bottom * scale > -SLACK && y + box.top * scale < viewHeight + SLACK;
+      part.classList.toggle("mg-unseen", !(across && down));
+    }
+  }
+
+  const fitting = () =>
+    Math.min((viewWidth - 2 * MARGIN) / width, (viewHeight - 2 * MARGIN) / height);
+
+  // A picture smaller than the window is centred, and a larger one cannot be dragged out of it.
+  function limit(offset, size, room) {
+    if (size + 2 * MARGIN <= room) return (room - size) / 2;
+    return clamp(offset, room - size - FOOT, 2 * MARGIN);
+  }
+
+  function place(glide = false) {
+    x = limit(x, width * scale, viewWidth);
+    y = limit(y, height * scale, viewHeight);
+    stage.classList.toggle("mg-glide", glide && !isLarge);
+    hideWhatIsOutOfSight();
+    stage.style.transform = `translate(${x}px, ${y}px) scale(${scale})`;
+  }
+
+  function zoom(factor, aboutX = viewWidth / 2, aboutY = viewHeight / 2) {
+    const ratio = clamp(scale * factor, Math.min(fitting(), 0.5), 3) / scale;
+    x = aboutX - (aboutX - x) * ratio;
+    y = aboutY - (aboutY - y) * ratio;
+    scale *= ratio;
+    place();
+  }
+
+  /** Pan as little as will show these elements. One too far from the first is left out. */
+  function follow(elements, glide = true) {
+    followed = elements;
+    if (!viewWidth) return;
+    const frame = picture.getBoundingClientRect();
+    const ratio = (width * scale) / frame.width; // the last glide may be under way
+    const boxes = elements.map((element) => element.getBoundingClientRect());
+    const span = (a, b, low, high) => (Math.max(a[high], b[high]) - Math.min(a[low], b[low])) * ratio;
+    const isNear = (box, i) =>
+      i === 0 ||
+      (span(box, boxes[0], "left", "right") < viewWidth &&
+        span(box, boxes[0], "top", "bottom") < viewHeight);
+    for (const box of boxes.filter(isNear).reverse()) {
+      x = Math.min(x, viewWidth - MARGIN - (box.right - frame.left) * ratio);
+      x = Math.max(x, MARGIN - (box.left - frame.left) * ratio);
+      y = Math.min(y, viewHeight - FOOT - (box.bottom - frame.top) * ratio);
+      y = Math.max(y, MARGIN - (box.top - frame.top) * ratio);
+    }
+    place(glide);
+  }
+
+  function reset() {
+    scale = clamp(fitting(), READABLE, 1.15);
+    follow(followed, false);
+  }
+
+  function toggleOverview() {
+    if (scale > fitting() + 0.001) zoom(fitting() / scale);
+    else reset();
+  }
+
+  view.addEventListener("pointerdown", (down) => {
+    if (down.button !== 0) return;
+    const [startX, startY] = [x, y];
+    let dragged = false;
+    view.setPointerCapture(down.pointerId);
+    view.onpointermove = (event) => {
+      const [dx, dy] = [event.clientX - down.clientX, event.clientY - down.clientY];
+      dragged ||= Math.hypot(dx, dy) > DRAG_PIXELS;
+      if (!dragged) return;
+      [x, y] = [startX + dx, startY + dy];
+      place();
+    };
+    view.onpointerup = view.onpointercancel = (event) => {
+      view.onpointermove = view.onpointerup = view.onpointercancel = null;
+      if (!dragged && event.type === "pointerup") onClick(down.target);
+    };
+  });
+
+  // A plain wheel scrolls the notebook. A pinch arrives as a wheel with the control key.
+  function onWheel(event) {
+    if (!event.ctrlKey && !event.metaKey) return;
+    event.preventDefault();
+    const { left, top } = view.getBoundingClientRect();
+    zoom(Math.exp(-clamp(event.deltaY, -30, 30) / 150), event.clientX - left, event.clientY - top);
+  }
+  view.addEventListener("wheel", onWheel, { passive: false });
+
+  // A notebook builds its outputs out of sight, so the window has no size at first.
+  const observer = new ResizeObserver(() => {
+    const { clientWidth, clientHeight } = view;
+    if (!clientWidth || (clientWidth === viewWidth && clientHeight === viewHeight)) return;
+    if (!viewWidth) onVisible();
+    if (!viewWidth && isLarge) measureParts();
+    [viewWidth, viewHeight] = [clientWidth, clientHeight];
+    reset();
+  });
+  observer.observe(view);
+
+  const tools = html(
+    "div.mg-zoom",
+    button("Zoom out", "−", () => zoom(0.8)),
+    button("Zoom in", "+", () => zoom(1.25)),
+    button("Fit the whole graph", "fit", toggleOverview),
+  );
+  const element = html("div.mg-camera", view, tools);
+  return { element, follow, destroy: () => observer.disconnect() };
+}

@@ -1,0 +1,259 @@
+// The right pane: one step's record, told in the order in which things happen.
+
+import { html } from "../dom.js";
+import { equation, failureCard, more, note, section } from "../parts.js";
+import { valueElement } from "../values.js";
+
+const EXPECTED_SHOWN = 40;
+const QUEUE_LETTERS = 36; // long names would push the ledgers out of sight
+const CROSSINGS_SHOWN = 8; // of the gradients that enter or leave a folded box
+
+function bytes(count) {
+  const power = Math.min(Math.floor(Math.log10(count) / 3), 3);
+  return `${Number((count / 1000 ** power).toPrecision(3))} ${["bytes", "kB", "MB", "GB"][power]}`;
+}
+
+/** A rule's real source, with the line that returned marked. */
+function ruleSource(text, returnedAt) {
+  if (!text) return note("Python did not keep the source of this rule.");
+  const lines = text.split("\n").map((line, i) => {
+    const isDecorator = /^@.*\)$/.test(line);
+    return !isDecorator && html(i + 1 === returnedAt ? "div.mg-returned" : "div", line || " ");
+  });
+  return html("div.mg-code", lines);
+}
+
+/** The elements that explain step `shown`, less what would answer a `question` about the next. */
+export function explain(recording, view, shown, question) {
+  const index = question === "gradient" ? shown + 1 : shown;
+  const step = recording.steps[index];
+  const value = (number) => valueElement(recording.values[number]);
+  const name = (id) => recording.names[id];
+  const nameOfNode = (ids) => ids.slice(0, 4).map(name).join(", ") + (ids.length > 4 ? ", …" : "");
+  const sentTo = (box, ...rest) =>
+    html("div.mg-equation", html("span.mg-arrow", `to ${name(box)}:`), rest);
+
+  function seed() {
+    const waiting = Object.entries(step.changes).filter(([id]) => id !== step.boxes[0]);
+    waiting.sort(([, a], [, b]) => b.expected - a.expected);
+    const chips = waiting
+      .slice(0, EXPECTED_SHOWN)
+      .map(([id, { expected }]) => html("span.mg-chip.mg-waiting", `${name(id)}: ${expected}`));
+    return [
+      html("div.mg-title", html("strong", "The seed")),
+      step.freed_already &&
+        failureCard({
+          title: "An earlier backward() freed this graph's saved values.",
+          notes: [
+            "The steps end at the first rule that needs one. To keep them, call viz.stepper " +
+              "before backward(), or use backward(retain_graph=True).",
+          ],
+        }),
+      section(
+        "Backward starts from the output",
+        equation(`gradient of ${name(step.boxes[0])}`, value(step.seed)),
+      ),
+      chips.length > 0 &&
+        section(
+          "Gradients that each node expects",
+          note("One for each use. A node waits until it has them all."),
+          html("div.mg-chips", chips, more(waiting.length - chips.length)),
+        ),
+    ];
+  }
+
+  function received() {
+    if (step.received.length === 0) return !step.failure && note("None, so none goes on.");
+    return step.received.map(({ box, gradient, before_hooks }) => [
+      before_hooks !== undefined && equation("before its hooks", value(before_hooks)),
+      equation(step.boxes.length > 1 ? `g for ${name(box)}` : "g", value(gradient)),
+    ]);
+  }
+
+  function given() {
+    // The rule's `y` may be the user's `W2`.
+    const label = (each) => (each.box ? `${each.name} (${name(each.box)})` : each.name);
+    const arrays = step.arguments.filter((each) => "value" in each);
+    const settings = step.arguments.filter((each) => "text" in each);
+    return [
+      arrays.map((each) =>
+        equation(label(each), value(each.value), each.recomputed && html("em", "recomputed")),
+      ),
+      settings.length > 0 && note(settings.map((each) => `${each.name} = ${each.text}`).join(", ")),
+    ];
+  }
+
+  function sent(each, i) {
+    const gradient = value(each.gradient);
+    const isNews = each.numbers && each.numbers !== recording.values[each.gradient].text;
+    const { example, broadcast } = each;
+    return html(
+      "div.mg-sent",
+      step.sent[i - 1]?.rule !== each.rule &&
+        ruleSource(recording.rules[each.rule], each.returned_at),
+      example && note(`${example.place}: `, html("span.mg-mono", example.arithmetic)),
+      broadcast && note("broadcasting undone: ", html("span.mg-mono", broadcast)),
+      sentTo(each.box, isNews && html("span", `${each.numbers} =`), html("strong", gradient)),
+    );
+  }
+
+  function arrival({ more: skipped, number, sender, text, owned }, isAlone) {
+    if (skipped) return html("span.mg-faint", `… ${skipped} more …`);
+    const from = `from ${sender}${text && `: ${text}`}`;
+    if (owned === null) return !isAlone && html("span.mg-arrival", `#${number} ${from}`);
+    const kind = owned ? "owned" : "borrowed";
+    const words = isAlone ? kind : `#${number} ${kind}, ${from}`;
+    const chip = html(`span.mg-arrival.mg-${kind}`, words);
+    chip.title = owned
+      ? "Nobody else holds this buffer, so the accumulator may add into it."
+      : "Others may hold this buffer, so the accumulator must not change it.";
+    return chip;
+  }
+
+  function ledger({ box, sum, count, expected, ready, total, held, arrivals, order }) {
+    const added = held ? "held: nothing is added until all are here" : `added ${order.join(" + ")}`;
+    const status = html(`strong.mg-${ready ? "ready" : "waiting"}`, ready ? "ready" : "waiting");
+    const line = html("div.mg-ledger", `${name(box)}: ${sum}, ${count} of ${expected}, `, status);
+    if (expected === 1) return html("div.mg-chips", line, arrival(arrivals[0], true));
+    return [
+      line,
+      html(
+        "div.mg-chips.mg-arrivals",
+        arrivals.map((each) => arrival(each, false)),
+        (held || order.length > 1) && html("span.mg-order", added),
+      ),
+      count > 1 && total !== undefined && equation("sum", recording.values[total].text),
+    ];
+  }
+
+  function leaf({ frozen, earlier, this_pass, total }) {
+    if (frozen) return section("Leaf", note("It no longer requires a gradient, so keeps none."));
+    const term = (label, number) => html("span.mg-term", value(number), html("small", label));
+    const isFirst = recording.values[earlier].text === "None";
+    const isNumber = recording.values[total].shape.length === 0;
+    return section(
+      "A leaf: earlier passes + this pass",
+      html(
+        "div.mg-equation.mg-leaf",
+        [term("earlier passes", earlier), "+", term("this pass", this_pass)],
+        (isNumber || !isFirst) && ["=", html("strong", term("new .grad", total))],
+      ),
+      note("backward() would leave this in .grad. The stepper changes nothing."),
+    );
+  }
+
+  function queue() {
+    let room = QUEUE_LETTERS;
+    const labels = step.queue.map(nameOfNode).filter((each, i) => (room -= each.length) > 0 || !i);
+    const chips = labels.map((label) => html("span.mg-chip.mg-ready", label));
+    const empty = chips.length === 0 && note("Empty: the pass is complete.");
+    return section(
+      "Ready queue, next first",
+      html("div.mg-chips", chips, more(step.queue_length - chips.length), empty),
+    );
+  }
+
+  function memory(count) {
+    const amount = count ? bytes(count) : "0 bytes";
+    return section("Freed here by backward()", html("div.mg-freed", amount));
+  }
+
+  function frames() {
+    const path = [];
+    for (let id = step.frame; id; id = recording.frames[id].parent) {
+      const { title, detail } = recording.frames[id];
+      path.unshift(detail ? `${title}: ${detail}` : title);
+    }
+    return path.length > 0 && html("div.mg-note.mg-frames", `in ${path.join(" › ")}`);
+  }
+
+  function heading() {
+    const title = [html("strong", nameOfNode(step.boxes)), html("span.mg-faint", step.op)];
+    return [
+      html("div.mg-title", title, html("span.mg-place", step.line.place)),
+      frames(),
+      step.line.text && html("div.mg-code.mg-forward", step.line.text),
+      step.about && note(step.about),
+    ];
+  }
+
+  function inputs() {
+    const parts = [section("Gradient in", received()), section("Saved for the rule", given())];
+    return html("div.mg-columns", parts);
+  }
+
+  function node() {
+    const hooked = step.received.some((each) => "before_hooks" in each);
+    return [
+      heading(),
+      step.failure && failureCard(step.failure),
+      step.warning && failureCard(step.warning, true),
+      (hooked || !step.leaf) && inputs(),
+      section("Gradients out", step.sent.map(sent)),
+      section("Did not finish", step.unfinished?.map((rule) => ruleSource(recording.rules[rule]))),
+      step.leaf && leaf(step.leaf),
+    ];
+  }
+
+  /** The steps in a folded box, as one: the gradients that crossed its border. */
+  function folded(fold, hidden, first, last) {
+    const own = new Set(hidden.flatMap((each) => each.boxes));
+    const members = new Set(fold.members);
+    const all = hidden.flatMap((each) => each.sent);
+    const fed = new Map();
+    for (const { box } of all) fed.set(box, (fed.get(box) ?? 0) + 1);
+    const expected = (box) => recording.steps[0].changes[box].expected;
+    const entered = hidden
+      .flatMap((each) => each.received)
+      .filter(({ box }) => (fed.get(box) ?? 0) < expected(box));
+    const sums = new Map();
+    for (const { changes, sent: gradients } of hidden) {
+      for (const { box } of gradients) if (!own.has(box)) sums.set(box, changes[box]);
+    }
+    const outside = [...sums].sort(([a], [b]) => members.has(a) - members.has(b));
+    const few = (items, draw) => [
+      items.slice(0, CROSSINGS_SHOWN).map(draw),
+      items.length > CROSSINGS_SHOWN && note(more(items.length - CROSSINGS_SHOWN)),
+    ];
+    const range = first < index ? `steps ${first} to` : "step";
+    const remark = index < last ? `, with ${last - index} to go` : "";
+    const warned = hidden.find((each) => each.warning);
+    return [
+      html("div.mg-title", html("strong", fold.name), html("span.mg-faint", "folded")),
+      note(`Stepped over ${range} ${index}${remark}. Step into it to see each one.`),
+      step.failure && failureCard(step.failure),
+      warned && failureCard(warned.warning, true),
+      section(
+        "Gradients that went in",
+        few(entered, ({ box, gradient }) => equation(`g for ${name(box)}`, value(gradient))),
+      ),
+      section(
+        "Gradients that came out, as each receiver's sum so far",
+        few(outside, ([box, { count, gradient }]) =>
+          sentTo(
+            box,
+            gradient !== undefined && html("strong", value(gradient)),
+            !question && html("span.mg-faint", `${count} of ${expected(box)}`),
+          ),
+        ),
+      ),
+    ];
+  }
+
+  if (question === "gradient") return [html("div.mg-story", heading(), inputs())];
+  const fold = view.folds[view.foldAt(index)];
+  const { first, last } = view.stretch(index);
+  const told = recording.steps.slice(first, index + 1).filter((s) => !fold || !s.unfocused);
+  const freed = told.reduce((sum, each) => sum + (each.freed_bytes ?? 0), 0);
+  const ledgers = `Ledgers (${recording.accumulator} accumulator)`;
+  // The outcome has a place of its own, so that a long rule cannot push it out of sight.
+  const outcome = question
+    ? section("Ledgers and ready queue", note("Hidden until you answer."))
+    : [
+        !fold && section(ledgers, step.ledgers?.map(ledger)),
+        !step.failure &&
+          html("div.mg-columns", queue(), (fold || step.kind === "op") && memory(freed)),
+      ];
+  const story = fold ? folded(fold, told, first, last) : index === 0 ? seed() : node();
+  return [html("div.mg-story", story), html("div.mg-outcome", outcome)];
+}

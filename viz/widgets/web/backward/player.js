@@ -1,0 +1,166 @@
+// The whole stepper, for any page: it needs an element and a recording (see recording.py).
+
+import { createControls, createRoot } from "../controls.js";
+import { button, clamp, html } from "../dom.js";
+import { createGraph, legend } from "./graph.js";
+import { createHistory } from "./history.js";
+import { explain } from "./panel.js";
+import { createQuiz } from "./quiz.js";
+import { createView } from "./views.js";
+
+/** Returns `show(index)`, `setPredict(mode)` and `destroy()`. The callbacks hear of the reader. */
+export function mount(element, recording, options = {}) {
+  const { index = 0, onMove = () => {}, onPredict = () => {} } = options;
+  const { steps } = recording;
+  const last = steps.length - 1;
+  const history = createHistory(steps);
+  let { predict = "off" } = options;
+  let [shown, view, graph, question] = [0];
+
+  const controls = createControls(last, () => shown, move, neighbour);
+  const quiz = createQuiz(recording, history, { onAnswer, onMode });
+  controls.element.append(quiz.chooser);
+  const crumbs = html("span.mg-crumbs");
+  const into = button("Step into", "Step into", () => stepInto(view.foldAt(shown)));
+  const out = button("Step out", "Step out", stepOut);
+  const path = html("div.mg-path", crumbs, into, out);
+  path.hidden = Object.keys(recording.views[0].folds).length === 0;
+  const notice = html("div.mg-notice");
+  const panel = html("div.mg-panel");
+  panel.setAttribute("aria-live", "polite");
+  const left = html("div.mg-left", path, notice, legend());
+  const panes = html("div.mg-panes", left, panel);
+  const root = createRoot("Backward pass", controls, quiz.element, panes);
+  root.append(html("style", /<style>(.*?)<\/style>/s.exec(recording.views[0].picture)[1]));
+
+  function open(number) {
+    graph?.destroy();
+    graph?.element.remove();
+    view = createView(recording, number);
+    graph = createGraph(recording, history, view, onPick);
+    notice.after(graph.element);
+    const trail = [];
+    for (let at = number; at !== null; at = recording.views[at].parent) {
+      const { title } = recording.views[at];
+      const crumb = at === number ? html("strong", title) : button(title, title, () => rise(at));
+      trail.unshift(at > 0 ? " › " : "", crumb);
+    }
+    crumbs.replaceChildren(...trail);
+  }
+
+  /** The view on show, or else the nearest around it that has this step. */
+  function viewFor(wanted) {
+    let found = view;
+    while (!found.holds(wanted)) found = createView(recording, found.parent);
+    return found;
+  }
+
+  function render() {
+    root.dataset.index = shown;
+    question = quiz.show(predict, view, shown);
+    graph.show(shown, question);
+    controls.show(shown);
+    into.classList.toggle("mg-idle", !view.foldAt(shown));
+    out.classList.toggle("mg-idle", view.number === 0);
+    notice.textContent = "";
+    panel.replaceChildren(...explain(recording, view, shown, question));
+  }
+
+  function show(wanted) {
+    shown = clamp(wanted, 0, last);
+    if (!view.holds(shown)) open(viewFor(shown).number);
+    render();
+  }
+
+  /** Where Next (1) and Back (-1) go. They step over a folded box, and what is out of focus. */
+  function neighbour(direction) {
+    let wanted = direction > 0 ? shown + 1 : view.stretch(shown).first - 1;
+    while (steps[wanted]?.unfocused && !steps[wanted].failure) wanted += direction;
+    wanted = clamp(wanted, 0, last);
+    return viewFor(wanted).stretch(wanted).last;
+  }
+
+  /** As far towards a step as the reader may go: predict mode stops at its first question. */
+  function reach(wanted) {
+    let at = Math.min(shown, wanted);
+    while (at < wanted && !quiz.questionAfter(at, viewFor(at))) at += 1;
+    return at;
+  }
+
+  function move(wanted) {
+    const target = clamp(wanted, 0, last);
+    const allowed = predict === "off" ? target : reach(target);
+    show(allowed);
+    onMove(shown);
+    if (allowed < target) {
+      controls.pause();
+      quiz.remind();
+    }
+  }
+
+  function stepInto(id) {
+    if (!id) return;
+    const { inside, members, name } = view.folds[id];
+    if (inside === undefined) {
+      notice.textContent = `${name} does not open here. ${recording.beyond_budget}`;
+      return;
+    }
+    const own = new Set(members);
+    const first = steps.findIndex((step, i) => i > 0 && own.has(step.boxes[0]));
+    const wanted = view.foldAt(shown) === id ? view.stretch(shown).first : first;
+    if (wanted < 0) {
+      notice.textContent = `The pass runs nothing in ${name}.`;
+    } else if (reach(wanted) < wanted) {
+      quiz.remind();
+    } else {
+      open(inside);
+      show(wanted);
+      onMove(shown);
+    }
+  }
+
+  function rise(number) {
+    open(number);
+    render();
+    root.focus({ preventScroll: true }); // the button that had the focus is gone
+  }
+
+  function stepOut() {
+    if (view.number === 0) return;
+    open(view.parent);
+    move(view.stretch(shown).last);
+  }
+
+  function onPick(id) {
+    controls.pause();
+    if (question === "node") quiz.pick(id);
+    else if (id in view.folds) stepInto(id);
+    else if (history.has(id)) move(history.stepOf(id));
+  }
+
+  function onAnswer() {
+    if (quiz.questionAfter(shown, view)) render();
+    else move(neighbour(1));
+  }
+
+  function setPredict(mode) {
+    predict = mode;
+    render();
+  }
+
+  function onMode(mode) {
+    setPredict(mode);
+    onPredict(mode);
+  }
+
+  function destroy() {
+    controls.pause();
+    graph.destroy();
+    root.remove();
+  }
+
+  element.append(root);
+  open(0);
+  show(index);
+  return { show: (wanted) => wanted !== shown && show(wanted), setPredict, destroy };
+}

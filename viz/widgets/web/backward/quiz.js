@@ -1,0 +1,99 @@
+// Predict mode: a strip that asks about the next step, and holds it back until there is an answer.
+
+import { judgeGradient, judgeNode } from "./answers.js";
+import { button, html } from "../dom.js";
+
+const MODES = { off: "off", node: "next node", gradient: "gradient", both: "both" };
+
+/** `onAnswer()` hears that a question is settled, and `onMode(mode)` of the reader's choice. */
+export function createQuiz(recording, history, { onAnswer, onMode }) {
+  const { steps, names } = recording;
+  const results = new Map(); // by question, so that going back cannot score one twice
+  let [mode, view, index, pending] = ["off"];
+
+  const select = html("select", Object.values(MODES).map((words) => html("option", words)));
+  select.setAttribute("aria-label", "Predict");
+  select.addEventListener("change", () => onMode(Object.keys(MODES)[select.selectedIndex]));
+  const prompt = html("strong.mg-prompt");
+  const input = Object.assign(html("input"), { type: "text", autocomplete: "off" });
+  input.setAttribute("aria-label", "Your answer");
+  input.addEventListener("keydown", (event) => event.key === "Enter" && check());
+  const typing = html("span.mg-typing", input, button("Check", "Check", check));
+  const skip = button("Skip", "Skip", () => settle(judge(undefined), "skipped"));
+  const score = html("span.mg-score");
+  const verdict = html("div.mg-verdict");
+  verdict.setAttribute("role", "status");
+  const element = html("div.mg-quiz", html("div.mg-asking", prompt, typing, skip, score), verdict);
+
+  /** "node" or "gradient", if that is still to be asked about the step after `from`. */
+  function questionAfter(from, within) {
+    const next = from + 1;
+    if (mode === "off" || next >= steps.length || steps[next].unfocused) return undefined;
+    const isOpen = (kind) => [kind, "both"].includes(mode) && !results.has(`${kind} ${next}`);
+    const fold = within.foldAt(next);
+    // A box in another view cannot be clicked, and a folded box is stepped over whole.
+    if (!within.holds(next) || (fold && fold === within.foldAt(from))) return undefined;
+    if (isOpen("node")) return "node";
+    return isOpen("gradient") && !fold && steps[next].question ? "gradient" : undefined;
+  }
+
+  function judge(answer) {
+    if (pending === "node") return judgeNode(recording, history, view, index, answer);
+    return judgeGradient(recording, steps[index + 1], answer);
+  }
+
+  function tell(kind, ...words) {
+    verdict.dataset.verdict = kind;
+    verdict.replaceChildren(...words);
+  }
+
+  function settle({ right, why, hint }, result = right ? "right" : "wrong") {
+    if (hint) return tell("hint", hint);
+    results.set(`${pending} ${index + 1}`, result);
+    input.value = "";
+    onAnswer();
+    const word = { right: "✓ Right. ", wrong: "✕ Wrong. ", skipped: "Skipped. " }[result];
+    tell(result, html("strong", word), why);
+    (pending === "gradient" ? input : element.closest(".mg-stepper")).focus({ preventScroll: true });
+  }
+
+  function check() {
+    settle(judge(input.value));
+  }
+
+  function wording() {
+    if (pending === "node") return "Which node runs next? Click its box.";
+    if (!pending) return index === steps.length - 1 ? "That was the last step." : "Press Next.";
+    const { question, sent, boxes } = steps[index + 1];
+    const { box, input: operand } = sent[question.sent];
+    const isRepeated = sent.filter((each) => each.box === box).length > 1;
+    const route = `${names[boxes[0]]} send to ${names[box]}${isRepeated ? `, as ${operand}` : ""}`;
+    if (question.shape) return `What shape of gradient does ${route}?`;
+    return `What gradient does ${route}${question.place && `, at ${question.place}`}?`;
+  }
+
+  /** Returns the kind of question that now waits for an answer, if any. */
+  function show(newMode, newView, newIndex) {
+    [mode, view, index] = [newMode, newView, newIndex];
+    pending = questionAfter(index, view);
+    select.selectedIndex = Object.keys(MODES).indexOf(mode);
+    element.hidden = mode === "off";
+    if (element.hidden) return undefined;
+    prompt.textContent = wording();
+    typing.hidden = pending !== "gradient";
+    skip.hidden = !pending;
+    const count = (result) => [...results.values()].filter((each) => each === result).length;
+    score.textContent = ["right", "wrong", "skipped"].map((r) => `${count(r)} ${r}`).join(" · ");
+    tell("");
+    return pending;
+  }
+
+  return {
+    element,
+    chooser: html("label.mg-predict", "Predict", select),
+    show,
+    questionAfter,
+    pick: (id) => settle(judge(id)),
+    remind: () => tell("hint", "Answer first, or press Skip."),
+  };
+}
