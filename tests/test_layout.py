@@ -7,6 +7,7 @@ import io
 import re
 import textwrap
 import tokenize
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,8 @@ import pytest
 import minigrad as mg
 from minigrad.core import dispatch, loop, op
 
-PACKAGE = Path(__file__).parent.parent / "minigrad"
+ROOT = Path(__file__).parent.parent
+PACKAGE, VIZ = ROOT / "minigrad", ROOT / "viz"
 
 # A file may import from its own layer, and from those before it.
 LAYERS = [
@@ -34,11 +36,11 @@ LAYER = {name: number for number, names in enumerate(LAYERS) for name in names}
 
 
 def name_of(path):
-    parts = path.relative_to(PACKAGE).with_suffix("").parts
+    parts = path.relative_to(ROOT if VIZ in path.parents else PACKAGE).with_suffix("").parts
     return ".".join(["minigrad", *parts]).removesuffix(".__init__")
 
 
-FILES = {name_of(path): path for path in PACKAGE.rglob("*.py")}
+FILES = {name_of(path): path for folder in (PACKAGE, VIZ) for path in folder.rglob("*.py")}
 
 
 def imports_of(source, package):
@@ -51,11 +53,19 @@ def imports_of(source, package):
             above = package.split(".")[: package.count(".") + 2 - node.level] if node.level else []
             base = ".".join([*above, *filter(None, [node.module])])
             for inner in (f"{base}.{alias.name}" for alias in node.names):
-                names.add(inner if inner in FILES or inner == "minigrad.viz" else base)
+                names.add(inner if inner in FILES else base)
         elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("import_module"):
             name = node.args[0].value if isinstance(node.args[0], ast.Constant) else ""
             names.add(package + name if name.startswith(".") else name)
     return {name for name in names if name.split(".")[0] == "minigrad"}
+
+
+def with_packages(names, importer):
+    """Importing a file runs each `__init__` above it, but the importer's own have begun already."""
+    above = {
+        ".".join(name.split(".")[:end]) for name in names for end in range(name.count(".") + 1)
+    }
+    return names | {name for name in above if name and not f"{importer}.".startswith(f"{name}.")}
 
 
 def import_graph():
@@ -79,7 +89,10 @@ def test_a_hidden_import_is_found():
 
 
 def test_no_files_import_each_other_in_a_circle():
-    order = list(graphlib.TopologicalSorter(import_graph()).static_order())  # or it raises
+    assert with_packages({"a.b.c", "a.d.e"}, "a.b.f") == {"a.b.c", "a.d", "a.d.e"}
+    graph = {name: with_packages(imported, name) for name, imported in import_graph().items()}
+    order = list(graphlib.TopologicalSorter(graph).static_order())  # or it raises
+    assert order.index("minigrad.viz.model.graph") < order.index("minigrad.viz.read")
     assert order.index("minigrad.core.node") < order.index("minigrad.core.loop")
 
 
@@ -89,6 +102,65 @@ def test_imports_point_down_the_layers():
 
     for name, imported in import_graph().items():
         assert not [other for other in imported if layer(other) > layer(name)], name
+
+
+# What each part of viz/ may import of the others.
+VIZ_MAY_IMPORT = {
+    "model": set(),
+    "read": {"model"},
+    "fold": {"model"},
+    "render": {"model"},
+    "widgets": {"model", "fold", "render"},
+    "plots": {"model", "read", "render"},
+    "doctor": {"model", "read", "fold", "render", "widgets"},
+    "show": {"model", "read", "fold", "render", "widgets"},
+    "__init__": {"show", "doctor", "plots"},
+}
+# And of the engine, outside read/. "minigrad" itself has only public names.
+ENGINE_OPEN_TO = {"widgets": {"minigrad.files"}, "plots": {"minigrad"}, "show": {"minigrad"}}
+VIZ_FILES = [name for name, path in FILES.items() if VIZ in path.parents]
+
+
+def part_of(name):
+    return [*name.split("."), "__init__"][2]
+
+
+def test_imports_point_down_the_parts_of_viz():
+    graph = import_graph()
+    for name in VIZ_FILES:
+        others = {part_of(each) for each in graph[name] if each in VIZ_FILES} - {part_of(name)}
+        assert others <= VIZ_MAY_IMPORT[part_of(name)], name
+
+
+def test_only_the_readers_import_an_engine():
+    graph = import_graph()
+    assert "minigrad.core.node" in graph["minigrad.viz.read.minigrad.reader"]
+    for name in (name for name in VIZ_FILES if part_of(name) != "read"):
+        assert graph[name] - set(VIZ_FILES) <= ENGINE_OPEN_TO.get(part_of(name), set()), name
+        assert not re.search(r"(import|from) torch", FILES[name].read_text("utf-8")), name
+
+
+def attributes_in(paths):
+    trees = (ast.parse(path.read_text("utf-8")) for path in paths)
+    return {n.attr for tree in trees for n in ast.walk(tree) if isinstance(n, ast.Attribute)}
+
+
+def test_only_the_readers_touch_the_insides_of_a_tensor():
+    insides = {"_meta", "_data", "_slots", "autograd_meta", "grad_fn"}
+    assert "_meta" in attributes_in((VIZ / "read").rglob("*.py"))
+    assert not insides & attributes_in(FILES[name] for name in VIZ_FILES if part_of(name) != "read")
+
+
+def test_each_class_of_viz_has_a_name_of_its_own():
+    classes = [
+        (node.name, name)
+        for name, path in FILES.items()
+        for node in ast.parse(path.read_text("utf-8")).body
+        if isinstance(node, ast.ClassDef)
+    ]
+    counts = Counter(title for title, _ in classes)
+    assert counts["Box"] == 1
+    assert not [title for title, name in classes if name in VIZ_FILES and counts[title] > 1]
 
 
 def test_the_loop_knows_no_tensor():
