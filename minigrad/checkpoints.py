@@ -8,14 +8,17 @@ checkpoint with use_reentrant=False.
 from __future__ import annotations
 
 import weakref
+import zlib
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from .autograd.changes import Change, Journal, change_each, changing
 from .autograd.modes import node_behind, switch
 from .core.backward import run_to_the_end
-from .core.devices import Array, is_array
+from .core.devices import Array, device_of, is_array, module_of, move
 from .core.dispatch import apply
 from .core.loop import BackwardPass
 from .core.meta import AutogradMeta
@@ -23,9 +26,8 @@ from .core.modes import Scope, current
 from .core.node import Node, Saved, Version, clock
 from .core.sites import line_at, user_site
 from .core.tensor import Tensor, wrap
-from .fingerprints import Fingerprint
 from .nested import as_tuple, leaves, rebuild
-from .random import generator, rewound
+from .random import rewound, stream_state
 
 
 def checkpoint(f: Callable[..., Any], *inputs: Any) -> Any:
@@ -101,7 +103,7 @@ class Region:
         self.f = f
         self.site = user_site()
         self.start = next(clock)
-        self.random_state = generator().bit_generator.state
+        self.random_state = stream_state()
         self.inputs = _own(inputs, lambda x: x.autograd_meta)
         self.counts: dict[Version, int] = {}  # of the inputs' memory, as the first run left it
         self.read: dict[Version, int] = {}  # and of all that it read from outside
@@ -236,3 +238,50 @@ def _pass_in_second_run(backward_pass: BackwardPass) -> None:
             changing(meta.sender.scope, partial(_grad_now, meta))
             meta.grad = None
     run_to_the_end(backward_pass)
+
+
+_BINS = 61  # a prime, so that the rows of a matrix seldom line up with them
+
+
+class Fingerprint:
+    """A few numbers that tell whether an array is the one that was seen before.
+
+    It stays on the array's device, so that taking one never makes the host wait for a GPU.
+    """
+
+    def __init__(self, array: Array) -> None:
+        xp, flat = module_of(array), array.reshape(-1)
+        on_host = device_of(array) == "cpu"
+        self.layout = array.shape, array.dtype
+        self.checksum = zlib.crc32(xp.ascontiguousarray(flat)) if on_host else _mixed(xp, flat)
+        # Weighted sums, which move little with rounding, and much with a change of place or sign.
+        whole = len(flat) - len(flat) % _BINS
+        floats = flat.astype(np.result_type(flat.dtype, np.float32), copy=False)
+        weights = 2 + xp.sin(xp.arange(whole // _BINS, dtype=floats.dtype))
+        with np.errstate(all="ignore"):
+            self.sums = xp.concatenate(
+                [weights @ floats[:whole].reshape(-1, _BINS), floats[whole:]]
+            )
+            self.norm = xp.sqrt(floats @ floats)
+
+    def __eq__(self, other: object) -> bool:
+        """Whether the arrays had the same bits."""
+        same_kind = isinstance(other, Fingerprint) and self.layout == other.layout
+        return same_kind and int(self.checksum) == int(other.checksum)  # type: ignore[attr-defined]
+
+    def is_close(self, other: Fingerprint) -> bool:
+        """Whether they differ by no more than rounding could explain."""
+        dtype, norm = self.layout[1], float(self.norm)
+        if self.layout != other.layout or dtype.kind != "f":
+            return False
+        slack = 100 * np.finfo(dtype).eps
+        first, second = move(self.sums, "cpu"), move(other.sums, "cpu")
+        return np.allclose(first, second, slack, slack * norm if norm < np.inf else 0, True)
+
+
+def _mixed(xp: Any, flat: Array) -> Array:
+    """Scramble each element's bits with its position, and add them up. The products wrap round."""
+    odd = np.uint64(0x9E3779B97F4A7C15)
+    bits = flat.copy().view(f"u{flat.itemsize}").astype(np.uint64)
+    bits = (bits + xp.arange(len(flat), dtype=np.uint64) * odd) * odd
+    return ((bits ^ (bits // np.uint64(2**32))) * odd).sum()

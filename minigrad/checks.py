@@ -120,14 +120,14 @@ def numeric_jacobians(
     jacobians = [np.zeros((y.size, x.size)) for y in outputs]
     # x is nudged in place, so that f may also reach it another way, as a model's parameter.
     for column, element in enumerate(np.ndindex(x.shape)):
-        original = float(x.data[element])
+        original = float(x._data[element])
         try:
-            x.data[element] = original + eps
+            x._data[element] = original + eps
             above = [y.numpy() for y in run()]
-            x.data[element] = original - eps
+            x._data[element] = original - eps
             below = [y.numpy() for y in run()]
         finally:
-            x.data[element] = original
+            x._data[element] = original
         for jacobian, high, low in zip(jacobians, above, below, strict=True):
             jacobian[:, column] = np.ravel(high - low) / (2 * eps)
     return jacobians

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .autograd.convert import differentiating
 from .autograd.grad import as_tensors, grad
 from .autograd.modes import enable_grad
 from .autograd.sparse import as_dense
@@ -23,7 +24,7 @@ Function = Callable[..., Any]
 def vjp(f: Function, inputs: Any, v: Any = None, create_graph: bool = False) -> tuple[Any, Any]:
     """`f(*inputs)`, and v times its Jacobian: how the inputs move the sum of outputs times v."""
     xs = _fresh(inputs, create_graph)
-    result = f(*xs)
+    result = differentiating(xs).run(f, *xs)
     ys = as_tensors(result, "The result of f")
     gradients = dense_gradients(ys, xs, _vectors(v, ys), create_graph)
     return _like(result, _released(ys, create_graph)), _like(inputs, gradients)
@@ -33,7 +34,7 @@ def vjp(f: Function, inputs: Any, v: Any = None, create_graph: bool = False) -> 
 def jvp(f: Function, inputs: Any, v: Any = None, create_graph: bool = False) -> tuple[Any, Any]:
     """`f(*inputs)`, and its Jacobian times v: how the outputs move as the inputs move along v."""
     xs = _fresh(inputs, create_graph)
-    result = f(*xs)
+    result = differentiating(xs).run(f, *xs)
     ys = as_tensors(result, "The result of f")
     # The vjp is linear in its seed, so any seed will do, and its own vjp is the jvp.
     seeds = [ones_like(y, requires_grad=y.dtype.kind == "f") for y in ys]
@@ -53,7 +54,7 @@ def jacobian(f: Function, inputs: Any, create_graph: bool = False) -> Any:
     can be differentiated again.
     """
     xs = _fresh(inputs, create_graph)
-    result = f(*xs)
+    result = differentiating(xs).run(f, *xs)
     blocks = [
         _like(inputs, _jacobians(y, xs, create_graph))
         for y in as_tensors(result, "The result of f")
@@ -85,7 +86,7 @@ def hessian(f: Function, inputs: Any, create_graph: bool = False) -> Any:
 def hvp(f: Function, inputs: Any, v: Any = None, create_graph: bool = False) -> tuple[Any, Any]:
     """`f(*inputs)`, which has one element, and its Hessian times v. No Hessian is built."""
     xs = _fresh(inputs, create_graph)
-    y = _scalar(f(*xs))
+    y = _scalar(differentiating(xs).run(f, *xs))
     gradients = dense_gradients([y], xs, [None], create_graph=True)
     products = dense_gradients(gradients, xs, _vectors(v, xs), create_graph)  # it is symmetric
     return _released([y], create_graph)[0], _like(inputs, products)

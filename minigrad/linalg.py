@@ -44,10 +44,10 @@ logarithm = (v * mg.log(w)) @ v.T
 logarithm[0, 1].backward()  # a.grad is 0.5 at [0, 1] and at [1, 0]
 ```
 
-Take the values and the vectors from one call. The rule lets a tie pass when no gradient reaches its
-vectors or its values, and it cannot see values that came from a separate call of `eigvalsh` or
-`svdvals`. If the tied values are equal to the last bit, it lets the tie pass only when none of the
-values is used.
+The rule lets a tie pass when no gradient reaches its vectors or its values. If the tied values are
+equal to the last bit, it does so only when none of the values is used. A tie is refused too if one
+call gave a tensor's vectors and another its values. Nothing ties two tensors that merely hold the
+same numbers, so compute the matrix once.
 
 Some functions have a corner at a tie, and so no derivative: the largest eigenvalue when two are
 largest, or the nuclear norm when a singular value is 0. Their gradient is then one of the
@@ -58,12 +58,13 @@ import functools
 import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary, ref
 
 import numpy as np
 
-from .autograd.signature import plain_number
-from .core.devices import NUMBERS, Value
-from .core.methods import Axis, bilingual
+from .autograd.signature import bilingual, plain_number
+from .core.devices import NUMBERS, Axis, Value
+from .core.tensor import Tensor
 from .ops import factors, products, spectra
 from .ops.elementwise import where
 from .ops.linalg import inv, matmul, norm, solve
@@ -71,7 +72,7 @@ from .ops.operands import alike, as_float, operand
 from .ops.products import matrix_transpose
 from .ops.reduce import count, reduced_axes, with_axes
 from .ops.shape import tril, triu
-from .ops.ties import eye_like, mT, require_matrices
+from .ops.ties import TIED, doubted, eye_like, mT, pairs, require_matrices, snapped
 
 __all__ = [
     "LinAlgError",
@@ -158,12 +159,12 @@ def eigh(a: Value, UPLO: str = "L") -> EighResult:
     Only the triangle UPLO, "L" or "U", is read, so the other's gradient is 0. A gradient through
     the vectors of equal eigenvalues is refused. `help(mg.linalg)` says why, and what to do.
     """
-    return EighResult(*spectra.eigh(_as_lower("eigh", a, UPLO)))
+    return EighResult(*_with_vectors(a, *spectra.eigh(_as_lower("eigh", a, UPLO))))
 
 
 def eigvalsh(a: Value, UPLO: str = "L") -> Value:
     """A symmetric matrix's eigenvalues, rising. Only the triangle UPLO, "L" or "U", is read."""
-    return spectra.eigvalsh(_as_lower("eigvalsh", a, UPLO))
+    return _values_alone(a, spectra.eigvalsh(_as_lower("eigvalsh", a, UPLO)))
 
 
 def svd(
@@ -177,13 +178,47 @@ def svd(
     that choice has its true gradient: the projection onto them, for example, or the one null vector
     of a matrix with one more column than rows. For any other result the gradient is refused.
     """
-    a = _matrices("svd", a, mirror=hermitian)
-    return SVDResult(*spectra.svd(a, bool(full_matrices))) if compute_uv else spectra.svdvals(a)
+    matrices = _matrices("svd", a, mirror=hermitian)
+    if not compute_uv:
+        return _values_alone(a, spectra.svdvals(matrices))
+    u, s, vh = spectra.svd(matrices, bool(full_matrices))
+    s, u, vh = _with_vectors(a, s, u, vh)
+    return SVDResult(u, s, vh)
 
 
 def svdvals(x: Value) -> Value:
     """The singular values, falling."""
-    return spectra.svdvals(_matrices("svdvals", x))
+    return _values_alone(x, spectra.svdvals(_matrices("svdvals", x)))
+
+
+# At a tie, the rule of the vectors must know whether the values are used, and it cannot see another
+# call. So these hold the latest result of each kind, by the matrix, and the second call refuses.
+_VALUES: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+_VECTORS: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+
+
+def _is_second(a: Value, result: Value, own: Any, other: Any) -> bool:
+    if not (isinstance(a, Tensor) and result.requires_grad):
+        return False
+    own[a._meta] = ref(result._meta.node or result._meta)  # under capture there may be no node
+    first = other.get(a._meta, lambda: None)()
+    return first is not None and not getattr(first, "freed", False)
+
+
+def _tied(values: Value) -> Value:
+    return (snapped(pairs(values, -1), values) == 0).any(axis=-1)
+
+
+def _values_alone(a: Value, values: Value) -> Value:
+    second = _is_second(a, values, _VALUES, _VECTORS)
+    return doubted(values, _tied(values), values, TIED) if second else values
+
+
+def _with_vectors(a: Value, values: Value, *vectors: Value) -> list[Value]:
+    if not _is_second(a, values, _VECTORS, _VALUES):
+        return [values, *vectors]
+    doubt = _tied(values).any(axis=-1)[..., None, None]
+    return [values, *(doubted(v, doubt, v, TIED) for v in vectors)]
 
 
 # Numbers that describe a matrix
@@ -210,7 +245,7 @@ def matrix_rank(
         raise ValueError("matrix_rank takes tol or rtol, but not both.")
     if (A := as_float(A)).ndim < 2:
         return (A != 0).any().astype(int)
-    s = svd(A, compute_uv=False, hermitian=hermitian)
+    s = spectra.svdvals(_matrices("matrix_rank", A, mirror=hermitian))
     if tol is not None:
         return (s > _per_matrix(tol, s)).sum(axis=-1)
     return (s > _per_matrix(_rounding(A) if rtol is None else rtol, s) * s[..., :1]).sum(axis=-1)
@@ -257,14 +292,16 @@ _UNSET: Any = type("Unset", (), {"__repr__": lambda _: "<unset>"})()  # rtol=Non
 def pinv(a: Value, rcond: Value = None, hermitian: bool = False, *, rtol: Value = _UNSET) -> Value:
     """The pseudo-inverse. Singular values up to `rcond`, or `rtol`, times the largest count as 0.
 
-    As in NumPy, the default is 1e-15, and rtol=None means max(m, n) times the dtype's epsilon.
+    The default is max(m, n) times the dtype's epsilon, as in PyTorch, but at least NumPy's 1e-15.
 
     Its first and second derivatives are true at any rank and with any cutoff. They hold the rank
     still: a singular value below the cutoff stays left out.
     """
     a = _matrices("pinv", a, mirror=hermitian)
     if rcond is None:
-        rcond = 1e-15 if rtol is _UNSET else _rounding(a) if rtol is None else rtol
+        rcond = (
+            max(_rounding(a), 1e-15) if rtol is _UNSET else _rounding(a) if rtol is None else rtol
+        )
     elif rtol is not _UNSET:
         raise ValueError("pinv takes rcond or rtol, but not both.")
     if a.shape[-2] < a.shape[-1]:
@@ -287,7 +324,7 @@ def lstsq(a: Value, b: Value, rcond: float | None = None) -> tuple[Value, Value,
         )
     rcond = _rounding(a) if rcond is None else plain_number("rcond", rcond)
     rcond = float(np.finfo(a.dtype).eps) if rcond < 0 else rcond
-    x, s = pinv(a, rcond) @ columns, svdvals(a)
+    x, s = pinv(a, rcond) @ columns, spectra.svdvals(a)
     errors = ((a @ x - columns) ** 2).sum(axis=-2)
     errors = errors if a.shape[-2] > a.shape[-1] else errors[..., :0]
     return x[..., 0] if b.ndim == 1 else x, errors, (s > rcond * s[..., :1]).sum(axis=-1), s

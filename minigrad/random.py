@@ -10,22 +10,40 @@ import contextlib
 import functools
 import math
 import operator
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 
-from .autograd.define import define_op
+from .autograd.define import DefinedOp, define_op
 from .autograd.modes import no_grad
 from .core.devices import Array, ArrayModule, Shape, Value, array_module
-from .core.op import Op
+from .core.modes import current
 from .core.tensor import Tensor
+from .ops.creation import default_dtype
+
+__all__ = ["Generator", "get_rng_state", "manual_seed", "set_rng_state"]
+__all__ += ["rand", "randint", "randn", "randperm"]
 
 
 @functools.cache  # made on first use, since numpy.random is slow to import
-def generator() -> np.random.Generator:
-    """The stream itself, for numbers that are made on the host, such as initial weights."""
+def _main_stream() -> np.random.Generator:
     return np.random.default_rng()
+
+
+def generator() -> np.random.Generator:
+    """The stream itself, for what is no op, such as seeding it or drawing initial weights."""
+    if current.mode.tracer is not None:
+        raise RuntimeError(
+            f"Inside {current.mode.tracer.caller}, a seed, nn.init or a new layer would act "
+            "only once. Do that outside, and draw with mg.rand or mg.randn here."
+        )
+    return _main_stream()
+
+
+def stream_state() -> Mapping[str, Any]:
+    """What `rewound` takes."""
+    return _main_stream().bit_generator.state
 
 
 def manual_seed(seed: int) -> None:
@@ -34,10 +52,9 @@ def manual_seed(seed: int) -> None:
     The random functions, dropout and new layers all draw from this one stream, which threads share.
     Its numbers are not PyTorch's.
 
-    Under `capture`, a random function becomes an op that draws anew at each run, whereas numbers
-    from `np.random` would become a constant. Capturing draws once too. A captured `cond` or
-    `while_loop` refuses to draw, because its gradient runs the block again: draw before the block,
-    and pass the numbers in.
+    Under `capture`, a random function becomes an op that draws anew at each run. Capturing draws
+    once too. A captured `cond` or `while_loop` refuses to draw, because its gradient runs the block
+    again: draw before the block, and pass the numbers in.
     """
     generator().bit_generator.state = np.random.PCG64(operator.index(seed) % 2**64).state
 
@@ -74,7 +91,7 @@ def set_rng_state(new_state: Value) -> None:
 @contextlib.contextmanager
 def rewound(state: Mapping[str, Any]) -> Iterator[None]:
     """Draw again from an earlier state, then put the stream back as it was."""
-    bits = generator().bit_generator
+    bits = _main_stream().bit_generator
     now, bits.state = bits.state, state
     try:
         yield
@@ -84,12 +101,23 @@ def rewound(state: Mapping[str, Any]) -> Iterator[None]:
 
 def _stream(xp: ArrayModule, shape: Shape) -> Any:
     if xp is np:
-        return generator()
+        return _main_stream()
     # CuPy starts a state for every thread that the GPU can run, unless it is told how many. A
     # block of 256 threads for each 4,096 numbers keeps that cost in step with the draw.
     threads = 256 * min(1 + math.prod(shape) // 4096, 256)
-    seed = int(generator().integers(2**63))
+    seed = _whole_seed()(int(_main_stream().integers(2**63)))
     return xp.random.Generator(xp.random.Philox4x3210(seed, size=threads))
+
+
+@functools.cache
+def _whole_seed() -> type:
+    class WholeSeed(np.random.SeedSequence):
+        """CuPy asks a seed for 32 bits, which would repeat within 100,000 draws. It takes 63."""
+
+        def generate_state(self, n_words: int, dtype: Any = None) -> Any:
+            return np.full(n_words, self.entropy, np.uint64)
+
+    return WholeSeed
 
 
 def _drawn_as(dtype: Any) -> Any:
@@ -126,42 +154,73 @@ def randint_op(
 
 @define_op(name="randperm")
 def randperm_op(xp: ArrayModule, like: Array, *, n: int) -> Array:
-    return xp.asarray(generator().permutation(n))  # CuPy's generators cannot shuffle
+    return xp.asarray(_main_stream().permutation(n))  # CuPy's generators cannot shuffle
 
 
 RANDOM_OPS = (rand_op, randn_op, randint_op, randperm_op)
 
 
+class Generator:
+    """A stream of random numbers of its own, for `generator=`. They are not PyTorch's numbers.
+
+    Every random function takes one, as in `generator=mg.Generator().manual_seed(0)`. Programs and
+    checkpoints refuse it, since they can repeat only the main stream.
+    """
+
+    def __init__(self, device: str = "cpu") -> None:
+        self.manual_seed(0)
+
+    def manual_seed(self, seed: int) -> Self:
+        """Restart the stream."""
+        self._state: Mapping[str, Any] = np.random.PCG64(operator.index(seed) % 2**64).state
+        return self
+
+
 def _draw(
-    op: Op,
+    op: DefinedOp,
     settings: dict[str, Any],
     requires_grad: bool = False,
     device: str | None = None,
     name: str | None = None,
+    generator: Generator | None = None,
 ) -> Tensor:
-    result: Tensor = op(Tensor(array_module(device or "cpu").zeros(0)), **settings)
+    like = Tensor(array_module(device or "cpu").zeros(0))
+    if generator is None:
+        result: Tensor = op(like, **settings)
+    elif not isinstance(generator, Generator):
+        raise TypeError(f"generator must be an mg.Generator, not {type(generator).__name__}.")
+    elif current.mode.tracer is not None or current.mode.journal is not None:
+        raise RuntimeError(
+            "Programs and checkpoints can repeat only the main stream of random numbers. Leave "
+            "generator= out, or draw the numbers beforehand and pass them in."
+        )
+    else:
+        with rewound(generator._state):
+            result, generator._state = op(like, **settings), stream_state()
     result.name = name
     return result.requires_grad_() if requires_grad else result
 
 
-def _shape(*sizes: Any) -> Shape:
+def sizes(given: Sequence[Any]) -> Shape:
     """Takes (2, 3) or ((2, 3),)."""
-    several = len(sizes) == 1 and isinstance(sizes[0], (tuple, list))
-    return tuple(map(operator.index, sizes[0] if several else sizes))
+    one = len(given) == 1 and isinstance(given[0], (tuple, list))
+    return tuple(map(operator.index, given[0] if one else given))
 
 
-def rand(*shape: Any, dtype: Any = None, **options: Any) -> Tensor:
+def rand(*shape: Any, dtype: Any = None, size: Any = (), **options: Any) -> Tensor:
     """Uniform numbers in [0, 1). Takes `rand(2, 3)` or `rand((2, 3))`, and `tensor`'s keywords."""
-    return _draw(rand_op, {"shape": _shape(*shape), "dtype": np.dtype(dtype)}, **options)
+    settings = {"shape": sizes(shape or [size]), "dtype": np.dtype(default_dtype(dtype))}
+    return _draw(rand_op, settings, **options)
 
 
-def randn(*shape: Any, dtype: Any = None, **options: Any) -> Tensor:
+def randn(*shape: Any, dtype: Any = None, size: Any = (), **options: Any) -> Tensor:
     """Normal numbers with mean 0 and variance 1. Called like `rand`."""
-    return _draw(randn_op, {"shape": _shape(*shape), "dtype": np.dtype(dtype)}, **options)
+    settings = {"shape": sizes(shape or [size]), "dtype": np.dtype(default_dtype(dtype))}
+    return _draw(randn_op, settings, **options)
 
 
 def randint(
-    low: int, high: Any = None, size: int | Shape = (), *, dtype: Any = None, **options: Any
+    low: int = 0, high: Any = None, size: int | Shape = (), *, dtype: Any = None, **options: Any
 ) -> Tensor:
     """Integers from `low` up to, but not including, `high`. With one bound, they start at 0."""
     if isinstance(high, (tuple, list)) and size == ():  # PyTorch's randint(high, size)
@@ -173,7 +232,7 @@ def randint(
     with np.errstate(over="ignore"):
         if np.array([low, high - 1]).astype(dtype).tolist() != [low, high - 1]:
             raise ValueError(f"{dtype} cannot hold {low} to {high - 1}. Use a wider dtype.")
-    settings = {"low": low, "high": high, "shape": _shape(size), "dtype": dtype}
+    settings = {"low": low, "high": high, "shape": sizes([size]), "dtype": dtype}
     return _draw(randint_op, settings, **options)
 
 

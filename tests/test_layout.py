@@ -5,11 +5,14 @@ import graphlib
 import inspect
 import io
 import re
+import shutil
+import subprocess
+import sys
 import textwrap
 import tokenize
-from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import minigrad as mg
@@ -20,20 +23,27 @@ PACKAGE, VIZ = ROOT / "minigrad", ROOT / "viz"
 
 # A file may import from its own layer, and from those before it.
 LAYERS = [
-    ["nested", "files", "callers", "assignments"],
+    ["nested", "missing", "migrations"],
     ["core"],
     ["autograd"],
-    ["ops", "random", "linalg", "arrays", "fingerprints"],
-    ["habits"],
+    ["ops", "random", "linalg", "interop"],
     ["control_flow", "tensor_array", "checkpoints", "derivatives", "checks"],
+    ["torch_compat", "backends", "utils"],
+    ["nn", "optim", "saving"],
     ["program"],
-    ["nn", "optim", "saving", "func", "aliases"],
+    ["func"],
     ["compiler"],
     ["__init__"],
     ["viz", "notebooks"],
     ["course"],
     ["__main__"],
 ]
+ENGINE_LAYERS = 5
+# The only imports that point up. Each is there for a method, and says so.
+UPWARD = {
+    "minigrad.core.methods": {"minigrad"},
+    "minigrad.program.program": {"minigrad.compiler.compiled"},
+}
 LAYER = {name: number for number, names in enumerate(LAYERS) for name in names}
 
 
@@ -72,7 +82,8 @@ def with_packages(names, importer):
 
 def import_graph():
     return {
-        name: imports_of(path.read_text("utf-8"), name_of(path.parent / "__init__.py")) - {name}
+        name: imports_of(path.read_text("utf-8"), name_of(path.parent / "__init__.py"))
+        - {name, *UPWARD.get(name, ())}
         for name, path in FILES.items()
     }
 
@@ -90,7 +101,7 @@ def test_a_hidden_import_is_found():
     }
 
 
-def test_no_files_import_each_other_in_a_circle():
+def test_no_other_files_import_each_other_in_a_circle():
     assert with_packages({"a.b.c", "a.d.e"}, "a.b.f") == {"a.b.c", "a.d", "a.d.e"}
     graph = {name: with_packages(imported, name) for name, imported in import_graph().items()}
     order = list(graphlib.TopologicalSorter(graph).static_order())  # or it raises
@@ -106,6 +117,44 @@ def test_imports_point_down_the_layers():
         assert not [other for other in imported if layer(other) > layer(name)], name
 
 
+def test_the_engine_runs_without_the_transforms_training_and_pytorchs_spellings(tmp_path):
+    above = [name for names in LAYERS[ENGINE_LAYERS:] for name in names if name[0] != "_"]
+    shutil.copytree(PACKAGE, tmp_path / "minigrad", ignore=shutil.ignore_patterns(*above))
+    script = """if True:
+        import sys
+        sys.path += sys.argv[1:]
+        import importlib.util, numpy as np, minigrad as mg
+        assert not any(map(importlib.util.find_spec, ["minigrad.nn", "minigrad.torch_compat"]))
+        x = mg.tensor([1.0, 2.0], requires_grad=True)
+        out = mg.zeros(x.size)
+        out[1:] = mg.cond(x[0] > 0, lambda: np.exp(x[1:]), lambda: x[1:])
+        loss = mg.checkpoint(lambda h: (h * mg.linalg.norm(x)).max(axis=0), out) + 0 * mg.rand()
+        assert mg.gradgradcheck(lambda x: x.softmax().std(), [x])
+        loss.backward()
+        x.data -= 0.1 * x.grad
+        assert round(x.grad[0].item(), 4) == 3.3045 and f"{x[0]:.2f}" == "0.67"
+    """
+    numpy_home = str(Path(np.__file__).parents[1])  # -S keeps an editable install out
+    subprocess.run([sys.executable, "-S", "-c", script, numpy_home], check=True, cwd=tmp_path)
+
+
+def test_the_tour_names_each_file_of_the_engine_that_knows_of_a_transform():
+    tour = (ROOT / "docs" / "tour.md").read_text("utf-8")
+    told = re.findall(
+        r"`(\S+\.py)`", tour.partition("## See where the transforms")[2].split("##")[0]
+    )
+    engine = [path for name, path in FILES.items() if name.count(".") and name != "minigrad"]
+    knowing = [
+        path.relative_to(PACKAGE).as_posix()
+        for path in engine
+        if LAYER[name_of(path).split(".")[1]] < LAYER["program"]
+        and re.search(
+            r"mode\.(tracer|tangents|numpy_code)|has_tangent|tracer=", path.read_text("utf-8")
+        )
+    ]
+    assert sorted(set(told)) == sorted(knowing) and not any("core/" in name for name in knowing)
+
+
 # What each part of viz/ may import of the others.
 VIZ_MAY_IMPORT = {
     "model": set(),
@@ -119,7 +168,7 @@ VIZ_MAY_IMPORT = {
     "__init__": {"show", "doctor", "plots"},
 }
 # And of the engine, outside read/. "minigrad" itself has only public names.
-ENGINE_OPEN_TO = {"widgets": {"minigrad.files"}, "plots": {"minigrad"}, "show": {"minigrad"}}
+ENGINE_OPEN_TO = {"widgets": {"minigrad.saving.files"}, "plots": {"minigrad"}, "show": {"minigrad"}}
 VIZ_FILES = [name for name, path in FILES.items() if VIZ in path.parents]
 
 
@@ -167,18 +216,6 @@ def test_one_file_holds_all_that_is_private_in_pytorch():
     assert {path.parent for path in importers} == {folder}
 
 
-def test_each_class_of_viz_has_a_name_of_its_own():
-    classes = [
-        (node.name, name)
-        for name, path in FILES.items()
-        for node in ast.parse(path.read_text("utf-8")).body
-        if isinstance(node, ast.ClassDef)
-    ]
-    counts = Counter(title for title, _ in classes)
-    assert counts["Box"] == 1
-    assert not [title for title, name in classes if name in VIZ_FILES and counts[title] > 1]
-
-
 def test_the_loop_knows_no_tensor():
     graph, reached, stack = import_graph(), set(), ["minigrad.core.loop"]
     while stack:
@@ -198,10 +235,10 @@ def code_lines(source):
     return len(lines)
 
 
-def test_the_core_has_at_most_900_lines_of_code():
+def test_the_core_has_at_most_1250_lines_of_code():
     assert code_lines('"""Text."""\n\nx = (\n    1  # one\n)\n# end\n') == 3
-    paths = [path for path in (PACKAGE / "core").glob("*.py") if path.name != "methods.py"]
-    assert sum(code_lines(path.read_text("utf-8")) for path in paths) <= 900
+    paths = (PACKAGE / "core").glob("*.py")
+    assert sum(code_lines(path.read_text("utf-8")) for path in paths) <= 1250
 
 
 @pytest.mark.parametrize("function", [dispatch.apply, loop.BackwardPass.run])

@@ -47,6 +47,11 @@ def test_it_steps_as_pytorch_does(name, settings, leaf):
         assert_close(mine, other.detach().numpy())
 
 
+def coasts(name, settings):
+    """As in PyTorch, SGD's momentum moves the rows that were not looked up."""
+    return name == "SGD" and "momentum" in settings
+
+
 @every_optimiser
 def test_a_sparse_gradient_steps_its_rows_as_a_dense_one_would_and_no_others(name, settings, leaf):
     start = np.random.default_rng(0).normal(size=(4, 2)) / 3
@@ -58,9 +63,10 @@ def test_a_sparse_gradient_steps_its_rows_as_a_dense_one_would_and_no_others(nam
             optimizer.zero_grad()
             (mg.embedding(table, rows, sparse) ** 2).sum().backward()
             optimizer.step()
-        if sparse:
+        if sparse and not coasts(name, settings):
             assert_same(table, [start[0], table[1].numpy(), start[2], last[3]])
-    assert_close(tables[True][1], tables[False][1])
+    rows = ... if coasts(name, settings) else 1
+    assert_close(tables[True][rows], tables[False][rows])
 
 
 @every_optimiser
@@ -73,7 +79,7 @@ def test_a_sparse_step_allocates_by_its_rows(name, settings):
     optimizer.step()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 50_000
+    assert (peak < 50_000) != coasts(name, settings)
 
 
 @every_optimiser

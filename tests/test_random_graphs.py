@@ -2,8 +2,7 @@
 
 import numpy as np
 from asserts import assert_close
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import minigrad as mg
 

@@ -119,10 +119,16 @@ def test_a_file_of_numpy_is_named(write, name, path):
         mg.load(path)
 
 
-def test_a_flat_file_has_the_same_bytes_as_in_the_first_release(path):
-    released = HERE / "nn" / "first-release.safetensors"
-    mg.save(mg.load(released), path)
-    assert path.read_bytes() == released.read_bytes()
+def test_no_changed_bit_of_a_flat_file_gives_other_numbers(path):
+    mg.save({"w": mg.tensor([1.0, 2.0]), "n": mg.tensor([3])}, path)
+    content, refused = path.read_bytes(), 0
+    for place in range(len(content)):
+        path.write_bytes(content[:place] + bytes([content[place] ^ 8]) + content[place + 1 :])
+        try:
+            assert {k: v.tolist() for k, v in mg.load(path).items()} == {"w": [1, 2], "n": [3]}
+        except ValueError:
+            refused += 1
+    assert refused > 0.8 * len(content)
 
 
 # Nested values

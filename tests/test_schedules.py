@@ -39,9 +39,22 @@ def test_the_rates_are_exactly_those_of_pytorch(name, settings):
         seen = rates(optimizer, schedule := getattr(kinds, name)(optimizer, **settings))
         optimizer.param_groups[0]["lr"] = 0.2
         seen += rates(optimizer, schedule, kinds.ExponentialLR(optimizer, 0.5))
-        return seen + rates(optimizer, getattr(kinds, name)(optimizer, **settings, last_epoch=2))
+        return seen
 
     assert run(mg) == run(pytest.importorskip("torch"))
+
+
+@pytest.mark.parametrize(("name", "settings"), SCHEDULES)
+@pytest.mark.parametrize("steps", range(1, 7))
+def test_a_schedule_that_starts_at_last_epoch_goes_on_like_the_unbroken_one(name, settings, steps):
+    make, optimizer = getattr(mg.optim.lr_scheduler, name), two_groups(mg)
+    unbroken = make(optimizer, **settings)
+    for _ in range(steps):
+        unbroken.step()
+    loaded = two_groups(mg)
+    loaded.load_state_dict(optimizer.state_dict())
+    resumed = make(loaded, **settings, last_epoch=steps - 1)
+    assert rates(loaded, resumed) == rates(optimizer, unbroken)
 
 
 @pytest.mark.parametrize(("name", "settings"), SCHEDULES)

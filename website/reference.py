@@ -17,7 +17,7 @@ import minigrad as mg
 
 MODULES = ["mg", "linalg", "nn", "nn.functional", "nn.init", "nn.utils", "optim"]
 MODULES += ["optim.lr_scheduler", "func", "viz", "viz.plots", "course"]
-LEFT_OUT_OF_ALL = ["compile", *mg._EASY_TO_HIDE, *mg._UNLISTED]  # of `mg`
+LEFT_OUT_OF_ALL = list(mg._EASY_TO_HIDE)  # of `mg`
 
 # Classes that are returned, and never imported: by the page that has them, and where they live.
 RETURNED = {

@@ -20,7 +20,7 @@ from typing import Any
 import nbformat
 from PIL import Image
 
-from minigrad.files import write_whole
+from minigrad.saving.files import write_whole
 from minigrad.viz.widgets import export
 
 from . import ROOT

@@ -5,25 +5,39 @@ Those are ops with any number of inputs, ops with several results, views, and ev
 
 from __future__ import annotations
 
+import difflib
+import enum
 import functools
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import Any, overload
+from inspect import Parameter
+from typing import Any, cast, overload
 
 from ..core.accumulators import Gradient
 from ..core.devices import ArrayModule, as_array
+from ..core.methods import NO_SETTINGS, from_pytorch
 from ..core.node import OUT, Node, Saved
 from ..core.op import Op
-from ..core.registry import METHODS, OPS, Function
 from ..core.rules import Rule, Send, fit, is_new
 from ..core.tensor import Tensor
-from ..nested import as_tuple
+from ..nested import as_tuple, leaves
 from .guards import call_guarded, checked_gradient, checked_results, read_only
+from .modes import Decorated, switch
 from .several import Results, read_out, wrap_results
 from .signature import Signature
 from .views import link
 
+OPS: dict[str, DefinedOp] = {}  # by name, which is how a program's instructions refer to them
 _definitions: Counter[str] = Counter()
+
+
+class Kind(enum.Enum):
+    """What an op is like. Forward mode, `vmap` and the pictures take a shorter way for each."""
+
+    ELEMENTWISE = "each result comes from the operands at its own place"
+    LINEAR = "it is linear in all its inputs together"
+    PRODUCT = "it is linear in each input by itself, but for a bias"
+    COPY = "each result is the input with the same number"
 
 
 @overload
@@ -65,29 +79,37 @@ def define_op(forward: Any = None, /, *, name: str | None = None, view: bool = F
     """
     if forward is None:
         return functools.partial(define_op, name=name, view=view)
-    if not _is_built_in(forward):
-        METHODS["load_all_ops"]()  # or a user's op could take the name of one that loads later
-    # A name that is taken gets a number, so graphs and programs keep the op they were made with.
-    unique = name = name or forward.__name__
-    while unique in OPS:
-        _definitions[name] += 1
-        unique = f"{name}_{_definitions[name] + 1}"
-    OPS[unique] = (ViewOp if view else DefinedOp)(forward, unique)
-    return OPS[unique]
+    return (ViewOp if view else DefinedOp).define(forward, name)
+
+
+def _of_kind(kind: Kind, define: Decorated) -> Decorated:
+    def run(forward: Any = None, /, **options: Any) -> Any:
+        if forward is None:
+            return functools.partial(run, **options)
+        op = define(**options)(forward)
+        op.kind = kind
+        return op
+
+    return cast(Decorated, run)
+
+
+# `define_op`, for a built-in op of each kind.
+define_elementwise = _of_kind(Kind.ELEMENTWISE, define_op)
+define_linear = _of_kind(Kind.LINEAR, define_op)
+define_product = _of_kind(Kind.PRODUCT, define_op)
+define_copy = _of_kind(Kind.COPY, define_op)
 
 
 def _is_built_in(forward: Callable[..., Any]) -> bool:
-    return (forward.__module__ or "").startswith(("minigrad.ops", "minigrad.random"))
+    return (forward.__module__ or "").startswith(
+        ("minigrad.ops", "minigrad.random", "minigrad.autograd.writes")
+    )
 
 
-def find_op(name: str) -> Op:
+def find_op(name: str) -> DefinedOp:
     """The op of that name. An in-place op, such as "add_", shares the plain op's rules."""
-    if name.removesuffix("_") not in OPS:
-        METHODS["load_all_ops"]()  # a program from a file may be the first to use this op
     op = OPS.get(name) or OPS.get(name.removesuffix("_"))
     if op is None:
-        import difflib
-
         nearest = difflib.get_close_matches(name, OPS, n=1, cutoff=0)[0]
         raise LookupError(f"No op is called {name!r}. Did you mean {nearest!r}?")
     return op
@@ -96,6 +118,7 @@ def find_op(name: str) -> Op:
 class DefinedOp(Op):
     """A differentiable function. `define_op` makes one."""
 
+    kind: Kind | None = None
     view = False  # whether the result may share the first operand's memory
     fills_zeros = True  # whether an unused result's gradient arrives as zeros, or as None
 
@@ -104,6 +127,7 @@ class DefinedOp(Op):
         super().__init__(forward, name, signature := Signature(name, forward))
         self.__signature__, self.variadic = signature.public, signature.variadic
         self.builtin = _is_built_in(forward)
+        self._variants: dict[str, Callable[..., Any]] = {}  # see `also_takes`
         # A built-in op says so if it returns a list. Of a user's op we assume nothing.
         self.maybe_several = not self.builtin or str(signature.returns).startswith("list")
         if not self.builtin:
@@ -115,6 +139,31 @@ class DefinedOp(Op):
             first = self.inputs.index(self.variadic)
             self.readable[self.variadic] = (read_rest, first)
             self.readable[f"{self.variadic}_shape"] = (_shapes_of_rest, first)
+
+    @classmethod
+    def define(cls, forward: Callable[..., Any], name: str | None = None) -> DefinedOp:
+        # A name that is taken gets a number, so that programs keep the op they were made with.
+        unique = name = name or forward.__name__
+        while unique in OPS:
+            _definitions[name] += 1
+            unique = f"{name}_{_definitions[name] + 1}"
+        OPS[unique] = cls(forward, unique)
+        return OPS[unique]
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Sort the arguments into operands and settings, and run the op."""
+        if not (kwargs or self.defaults) and len(args) == len(self.inputs):
+            return self.run(args, NO_SETTINGS)
+        if self.builtin and not self.signature.fits(args, kwargs):
+            others = {key: x for key, x in kwargs.items() if key not in self._variants}
+            if not self.signature.fits(args, others):
+                meant, args, kwargs = from_pytorch(self, args, kwargs)
+                if meant is not self:
+                    return meant(*args, **kwargs)
+            for keyword, variant in self._variants.items():
+                if (value := kwargs.pop(keyword, None)) is not None:
+                    return variant(*args, **kwargs, **{keyword: value})
+        return self.run(*self.signature.bind(args, kwargs))
 
     def _guarded(self, forward: Any, xp: ArrayModule, /, *arrays: Any, **settings: Any) -> Any:
         guarded = arrays if self.view else read_only(list(arrays))
@@ -137,7 +186,7 @@ class DefinedOp(Op):
             node.saved[OUT - slot] = Saved(output._data, output._meta.version)
         return outputs
 
-    def rule(self, input: str, *, overwrites: bool = False) -> Callable[[Function], Function]:
+    def rule(self, input: str, *, overwrites: bool = False) -> Callable[[Decorated], Decorated]:
         """Decorate the function that gives the gradient of `input`.
 
         Its first parameter is the output's gradient. The others name what it needs: an input,
@@ -147,7 +196,7 @@ class DefinedOp(Op):
         if input not in self.inputs:
             raise ValueError(f"{self.name} has no input {input!r}. Its inputs are {self.inputs}.")
 
-        def register(function: Function) -> Function:
+        def register(function: Decorated) -> Decorated:
             if self.maybe_several or self.variadic or overwrites:
                 self.add_rule(GeneralRule(self, input, function, overwrites))
             else:
@@ -158,20 +207,14 @@ class DefinedOp(Op):
 
         return register
 
-    def also_takes(self, *keywords: str) -> Callable[[Function], Function]:
+    def also_takes(self, *keywords: str) -> Callable[[Decorated], Decorated]:
         """Decorate the function that serves calls with these keywords, which are no settings."""
 
-        def register(function: Function) -> Function:
-            kind = type(self)
-
-            def call(op: Any, /, *args: Any, **kwargs: Any) -> Any:
-                for keyword in keywords:
-                    if (value := kwargs.pop(keyword, None)) is not None:
-                        return function(*args, **kwargs, **{keyword: value})
-                return kind.__call__(op, *args, **kwargs)
-
-            # Python looks for __call__ on the class, and the other ops should not pay for this.
-            self.__class__ = type(kind.__name__, (kind,), {"__call__": call})
+        def register(function: Decorated) -> Decorated:
+            self._variants |= dict.fromkeys(keywords, function)
+            extra = [Parameter(word, Parameter.KEYWORD_ONLY, default=None) for word in keywords]
+            known = self.signature.public.parameters.values()
+            self.__signature__ = self.signature.public.replace(parameters=[*known, *extra])
             return function
 
         return register
@@ -214,7 +257,13 @@ class GeneralRule(Rule):
         # Another rule of a user's may have sent `g` itself on, so theirs always get a copy.
         if self.overwrites and not (owned and self.trusted):
             g = [each.copy() for each in g] if isinstance(g, list) else g.copy()
-        raw = self._call(node, g)
+        reads: list[Tensor] = []
+        if self.trusted or not isinstance(as_tuple(g)[0], Tensor):
+            raw = self._call(node, g)
+        else:
+            raw = switch(reads=reads).run(self._call, node, g)
+        if any(x.dtype.kind == "f" for x in reads):  # so it computed outside the graph
+            send = functools.partial(self._send_tied, send, g)
         name = self.function.__name__
         if not self.variadic:
             if raw is None:
@@ -231,6 +280,14 @@ class GeneralRule(Rule):
             if position >= self.position:
                 each = raw[position - self.position]
                 send(node, position, each, *self._fitted(node, position, each, g))
+
+    def _send_tied(self, send: Send, g: Any, node: Node, position: int, *sent: Any) -> None:
+        raw, gradient, owned = sent
+        given = leaves([g, *(read(node, key) for read, key in self.reads)])
+        if isinstance(gradient, Tensor):
+            sources = [x for x in given if isinstance(x, Tensor) and x.requires_grad]
+            gradient = left_the_graph(gradient, *sources, name=node.name)
+        send(node, position, raw, gradient, owned)
 
     def _call(self, node: Node, g: Gradient) -> Any:
         arguments = [read(node, key) for read, key in self.reads]
@@ -263,3 +320,23 @@ class GeneralRule(Rule):
             return fitted, self.overwrites or is_new(fitted, gradient, g)
         fresh = self.trusted and not self.variadic  # one of many may be a part of `g`
         return fitted, is_new(fitted, gradient, g if fresh else gradient)
+
+
+@define_op
+def left_the_graph(x: Any, *sources: Any, name: str) -> Any:
+    """A gradient that a user's rule computed from plain numbers, and all that the rule got."""
+    return x
+
+
+@left_the_graph.rule("x")
+def left_the_graph_x(g: Any) -> Any:
+    return g
+
+
+@left_the_graph.rule("sources")
+def left_the_graph_sources(g: Any, name: str) -> Any:
+    raise RuntimeError(
+        f"The rule of {name} left the graph: it works on plain numbers, such as those of .numpy(), "
+        ".data or .item(). So it has no derivative, as second order and forward mode need. "
+        "Write it with tensors, and save tensors for it."
+    )

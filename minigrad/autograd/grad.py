@@ -15,9 +15,8 @@ from ..core.modes import current
 from ..core.node import Node, Plan, clock
 from ..core.sites import user_site
 from ..core.tensor import Tensor, public
-from . import tangents  # noqa: F401 (it adds the setting)
 from .modes import no_grad
-from .recorded import twin_of
+from .recorded import record_pass, twin_of
 
 # The latest calls without `create_graph`, for the doctor. They keep no graph or array alive.
 unrecorded_calls: deque[tuple[Any, ...]] = deque(maxlen=16)
@@ -78,7 +77,7 @@ def run_grad(
         backward_pass = BackwardPass(starts, retain, nodes.__getitem__)
         require_used([meta in backward_pass.nodes for meta in required])
         try:
-            totals = collect(backward_pass, wanted)
+            totals = collect(backward_pass, wanted, record_pass if create_graph else None)
         finally:
             for value, node in nodes.items():  # a twin shares its node's saved values
                 value.sender.freed |= node.freed

@@ -1,4 +1,4 @@
-"""Hooks, which see a value's complete gradient and may replace it, and `retain_grad`."""
+"""Asking for a gradient: `requires_grad_`, `retain_grad`, and hooks, which may replace it."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,7 +6,6 @@ from typing import Any
 from ..core.accumulators import Gradient
 from ..core.meta import AutogradMeta
 from ..core.modes import current
-from ..core.registry import method
 from ..core.tensor import Tensor, as_gradient, public, unwrap
 from .changes import Change, changing
 
@@ -41,8 +40,11 @@ class HookHandle:
         self._hooks.pop(self.key, None)
 
 
-@method
 def register_hook(tensor: Tensor, hook: Callable[[Any], Any]) -> HookHandle:
+    """Call `hook` once a pass, with this tensor's complete gradient, which it may replace.
+
+    The handle that this returns has a method `remove()`.
+    """
     meta = _recorded_meta(tensor, "register_hook")
     if meta.hooks is None:
         meta.hooks = Hooks()
@@ -52,8 +54,14 @@ def register_hook(tensor: Tensor, hook: Callable[[Any], Any]) -> HookHandle:
     return handle
 
 
-@method
+def requires_grad_(tensor: Tensor, requires_grad: bool = True) -> Tensor:
+    """Set `requires_grad`, and return this tensor."""
+    tensor.requires_grad = requires_grad
+    return tensor
+
+
 def retain_grad(tensor: Tensor) -> None:
+    """Fill in this tensor's `.grad` too, although it is no leaf."""
     _recorded_meta(tensor, "retain_grad").keeps_grad = True
 
 

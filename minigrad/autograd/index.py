@@ -22,21 +22,11 @@ from ..core.devices import (
     move,
     new_array,
 )
-from ..core.modes import current
-from ..core.registry import OPS, method
 from ..core.tensor import Tensor
 
 Pattern: TypeAlias = tuple[Any, ...]
 
 ARRAY = "array"  # in a pattern, the place of the next array
-
-
-@method
-def pick(tensor: Tensor, index: Any) -> Tensor:
-    """`tensor[index]`: a view, unless the index holds arrays."""
-    pattern, arrays = split_index(index, tensor._data)
-    op = OPS["gather" if arrays else "index"]
-    return current.mode.apply(op, (tensor, *arrays), {"pattern": pattern})
 
 
 def split_index(index: Any, data: Array) -> tuple[Pattern, list[Any]]:
@@ -96,7 +86,7 @@ def _count_to(n: int, xp: ArrayModule) -> Array:
 
 def _index_array(item: Any) -> Any:
     if isinstance(item, (list, tuple)) and any(isinstance(part, Tensor) for part in item):
-        item = OPS["stack"](*item, axis=0)
+        item = np.stack(item)  # of tensors, so it is a tensor
     elif not isinstance(item, Tensor) and not is_array(item):
         item = new_array(item)
         if item.size == 0:

@@ -4,16 +4,30 @@ import functools
 import inspect
 import threading
 from collections.abc import Callable, Generator
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from ..core.accumulators import ACCUMULATORS
 from ..core.modes import add_setting, current
 from ..core.node import Node
-from ..core.registry import Function
 from ..core.tensor import Tensor
 from ..nested import as_tuple
 
-add_setting("tracer", None)  # set while `capture` writes a program
+Decorated = TypeVar("Decorated", bound=Callable[..., Any])
+
+# What the engine must know of the transforms, which set these while they run.
+add_setting("tracer", None)  # of `capture`, `compile` or `vmap`: it writes the ops down
+add_setting("tangents", ())  # of each `jvp`, outermost first: a table by the values' metadata
+add_setting("transform_began", None)  # of the outermost one that differentiates, on the clock
+add_setting("numpy_code", False)  # whether the function was given only arrays
+
+# A traced function starts with this as `grad_enabled`. It is true, so that the program can be
+# differentiated, but `is_grad_enabled` can tell that the real answer is the caller's.
+AS_CALLED = 1
+
+
+def has_tangent(tensor: Tensor) -> bool:
+    """Whether a running `jvp` would lose something if this tensor became plain numbers."""
+    return any(tensor.autograd_meta in table for table in current.mode.tangents)
 
 
 class switch:
@@ -43,7 +57,7 @@ class switch:
     def _before(self) -> dict[str, Any]:
         return {name: getattr(current.mode, name) for name in self.changes}
 
-    def __call__(self, function: Function) -> Function:
+    def __call__(self, function: Decorated) -> Decorated:
         @functools.wraps(function)
         def call(*args: Any, **kwargs: Any) -> Any:
             return self.run(function, *args, **kwargs)
@@ -63,7 +77,7 @@ class switch:
                 except BaseException as error:  # throw() or close(): its clean-up needs the mode
                     resume, reply = generator.throw, error
 
-        return cast(Function, generate if inspect.isgeneratorfunction(function) else call)
+        return cast(Decorated, generate if inspect.isgeneratorfunction(function) else call)
 
 
 def no_grad(function: Callable[..., Any] | None = None, /) -> switch:
@@ -95,14 +109,17 @@ class set_grad_enabled(switch):
         if not any(self._open.values()):  # the first time, making this object has done it
             super().__enter__()
 
-    def __call__(self, function: Function) -> Function:
+    def __call__(self, function: Decorated) -> Decorated:
         self.__exit__()
         return super().__call__(function)
 
 
 def is_grad_enabled() -> bool:
     """Whether ops on this thread are being recorded."""
-    return current.mode.grad_enabled
+    mode = current.mode
+    if mode.grad_enabled is AS_CALLED and mode.tracer is not None:
+        return mode.tracer.callers_grad_mode()
+    return bool(mode.grad_enabled)
 
 
 def use_accumulator(kind: str) -> switch:

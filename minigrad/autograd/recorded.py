@@ -9,13 +9,11 @@ from ..core.loop import BackwardPass
 from ..core.meta import AutogradMeta
 from ..core.modes import Scope, current
 from ..core.node import Node, Plan, Saved
-from ..core.registry import method
 from ..core.rules import Send
 from ..core.tensor import wrap
 from .several import Whole
 
 
-@method
 def record_pass(backward_pass: BackwardPass) -> None:
     """Wrap the pass's `run_rules`."""
     mode, outer = current.mode, current.mode.scope

@@ -4,22 +4,25 @@ A parameter with no default is an input, which may get a gradient. One with a de
 `*`, is a setting. A first parameter called `xp` is neither: it gets the array module.
 """
 
+import functools
 import inspect
+import numbers
 from collections.abc import Callable
 from inspect import Parameter
-from typing import Any
+from typing import Any, cast
 
 from ..core.devices import is_array
-from ..core.registry import METHODS
+from ..core.methods import from_pytorch
 from ..core.tensor import Tensor
 from ..nested import leaves
+from .modes import Decorated
 
 _UNCHANGING = {type(None), int, float, bool, str}
 
 
 class Signature:
     def __init__(self, name: str, forward: Callable[..., Any]) -> None:
-        self.name, self.ours = name, str(forward.__module__).startswith("minigrad.")
+        self.name = name
         declared = inspect.signature(forward)
         parameters, self.returns = list(declared.parameters.values()), declared.return_annotation
         self.takes_xp = bool(parameters) and parameters[0].name == "xp"
@@ -42,18 +45,19 @@ class Signature:
             settings.sort(key=lambda p: (p.kind, p.default is not p.empty))
         self.public = inspect.Signature(inputs + settings)
         self._by_position = [p.name for p in inputs + settings if p.kind is not p.KEYWORD_ONLY]
+        self._names = {*self.inputs, *self.defaults}
+
+    def fits(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+        """Whether it has a place for each of these arguments."""
+        if len(args) > len(self._by_position) and not self.variadic:
+            return False
+        return not kwargs or kwargs.keys() <= self._names
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         """A call's operands and settings. `inspect`'s own bind would double a small op's time."""
         settings = self.defaults | kwargs
         if len(args) != len(self.inputs) or len(settings) > len(self.defaults):
-            try:
-                args, kwargs = self._by_name(args, kwargs)
-            except TypeError:  # it may be in PyTorch's words, such as `dim=`
-                if not self.ours:
-                    raise
-                call = METHODS["load_keywords"]().renamed(self.name, self.public, args, kwargs)
-                args, kwargs = self._by_name(*call)
+            args, kwargs = self._by_name(args, kwargs)
             settings = self.defaults | kwargs
         for name, value in settings.items():
             if type(value) not in _UNCHANGING:
@@ -94,6 +98,38 @@ class Signature:
     def __str__(self) -> str:
         bare = [p.replace(annotation=p.empty) for p in self.public.parameters.values()]
         return f"{self.name}{inspect.Signature(bare)}"
+
+
+def bilingual(function: Decorated) -> Decorated:
+    """Let a function with NumPy's keywords take PyTorch's too, such as `dim=` for `axis=`."""
+    code = inspect.unwrap(function).__code__
+    own = frozenset(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
+
+    @functools.wraps(function)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        if len(args) <= code.co_argcount and own.issuperset(kwargs):
+            return function(*args, **kwargs)
+        meant, args, kwargs = from_pytorch(run, args, kwargs)
+        return (function if meant is run else meant)(*args, **kwargs)
+
+    return cast(Decorated, run)
+
+
+def checks_settings(function: Decorated) -> Decorated:
+    """Refuse what would pass in silence: text for a flag, as "False" is true, or eps below 0."""
+    parameters = functools.cache(lambda: inspect.signature(function).parameters)
+
+    @functools.wraps(function)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        for name, value in (*zip(parameters(), args, strict=False), *kwargs.items()):
+            known = parameters().get(name)
+            if isinstance(value, str) and known and known.annotation in (bool, "bool"):
+                raise TypeError(f"{name} must be True or False, not the text {value!r}.")
+            if name == "eps" and isinstance(value, numbers.Real) and not float(value) >= 0:
+                raise ValueError(f"eps must be at least 0, not {value}.")
+        return function(*args, **kwargs)
+
+    return cast(Decorated, run)
 
 
 def plain_number(name: str, value: Any) -> float:

@@ -18,10 +18,8 @@ import numpy as np
 from ..core.accumulators import Gradient, Sparse
 from ..core.devices import Array, Shape, Value, array_module, device_of, module_of
 from ..core.modes import current
-from ..core.registry import OPS
 from ..core.tensor import Tensor, public, unwrap, wrap
 from .modes import switch
-from .writes import write
 
 
 @dataclass(eq=False)
@@ -42,7 +40,7 @@ class Scatter(Sparse):
 
     def add_to(self, dense: Value) -> None:
         if isinstance(dense, Tensor):
-            write(dense, self.index, self.values, "add_at")
+            dense._add_at(self.index, self.values)
         elif all(item is None or isinstance(item, (int, slice, type(...))) for item in self.index):
             dense[self.index] += self.values
         else:  # an index array may repeat, and += would count a repeat only once
@@ -184,7 +182,7 @@ class SparseRows(Sparse):
 
     def merged(self) -> SparseRows:
         """The same table with each row once, in rising order."""
-        rows, places = array_module(self.device).unique(self.rows.data, return_inverse=True)
+        rows, places = array_module(self.device).unique(self.rows._numbers(), return_inverse=True)
         values = Scatter((wrap(places),), self.values, (len(rows), *self.shape[1:])).to_dense()
         return SparseRows.unchecked(rows, values, self.height)
 
@@ -306,6 +304,6 @@ def join_tables(tables: Sequence[SparseRows]) -> SparseRows:
     first = tables[0]
     for table in tables:
         require_same_shape(first, table)
-    rows = OPS["concatenate"](*(table.rows.to(first.device) for table in tables), axis=0)
-    values = OPS["concatenate"](*(table.values.to(first.device) for table in tables), axis=0)
+    rows = np.concatenate([table.rows.to(first.device) for table in tables])
+    values = np.concatenate([table.values.to(first.device) for table in tables])
     return SparseRows.unchecked(rows, values, first.height)

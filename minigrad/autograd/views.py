@@ -8,7 +8,6 @@ DifferentiableViewMeta.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 from weakref import ref
 
@@ -16,14 +15,10 @@ from ..core.devices import Array, module_of
 from ..core.meta import AutogradMeta
 from ..core.modes import current
 from ..core.op import Op
-from ..core.registry import OPS, method
-from ..core.sites import line_at, user_site
 from ..core.tensor import Tensor, wrap
 from ..nested import as_tuple
-from .changes import Change, changing
+from .changes import Change
 from .index import coordinate_grids
-from .modes import switch
-from .remembered import date, freeze
 
 MAX_REPLAYED = 8  # steps; a loop of `h = h[1:]` would otherwise repeat them all at every turn
 
@@ -41,6 +36,7 @@ class View:
     writable: bool
     depth: int
     grids: list[Array] | None = None  # see `coordinates`
+    element: tuple[int, Array] | None = None  # of `x[i]`: the version's count and the number then
 
     def take(self, value: Any) -> Any:
         """Take this step again, from a tensor or an array."""
@@ -76,7 +72,7 @@ def view_of(tensor: Tensor) -> View | None:
 
 
 def is_writable(tensor: Tensor) -> bool:
-    """A broadcast is not, because many of its elements share one address."""
+    """A broadcast is not, because many of its elements share one address. Nor is a diagonal."""
     return tensor._view is None or tensor._view.writable
 
 
@@ -96,7 +92,8 @@ def coordinates(view: View) -> list[Tensor]:
     return tensors
 
 
-def _rebuilt(view: View) -> Tensor:
+def rebuilt(view: View) -> Tensor:
+    """The view, taken again from its base as that is now."""
     if view.depth > MAX_REPLAYED and view.base.ndim:
         return view.base[tuple(coordinates(view))]
     steps = [view]
@@ -106,25 +103,6 @@ def _rebuilt(view: View) -> Tensor:
     for step in reversed(steps):
         tensor = step.take(tensor)
     return tensor
-
-
-@method
-def refresh(tensor: Tensor) -> None:
-    """Bring the tensor's place in the graph up to date with the writes to its memory."""
-    meta, view, tracer = tensor._meta, view_of(tensor), current.mode.tracer
-    if tracer is not None:
-        tracer.begin_refresh(tensor)
-    changing(meta.version.scope, partial(place_now, ref(tensor)))
-    if view is not None and (view.recorded or tracer is not None or current.mode.tangents):
-        succeed(tensor, switch(grad_enabled=view.recorded, journal=None).run(_rebuilt, view)._meta)
-    elif not meta.is_leaf:  # the graph missed this write, so it no longer leads to this value
-        missed = switch(grad_enabled=True, tracer=None, journal=None)
-        site = str(line_at(meta.version.site))
-        succeed(
-            tensor, missed.run(OPS["unrecorded_write"], wrap(tensor._data, meta), site=site)._meta
-        )
-    else:
-        tensor._seen = meta.version.count
 
 
 def place_now(reference: ref[Tensor]) -> Change:
@@ -158,14 +136,32 @@ def succeed(tensor: Tensor, meta: AutogradMeta) -> None:
             meta.grad._meta.version.owner = ref(meta)
 
 
-@method
-def detach(tensor: Tensor) -> Tensor:
+# The graph remembers small values for pictures. These keep them true through writes in place.
+
+
+def freeze(meta: AutogradMeta) -> None:
+    """Copy the remembered value, which a write is about to change, or could."""
+    if meta.value is not None:
+        meta.value = meta.value.copy()
+
+
+def freeze_base(tensor: Tensor) -> None:
+    """For when the tensor's memory is handed to something that will not know its base."""
     view = view_of(tensor)
-    base = tensor if view is None else view.base
-    if not base._meta.is_leaf:
-        freeze(base._meta)  # a write through the result will not know its base
-    result: Tensor = switch(grad_enabled=False).run(OPS["detach"], tensor)
-    result._meta.notes = result._meta.notes._replace(cut=(ref(tensor._meta), user_site()))
-    if is_writable(result):
-        result._view = None
-    return result
+    meta = (tensor if view is None else view.base)._meta
+    if not meta.is_leaf:
+        freeze(meta)
+
+
+def date(meta: AutogradMeta) -> None:
+    """Note that the writes to its memory so far came before this value."""
+    if meta.value is None:
+        meta.notes = meta.notes._replace(writes_before=meta.version.count)
+
+
+def recall(meta: AutogradMeta) -> Array | None:
+    """The value, if it is still to be had."""
+    if meta.value is not None:
+        return meta.value
+    overwritten = meta.version.count != meta.notes.writes_before
+    return None if overwritten and not meta.is_leaf else meta.array()

@@ -5,23 +5,33 @@ write is counted, so that views and saved values find out.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 from weakref import ref
 
 import numpy as np
 
 from ..core.accumulators import Sparse
-from ..core.devices import is_array, new_array, on_one_device
-from ..core.meta import AutogradMeta
+from ..core.devices import Array, ArrayModule, Value, module_of, on_one_device
 from ..core.modes import current, finish
-from ..core.node import Node, Version
-from ..core.registry import OPS, method
+from ..core.node import ChangedInPlaceError, Node, Saved, Version
+from ..core.sites import line_at, user_site
 from ..core.tensor import Tensor, unwrap, wrap
 from .changes import Change, changing
+from .define import DefinedOp, define_op
 from .index import Pattern, join_index, split_index
-from .remembered import freeze
-from .tangents import has_tangent
-from .views import View, coordinates, is_writable, place_now, succeed, view_of
+from .modes import has_tangent, switch
+from .views import (
+    View,
+    coordinates,
+    freeze,
+    freeze_base,
+    is_writable,
+    place_now,
+    rebuilt,
+    succeed,
+    view_of,
+)
 
 
 class InPlaceNode(Node):
@@ -34,96 +44,166 @@ class InPlaceNode(Node):
         return self.op.name + "_"
 
 
-@method
-def write(target: Tensor, index: Any, values: Any, op_name: str = "put") -> None:
-    """`target[index] = values`, in time proportional to the part written."""
+def write(op: DefinedOp, target: Tensor, index: Any, values: Any) -> None:
+    """`target[index] = values` if `op` is `put`, in time proportional to the part written."""
     values = _dense(values)
+    _refuse_overwritten_element(target, index, values)
     recorded = _begin(target, (values,))
     view = view_of(target)
     if recorded and view is not None:
         if view.base.ndim == 0:  # it has no coordinates to look up
             pattern, indices = split_index(index, target._data)
-            values = OPS[op_name](target, values, *indices, pattern=pattern).reshape(())
-            index, op_name = ..., "put"
-        else:
-            index = _index_in_base(view, index)
-        target = view.base
+            view.base[...] = op(target, values, *indices, pattern=pattern).reshape(())
+            return
+        target, index = view.base, _index_in_base(view, index)
     if _shares(values, target):
         values = wrap(values._data.copy(), values.autograd_meta)  # the write would change them
 
     pattern, indices = split_index(index, target._data)
-    op, operands = OPS[op_name], [target, values, *indices]
+    operands = [target, values, *indices]
     settings = {"pattern": pattern, "in_place": True}
-    _announce(target, pattern, indices)
+    announce(target, pattern, indices)
     if recorded:
         _commit(target, lambda: current.mode.apply(op, operands, settings), recorded)
     else:
-        xp, arrays = on_one_device(op_name, [unwrap(operand) for operand in operands])
+        xp, arrays = on_one_device(op.name, [unwrap(operand) for operand in operands])
         _commit(target, lambda: op.forward(xp, *arrays, **settings), recorded)
 
 
-@method
+def _refuse_overwritten_element(target: Tensor, index: Any, values: Any) -> None:
+    """`x[0], x[1] = x[1], x[0]` swaps in NumPy. Here `x[0]` is a view, which would duplicate."""
+    if not (_shares(values, target) and values._view and values._view.element):
+        return
+    count, number = values._view.element
+    changed = count != values._meta.version.count
+    if changed and (current.mode.tracer is not None or number != values._data):
+        pattern, indices = split_index(index, target._data)
+        # `x[0] += 1` ends by writing the element to its own place.
+        if indices or not module_of(number).shares_memory(target._data[pattern], values._data):
+            raise RuntimeError(
+                "This element is a view, and its tensor was written to since it was taken. To keep "
+                "the old number, take x[i].clone(). To swap two, write x[[i, j]] = x[[j, i]]."
+            )
+
+
 def overwrite(target: Tensor, values: Any) -> Tensor:
-    write(target, ..., values.to(target.device) if isinstance(values, Tensor) else values)
+    """Overwrite every element with `values`, broadcast."""
+    target[...] = values.to(target.device) if isinstance(values, Tensor) else values
     return target
 
 
-@method
-def update(target: Tensor, op_name: str, *others: Any) -> Tensor:
-    """`target = op(target, *others)` in place, with the plain op's rules."""
+def zero_(target: Tensor) -> Tensor:
+    """Overwrite every element with 0."""
+    return overwrite(target, 0)
+
+
+def in_place(function: Callable[..., Any]) -> Callable[..., Tensor]:
+    def method(target: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        return update(function, target, *args, **kwargs)
+
+    method.__doc__ = f"`mg.{function.__name__}`, in place."
+    return method
+
+
+def augmented(op: DefinedOp) -> Callable[[Tensor, Any], Tensor]:
+    def method(target: Tensor, other: Any) -> Tensor:
+        number = current.mode.numpy_code and not (target.ndim or is_writable(target))
+        return op(target, other) if number else update(op, target, other)  # as on NumPy's numbers
+
+    return method
+
+
+def update(function: Any, target: Tensor, *others: Any, **settings: Any) -> Tensor:
+    """`target = function(target, *others)` in place. An op's node is kept, with its rules."""
     others = tuple(map(_dense, others))
-    recorded = _begin(target, others)
+    recorded, one_op = (
+        _begin(target, (*others, *settings.values())),
+        isinstance(function, DefinedOp),
+    )
     operands = [target, *others]
-    if current.mode.tangents and recorded:  # the tangent's own graph may save the old values too
+    if recorded and (current.mode.tangents or not one_op):  # more nodes may save the old values
         operands = [x.clone() if _shares(x, target) else x for x in operands]
-    result = OPS[op_name](*operands)
+    result = function(*operands, **settings)
     if result._data.shape != target._data.shape:
         raise ValueError(
-            f"The result of {op_name} has shape {result._data.shape}, and does not fit in place "
-            f"into shape {target._data.shape}. Use the out-of-place form (x = x + y)."
+            f"The result of {function.__name__} has shape {result._data.shape}, and does not fit "
+            f"in place into shape {target._data.shape}. Use the out-of-place form (x = x + y)."
         )
     if not np.can_cast(result.dtype, target.dtype, "same_kind"):
         raise TypeError(
-            f"The result of {op_name} is {result.dtype}, and does not fit in place into "
+            f"The result of {function.__name__} is {result.dtype}, and does not fit in place into "
             f"{target.dtype}. Use the out-of-place form (x = x + y)."
         )
     for saved in result._meta.node.saved.values() if result._meta.node else ():
         if saved.version is target._meta.version:  # about to be overwritten by its own op
-            saved.version, saved.count = Version(), 0
-            if saved.held:  # if not, a checkpoint's second run will make the copy
-                saved.data = saved.data.copy()
-    if view_of(target) is not None or result.dtype != target.dtype:
+            set_aside(saved)
+    if not one_op or view_of(target) is not None or result.dtype != target.dtype:
         return overwrite(target, result)
 
     def copy_in() -> Tensor:
         target._data[...] = result._data
         return result
 
-    _announce(target, (...,), [])
+    announce(target, (...,), [])
     _commit(target, copy_in, recorded)
     return target
 
 
-@method
-def set_data(tensor: Tensor, value: Any) -> None:
-    """`tensor.data = value`: other memory, behind autograd's back."""
-    if value is tensor._data:  # `x.data -= step` assigns the same array back
-        return
-    array = new_array(unwrap(value), device=None if is_array(unwrap(value)) else tensor.device)
-    old, meta = tensor._meta, AutogradMeta(array, None)
-    meta.version.scope = old.version.scope
-    if (meta.shape, meta.dtype, meta.device) == (old.shape, old.dtype, old.device):
-        old._version, old.value, old.array = meta.version, meta.value, ref(array)
-        meta = old
-    elif not old.is_leaf:
-        raise RuntimeError("Only a leaf's .data may change its shape, dtype or device.")
-    else:  # graphs that were recorded earlier keep the old leaf
-        meta.name, meta.hooks = old.name, old.hooks
-        wrap(array, meta).requires_grad = old.requires_grad
-    tensor._data, tensor._meta, tensor._seen, tensor._view = array, meta, 0, None
+def set_aside(saved: Saved) -> None:
+    """Give a saved value memory of its own, which no write will reach."""
+    if saved.held:  # if not, it was freed, or a checkpoint's second run will make the copy
+        saved.data = saved.data.copy()
+    saved.version, saved.count = Version(), 0
 
 
-@method
+def refresh(tensor: Tensor) -> None:
+    """Bring the tensor's place in the graph up to date with the writes to its memory."""
+    meta, view, tracer = tensor._meta, view_of(tensor), current.mode.tracer
+    if tracer is not None:
+        tracer.begin_refresh(tensor)
+    changing(meta.version.scope, partial(place_now, ref(tensor)))
+    if view is not None and (view.recorded or tracer is not None or current.mode.tangents):
+        succeed(tensor, switch(grad_enabled=view.recorded, journal=None).run(rebuilt, view)._meta)
+    elif not meta.is_leaf:  # the graph missed this write, so it no longer leads to this value
+        missed = switch(grad_enabled=True, tracer=None, journal=None)
+        site = str(line_at(meta.version.site))
+        succeed(tensor, missed.run(unrecorded_write, wrap(tensor._data, meta), site=site)._meta)
+    else:
+        tensor._seen = meta.version.count
+
+
+@define_op
+def unrecorded_write(xp: ArrayModule, x: Array, *new: Array, site: str | None) -> Array:
+    """Stands in for a write that the graph did not see. In a program, `new` is x after it."""
+    return (x, *new)[-1].copy()
+
+
+@unrecorded_write.rule("x")
+def unrecorded_write_x(g: Value, site: str | None) -> Value:
+    if site is None:  # x is a leaf, which is the same leaf whatever it holds
+        return g
+    raise ChangedInPlaceError(
+        "A result was changed in place under no_grad, or through detach() or .data, and then used, "
+        f"so its graph no longer leads to its value.\n  written at {site}\nWrite to a .clone(), or "
+        "make the write outside no_grad so that it is recorded."
+    )
+
+
+@define_op(name="detach", view=True)
+def detach_op(xp: ArrayModule, x: Array) -> Array:
+    return x  # it needs no rule, since it runs under no_grad
+
+
+def detach(tensor: Tensor) -> Tensor:
+    """The same memory, cut off from the graph."""
+    freeze_base(tensor)
+    result: Tensor = switch(grad_enabled=False).run(detach_op, tensor)
+    result._meta.notes = result._meta.notes._replace(cut=(ref(tensor._meta), user_site()))
+    if is_writable(result):
+        result._view = None
+    return result
+
+
 def unshared(tensor: Tensor, grad: Any) -> Any:
     """`grad`, or a copy if its memory is another tensor's .grad: passes add to one in place."""
     if isinstance(grad, Sparse):
@@ -155,7 +235,10 @@ def _begin(target: Tensor, operands: tuple[Any, ...]) -> bool:
     mode, view = current.mode, view_of(target)
     base = target if view is None else view.base
     if not is_writable(target):
-        raise RuntimeError("A broadcast tensor is read-only. Write to its .clone().")
+        raise RuntimeError(
+            "This tensor is read-only, as a broadcast or a diagonal is. Write to its .clone(), or "
+            "to the tensor that it came from."
+        )
     tensors = [value for value in (base, *operands) if isinstance(value, Tensor)]
     recorded = mode.grad_enabled and any(tensor.requires_grad for tensor in tensors)
     if recorded and base.requires_grad and base.is_leaf:
@@ -188,7 +271,7 @@ def _begin(target: Tensor, operands: tuple[Any, ...]) -> bool:
     return recorded
 
 
-def _announce(target: Tensor, pattern: Pattern, indices: list[Any]) -> None:
+def announce(target: Tensor, pattern: Pattern, indices: list[Any]) -> None:
     """Let a checkpoint note how to undo this write."""
     if current.mode.journal is None:
         return

@@ -2,11 +2,15 @@
 
 Read it in this order.
 
-    function, capturing, snapshot  capture the function, once for each kind of call
+    function, capturing            capture the function, once for each kind of call
     lowering                       spell large ops out, so that their gradients can reuse the steps
     simplify                       fold constants, merge repeated instructions, and drop dead ones
-    inlining, helpers, calls       get each op's text from the op's own source
+    inlining, op_source, calls     get each op's text from the op's own source
     names, literals                turn names and values into safe text
     writer                         join expressions into lines, and reuse memory
     compiled                       run the source, and wrap its results
 """
+
+from .function import compile
+
+__all__ = ["compile"]

@@ -13,9 +13,9 @@ from ..program.interpreter import _check_type, compute
 from ..program.ir import Instruction, TensorType, Variable
 from ..program.slots import Slots
 from ..random import RANDOM_OPS
-from .helpers import definitions, title
 from .inlining import hole, inlined
 from .literals import literal
+from .op_source import definitions, title
 from .simplify import built_in
 
 
@@ -40,6 +40,7 @@ class Calls:
         operands = tuple(x.type if isinstance(x, Variable) else x for x in parts)
         plain = not any(x in self.passed for x in (*parts, *settings.values()))
         may_inline = plain and op not in RANDOM_OPS and not gives_list(instruction)
+        may_inline &= module_for(instruction.outputs) == xp  # an expression has one device
         keywords = tuple(settings.items())
         if may_inline and (text := inlined(inspect.unwrap(op), xp, operands, keywords)):
             return text, parts

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..autograd.define import DefinedOp
-from ..autograd.modes import no_grad, switch
+from ..autograd.modes import no_grad
 from ..autograd.sparse import SparseRows
 from ..core import dispatch
 from ..core.devices import is_array
@@ -23,9 +23,9 @@ from ..core.sites import user_site
 from ..core.tensor import Tensor, unwrap
 from ..func.arguments import inside_transform
 from ..nested import leaves, rebuild
-from ..program.boundary import Rows, as_value, requires_grad, result_value, write_back
+from ..program.boundary import Rows, as_value, requires_grad, result_value, write_all
+from ..program.closure_gradients import has_history, no_more_entangled
 from ..program.ir import ArrayType, Variable, affected
-from ..program.outside import no_more_entangled
 from ..program.program import Program
 from .calls import as_tensor
 from .writer import Writer
@@ -68,6 +68,7 @@ class Code:
     def __init__(self, program: Program, name: str, hints: dict[Variable, str]) -> None:
         writer = no_grad().run(Writer, program, name, hints)
         self.program, self.main, self.source = program, program._main, Source(writer.source)
+        self.reach = program._reach
         self.passed, self.outside = writer.passed, list(program._closed_over.values())
         self.variables = [*self.main.parameters, *program._closed_over]
         self.results = leaves(program._results)
@@ -88,7 +89,9 @@ class Code:
         weakref.finalize(self.function, linecache.cache.pop, file, None)
 
     def is_current(self) -> bool:
-        """Whether all that it took for granted about the closed-over tensors still holds."""
+        """Whether all that it took for granted about the function's surroundings still holds."""
+        if self.reach and not self.reach.holds():
+            return False
         leaves_only = not self.has_arrays
         for tensor, shape, dtype, kind in self.types:
             data, meta = tensor._data, tensor._meta
@@ -110,26 +113,25 @@ class Code:
         arrays = [x._data if isinstance(x, Tensor) else x for x in values]
         outputs = self.function(*arrays, *self.passed)
         outputs = [outputs] if len(self.main.results) == 1 else outputs
-        if as_arrays and self.plain and not program._updates:
+        new_node, behind = self._refusal(given)
+        if as_arrays and self.plain and not (program._updates or behind):
             return rebuild(program._results, [x if x.ndim else x[()] for x in outputs])
 
-        new_node, behind = self._refusal(given)
         tensors = [
             Op.output(UNRECORDED, data, new_node(), (), {}) if v in behind else as_tensor(data)
             for v, data in zip(self.main.results, outputs, strict=True)
         ]
         finals = tensors[len(program._returned) :]
-        for (input, _, recorded), final in zip(program._updates, finals, strict=True):
-            if is_array(target := given[self.variables.index(input)]):
-                target[...] = final._data
-            else:
-                mode = switch(grad_enabled=recorded and current.mode.grad_enabled)
-                mode.run(write_back, target, final)
+        if program._updates:
+            pairs = zip(program._updates, finals, strict=True)
+            write_all([(given[self.variables.index(u.input)], x, u.recorded) for u, x in pairs])
         if not self.plain:
             rest = iter(tensors)
             tensors = [_result(result, rest) for result in self.results]
         if as_arrays:
-            tensors = [x._data[()] if isinstance(x, Tensor) else x for x in tensors]
+            tensors = [
+                x._data[()] if isinstance(x, Tensor) and not x.requires_grad else x for x in tensors
+            ]
         return rebuild(program._results, tensors)
 
     def _refusal(self, given: list[Any]) -> tuple[Any, Any]:
@@ -203,6 +205,7 @@ class CompiledProgram:
             return program(*inputs)
         parameters = program._main.parameters
         fits = len(inputs) == len(parameters) and all(map(_fits, inputs, parameters))
+        fits = fits and not (program._wanted and has_history(inputs, self._code.outside))
         values = inputs
         if not (fits and self._code.main is program._main and self._code.is_current()):
             checked = program._checked(inputs)  # converts, refuses, or captures again

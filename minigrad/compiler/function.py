@@ -2,54 +2,32 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from ..autograd.modes import switch
 from ..core.devices import is_array
 from ..core.tensor import Tensor
 from ..nested import leaves, rebuild
+from ..nn.module import Module
 from ..program.blocks import parameter_names
 from ..program.boundary import as_value
-from ..program.program import _capture
-from ..random import generator, rewound
+from ..program.closure_gradients import has_history
+from ..program.ir import Variable
+from ..program.program import Program, traced
+from ..program.reach import Reach
+from ..random import rewound, stream_state
 from ..tensor_array import TensorArray
-from .capturing import ModuleCapturer
+from .capturing import WritingCapturer
 from .compiled import Code, Source, is_watched, only_arrays
-from .snapshot import Snapshot
 
 KEPT = 64  # kinds of call for each function; then the oldest is forgotten
+_RETURN_SELF = {"train", "eval", "to", "cpu", "cuda", "half", "float", "double", "requires_grad_"}
 
 
-def compile(f: Callable[..., Any]) -> "CompiledFunction":
+def compile(f: Callable[..., Any]) -> Any:
     """A function that computes what `f` does, by running plain NumPy source.
-
-    It makes no tensor or node between ops, so it is faster than eager mode, most of all on small
-    arrays. Its `.source(*args)` gives the source, and the `help` of that method says how to read
-    it. The rules of `mg.capture` apply, and Python's own effects, such as `print`, happen only
-    during a capture.
-
-    **Gradients go inside**, as in `mg.compile(func.value_and_grad(loss))`. It records no graph, so
-    a backward pass that reaches a result is refused, unless you `.detach()` that result. Under a
-    transform or a capture it only calls `f`, which is right but no faster. It does the same if `f`
-    calls `mg.grad` on a tensor from outside, and an argument has a graph or a hook, or is given
-    twice.
-
-    **Arguments** may be tensors or arrays, alone or in tuples, lists and dicts. Arrays with no
-    tensor among them give arrays. A result shares memory with no input and no other result. Any
-    other argument, such as a number, is written into the source. Each new shape, dtype or such
-    value means a new capture, and the last 64 kinds of call are kept. So pass a number that changes
-    often as a tensor, or as `np.float32(rate)`.
-
-    **What `f` closes over.** Tensors are read anew at each call. It captures again when a module's
-    attributes or hooks change, as with `model.eval()`, when a parameter is frozen, and when a
-    global or enclosing variable that `f` reads is given another value. It does **not** notice a
-    change inside a list, a dict, a NumPy array or any other object, and numbers from `np.random`
-    become constants. Pass such things as arguments, or compile again.
-
-    **Training.** Outside a branch or a loop, `f` may write to the tensors that it closes over. So
-    batch norm updates its averages, and a step may do `parameter -= 0.1 * gradient` under
-    `no_grad`. To use an optimiser, return the gradients, and take its step outside:
 
     ```python
     parameters = list(model.parameters())
@@ -59,18 +37,21 @@ def compile(f: Callable[..., Any]) -> "CompiledFunction":
     optimizer.step()
     ```
 
-    Results equal eager mode's up to rounding. Adam can magnify that for a weight whose true
-    gradient is zero, such as a bias just before batch norm.
+    It makes no tensor or node between ops, so it is faster than eager mode, most of all on small
+    arrays. Its `.source(*args)` gives the source. A compiled module is still a module.
+
+    It records no graph, so take the gradient inside `f`, as above. `f` may write in place to the
+    tensors that it closes over, as in `parameter -= 0.1 * gradient` under `no_grad`.
+
+    The rules of `mg.capture` apply. `f` is captured again for each new shape, dtype or plain
+    argument, and whenever something that it can reach has changed. That is slow, so pass what
+    changes at every step, such as a learning rate, as a tensor. A `print` runs only in a capture.
+
+    The manual's reference page on transforms has the details.
     """
     if not callable(f):
         raise TypeError(f"mg.compile takes a function or a module, not {type(f).__name__}.")
-    return CompiledFunction(f)
-
-
-class _Version(NamedTuple):
-    code: Code
-    snapshot: Snapshot
-    differentiates_outside: bool
+    return CompiledModule(f) if isinstance(f, Module) else CompiledFunction(f)
 
 
 class CompiledFunction:
@@ -79,15 +60,15 @@ class CompiledFunction:
     def __init__(self, f: Callable[..., Any]) -> None:
         functools.update_wrapper(self, f, updated=())
         self._f = f
-        self._versions: dict[Any, list[_Version]] = {}
+        self._versions: dict[Any, list[Code]] = {}
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if is_watched():
             return self._f(*args, **kwargs)
-        version, inputs = self._version(args, kwargs)
-        if version.differentiates_outside and _have_history(inputs, version.code.outside):
+        code, inputs = self._version(args, kwargs)
+        if code.program._wanted and has_history(inputs, code.outside):
             return self._f(*args, **kwargs)
-        return version.code.run(inputs, only_arrays(inputs))
+        return code.run(inputs, only_arrays(inputs))
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else _Method(self, instance)
@@ -110,11 +91,11 @@ class CompiledFunction:
           more of minigrad, such as pooling, a write to an index or a random draw, is imported. On a
           GPU the source uses CuPy, and imports every longer op.
         """
-        return self._version(args, kwargs)[0].code.source
+        return self._version(args, kwargs)[0].source
 
-    def _version(self, args: Any, kwargs: Any) -> tuple[_Version, list[Any]]:
+    def _version(self, args: Any, kwargs: Any) -> tuple[Code, list[Any]]:
         inputs: list[Any] = []
-        key = _kind(args, inputs), _kind(kwargs, inputs) if kwargs else None
+        key = _kind(args, inputs), _kind(kwargs, inputs) if kwargs else None, only_arrays(inputs)
         try:
             versions = self._versions.get(key, [])
         except TypeError as error:
@@ -122,31 +103,80 @@ class CompiledFunction:
                 "A compiled function takes tensors and arrays, in tuples, lists and dicts. Any "
                 f"other argument is compared with earlier calls, so it must be hashable ({error})."
             ) from None
-        for version in versions:
-            if version.snapshot.holds() and version.code.is_current():
-                return version, inputs
+        for code in versions:
+            if code.is_current():
+                return code, inputs
         self._versions[key] = [self._capture(args, kwargs, inputs), *versions[:3]]
         if len(self._versions) > KEPT:
             del self._versions[next(iter(self._versions))]
         return self._versions[key][0], inputs
 
-    def _capture(self, args: Any, kwargs: Any, inputs: list[Any]) -> _Version:
+    def _capture(self, args: Any, kwargs: Any, inputs: list[Any]) -> Code:
+        f, tracer = self._f, WritingCapturer()
+        words = [*parameter_names(getattr(f, "forward", f), len(args)), *kwargs]
+
         def flat(*tensors: Any) -> Any:
             rest = iter(tensors)
             items = [next(rest) if _is_input(x) else x for x in leaves((args, kwargs))]
             positional, keywords = rebuild((args, kwargs), items)
-            return self._f(*positional, **keywords)
+            given = zip(words, [*positional, *keywords.values()], strict=True)
+            return tracer.guarded(f, given, lambda: f(*positional, **keywords))
 
-        called = getattr(self._f, "forward", self._f)
-        named = [*zip(parameter_names(called, len(args)), args, strict=True), *kwargs.items()]
+        named = list(zip(words, [*args, *kwargs.values()], strict=True))
         names = [path for name, value in named for path in _paths(name, value)]
-        examples, tracer = [as_value(x, None) for x in inputs], ModuleCapturer()
-        with rewound(generator().bit_generator.state):  # capturing must draw no numbers
-            program = _capture(flat, [False] * len(inputs), examples, {}, tracer, names)
-        name = getattr(self._f, "__name__", "forward").replace("<lambda>", "f")
-        code = Code(program, name, tracer.parameter_names())
-        snapshot = tracer.snapshot(self._f, leaves((args, kwargs)))
-        return _Version(code, snapshot, tracer.differentiates_outside)
+        examples = [as_value(x, None) for x in inputs]
+        # Capturing must draw no numbers.
+        with rewound(stream_state()), switch(numpy_code=only_arrays(inputs)):
+            program = traced(tracer, flat, names, examples)
+        others = [(name, x) for name, value in named for x in leaves(value) if not _is_input(x)]
+        program._reach = Reach([("f", f), *others])
+        name = getattr(f, "__name__", "forward").replace("<lambda>", "f")
+        return Code(program, name, _parameter_names(program))
+
+
+class CompiledModule(Module):
+    """What `mg.compile` makes of a module. It has that module's members, under the same names."""
+
+    def __init__(self, module: Module) -> None:
+        vars(self).update(__wrapped__=module, _compiled=CompiledFunction(module))
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._compiled(*args, **kwargs)
+
+    def source(self, /, *args: Any, **kwargs: Any) -> Source:
+        """The source that a call with these arguments runs."""
+        return self._compiled.source(*args, **kwargs)
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in ("source", "_compiled") or name.startswith("__"):
+            return object.__getattribute__(self, name)
+        value = getattr(self.__wrapped__, name)
+        if name not in _RETURN_SELF:
+            return value
+        return lambda *args, **kwargs: (value(*args, **kwargs), self)[
+            1
+        ]  # so that it stays compiled
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self.__wrapped__, name, value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CompiledModule, (self.__wrapped__,)
+
+    def __repr__(self) -> str:
+        return f"compiled {self.__wrapped__!r}"
+
+
+def _parameter_names(program: Program) -> dict[Variable, str]:
+    """Each by its path in the largest module that has it."""
+    names: dict[int, str] = {}
+    modules = [x for x in program._reach.objects() if isinstance(x, Module)]  # type: ignore[union-attr]
+    for module in sorted(modules, key=lambda module: -len(list(module.modules()))):
+        for path, tensor in (*module.named_parameters(), *module.named_buffers()):
+            *owners, name = path.split(".")  # "0.weight" cannot start an identifier
+            path = "_".join([name, *owners] if path[0].isdigit() else [*owners, name])
+            names.setdefault(id(tensor), path)
+    return {v: names[id(x)] for v, x in program._closed_over.items() if id(x) in names}
 
 
 class _Method(functools.partial[Any]):
@@ -154,15 +184,6 @@ class _Method(functools.partial[Any]):
 
     def source(self, /, *args: Any, **kwargs: Any) -> Source:
         return self.func.source(*self.args, *args, **kwargs)  # type: ignore[attr-defined]
-
-
-def _have_history(inputs: list[Any], outside: list[Any]) -> bool:
-    """Whether a gradient would go on past an input. The source takes each for a leaf of its own."""
-    live = [x for x in inputs if isinstance(x, Tensor) and x.requires_grad]
-    if not live:
-        return False
-    repeated = len({*map(id, live)} - {*map(id, outside)}) < len(live)
-    return repeated or any(not x.is_leaf or x._meta.hooks for x in live)
 
 
 def _is_input(value: Any) -> bool:

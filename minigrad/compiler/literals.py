@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..autograd.size import Size
 from ..core.devices import Array, move
 
 FEW = 16  # the numbers of a constant up to this size are written out
@@ -15,7 +16,7 @@ def literal(value: Any) -> str | None:
     kind = type(value)
     if kind is float and not math.isfinite(value):
         return "np.nan" if math.isnan(value) else "np.inf" if value > 0 else "-np.inf"
-    if value is None or kind in (bool, int, float, str):
+    if value is None or kind in (bool, int, Size, float, str):
         return repr(value)
     if value is ...:
         return "..."

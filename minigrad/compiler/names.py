@@ -6,8 +6,9 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from typing import Any
 
-from ..assignments import assigned_at
+from ..autograd.user_code import operation_at, span_at, target_of
 from ..program.ir import Block, Instruction, TensorType, Variable
 
 STEMS = {
@@ -56,7 +57,7 @@ def given_names(main: Block, outside: Iterable[Variable]) -> dict[Variable, str]
         forward = [each for each in block.instructions if not each.gradient_of]
         for site, group in itertools.groupby(forward, lambda each: each.site):
             *_, last = group  # one call may run many ops, and the last makes its result
-            if site and len(last.outputs) == 1 and (name := assigned_at(*site)):
+            if site and len(last.outputs) == 1 and (name := _assigned_at(*site)).strip("_"):
                 names[last.outputs[0]] = name
     inner = [v for block in blocks for v in block.parameters]
     for v in (*outside, *inner, *(v for each in main.walk() for v in each.outputs)):
@@ -67,6 +68,13 @@ def given_names(main: Block, outside: Iterable[Variable]) -> dict[Variable, str]
             if v.name.startswith("d_"):
                 names.pop(v, None)
     return names
+
+
+def _assigned_at(code: Any, offset: int) -> str:
+    """For the call in `h = f(x)` or `self.h = f(x)` it is "h". If there is none, it is ""."""
+    span = span_at(code, offset)
+    target = span and target_of(*operation_at(code.co_filename, span))
+    return getattr(target, "id", None) or getattr(target, "attr", "")
 
 
 def _gradient_loops(main: Block) -> list[Instruction]:

@@ -22,7 +22,7 @@ from ..random import RANDOM_OPS
 from .literals import FEW, is_uniform, literal
 from .lowering import lowered
 
-COPIES = {"clone", "detach", "unrecorded_write"}
+COPIES = {"clone", "detach", "unrecorded_write", "doubted"}
 RESHAPES = {"reshape", "ravel", "flatten", "squeeze", "expand_dims"}
 ARITHMETIC = {"add", "subtract", "multiply", "divide"}
 BOTH = DefinedOp(gelu_and_slope, "gelu and slope")  # in a program: a gelu with two outputs

@@ -11,7 +11,7 @@ Read it in this order.
     rules         call a node's rules, and undo broadcasting
     accumulators  add up the gradients of a value that was used several times
 
-These lean on five small files: registry, methods, modes, devices and sites.
+These lean on methods, a table that ties `*` to `mg.multiply`, and on modes, devices and sites.
 
 Everything else in minigrad attaches at two seams, by wrapping a function:
 

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Collection
 from functools import partial
 from operator import setitem
-from typing import Any
+from typing import Any, TypeAlias
 from weakref import ref
 
 import numpy as np
@@ -19,22 +19,22 @@ from .loop import BackwardPass
 from .meta import AutogradMeta
 from .modes import add_setting, current, finish
 from .node import Node, last_write
-from .registry import METHODS, method
 from .rules import Send
 from .tensor import Tensor, as_gradient, public, unwrap
+
+# For `create_graph`: what changes a pass so that its rules get tensors, and so record a graph.
+Record: TypeAlias = Callable[[BackwardPass], None] | None
 
 _adding = threading.RLock()  # or two threads that share a leaf would each miss the other's sum
 
 
-@method
-def backward(output: Tensor, gradient: Any, retain_graph: bool | None, create_graph: bool) -> None:
+def backward(output: Tensor, gradient: Any, retain_graph: bool, record: Record = None) -> None:
     def run() -> None:
-        retain = create_graph if retain_graph is None else retain_graph
-        totals = collect(BackwardPass([seeded(output, gradient)], retain))
+        totals = collect(BackwardPass([seeded(output, gradient)], retain_graph), record=record)
         with _adding:
             _add_to_grads(totals)
 
-    as_pass(run, create_graph)
+    as_pass(run, create_graph=record is not None)
 
 
 def as_pass(run: Callable[[], Any], create_graph: bool = False) -> Any:
@@ -78,13 +78,13 @@ def seed_for(output: Tensor, gradient: Any) -> Gradient:
 
 
 def collect(
-    backward_pass: BackwardPass, targets: Collection[AutogradMeta] = ()
+    backward_pass: BackwardPass, targets: Collection[AutogradMeta] = (), record: Record = None
 ) -> dict[AutogradMeta, Gradient]:
     """Run the pass. Return the gradients of the targets, or else of all that keep a `.grad`."""
     check(backward_pass)
     totals = keep_gradients(backward_pass, targets)
-    if current.mode.grad_enabled:  # create_graph: the rules get tensors, so they record a graph
-        METHODS["record_pass"](backward_pass)
+    if record is not None:
+        record(backward_pass)
     current.mode.run_pass(backward_pass)
     return totals
 

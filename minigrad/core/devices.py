@@ -13,6 +13,7 @@ import numpy as np
 Array: TypeAlias = Any  # a NumPy or a CuPy array
 ArrayModule: TypeAlias = Any  # numpy or cupy
 Shape: TypeAlias = tuple[int, ...]
+Axis: TypeAlias = int | tuple[int, ...] | None
 Value: TypeAlias = Any  # what ops and rules work on: a tensor, an array or a number
 
 NUMBERS = (float, int, np.floating, np.integer, np.bool_)
@@ -65,6 +66,8 @@ def move(array: Array, device: str) -> Array:
 
 def new_array(data: Any, dtype: Any = None, device: str | None = None) -> Array:
     """A fresh array of real numbers with the contents of `data`."""
+    if callable(data) and not isinstance(data, int):
+        raise TypeError(f"Numbers are needed, not this {type(data).__name__}. Is a call missing?")
     if device_of(data) == "cuda":
         array = data.copy()
     else:

@@ -1,449 +1,409 @@
-"""The table of a tensor's operators and methods: `x * y` is the op "multiply", `x.sum()` is "sum".
+"""The table of a tensor's operators and methods: `x * y` is `mg.multiply`, `x.sum()` is `mg.sum`.
 
-No entry holds any maths. Each looks a name up in the registry, and they are written out so that
-editors and `help()` can find them. What PyTorch's spellings mean is in minigrad/habits.
+No entry holds any maths: each names the function that does the work. Those functions make tensors,
+so this file must point up at code that imports it. It is the only one that does, as `_tensor.py` is
+in PyTorch. Each name stands in a `lambda`, because it does not exist yet when this file runs.
 """
 
+# mypy: disable-error-code="has-type"
 from __future__ import annotations
 
-import functools
-import inspect
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self, TypeAlias, cast
+from collections.abc import Callable
+from functools import cache
+from types import MethodType
+from typing import Any, TypeAlias
 
-from .registry import METHODS, OPS, Function, binary, find, operator, unary
+import minigrad as mg
 
-Axis: TypeAlias = int | tuple[int, ...] | None
+from ..missing import Explained
+from .modes import current
 
+Find: TypeAlias = Callable[[], Any]
 
-def bilingual(function: Function) -> Function:
-    """Let a function with NumPy's keywords take PyTorch's too, such as `dim=` for `axis=`."""
-    code, name = function.__code__, function.__name__
-    own = frozenset(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
-    signature = functools.cache(lambda: inspect.signature(function))
-    reduces = code.co_varnames[1 : code.co_argcount] == ("axis",) and "keepdims" in own
-    flag = "unbiased" if "ddof" in own else "keepdim"
-
-    @functools.wraps(function)
-    def run(*args: Any, **kwargs: Any) -> Any:
-        if reduces and len(args) == 3 and isinstance(args[2], bool):  # PyTorch's x.sum(1, True)
-            return run(args[0], dim=args[1], **{flag: args[2]}, **kwargs)
-        if not kwargs:
-            return function(*args)
-        if own.issuperset(kwargs):
-            return function(*args, **kwargs)
-        return METHODS["load_keywords"]().call(name, function, signature(), args, kwargs)
-
-    return cast(Function, run)
+NO_SETTINGS: dict[str, Any] = {}
 
 
-class Later:
-    """A method whose function loads on first use, and then takes this one's place."""
+class Method:
+    """Makes `x.name(...)` the call `function(x, ...)`."""
 
-    def __init__(self, name: str = "") -> None:
-        self.name = name
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        setattr(owner, name, Later(name))  # so that one line of the table can list many
+    def __init__(self, find: Find) -> None:
+        self.find = cache(find)
 
     def __get__(self, tensor: Any, kind: Any = None) -> Callable[..., Any]:
-        function = METHODS["find_later"](self.name)
-        setattr(LaterMethods, self.name, function)
-        return function.__get__(tensor, kind)
+        return self.find() if tensor is None else MethodType(self.find(), tensor)
 
 
-class LaterMethods:
+def operator(find: Find, reflected: bool = False) -> Callable[[Any, Any], Any]:
+    """The method behind `x * y`, or, if reflected, behind `y * x`. It leads to dispatch.py."""
+    op = cache(find)
+
+    def run(x: Any, y: Any) -> Any:
+        try:
+            return current.mode.apply(op(), (y, x) if reflected else (x, y), NO_SETTINGS)
+        except TypeError:
+            # A class of someone else's may know what to do with a tensor, so let Python ask it.
+            if hasattr(y, "_meta") or type(y).__module__.startswith(("builtins", "numpy")):
+                raise
+            return NotImplemented
+
+    return run
+
+
+def augmented(find: Find) -> Method:
+    """The method behind `x *= y`."""
+    return Method(lambda: mg.autograd.writes.augmented(find()))
+
+
+def in_place(find: Find) -> Method:
+    """The method behind `x.mul_(y)`: a function, and then a write of its result."""
+    return Method(lambda: mg.autograd.writes.in_place(find()))
+
+
+def from_pytorch(function: Any, args: Any, kwargs: Any) -> tuple[Any, Any, Any]:
+    """The call that is meant by one in PyTorch's words, such as `x.sum(dim=1)`."""
+    return mg.torch_compat.keywords.translated(function, args, kwargs)
+
+
+class Methods(Explained):
     __slots__ = ()
-
-    # NumPy's further functions, from minigrad/arrays.py
-
-    dot = inner = outer = kron = cross = trace = diag = diagonal = Later()
-    square = reciprocal = round = floor = ceil = trunc = remainder = fmod = nan_to_num = Later()
-    tan = sinh = cosh = asin = acos = atan = atan2 = asinh = acosh = atanh = Later()
-    exp2 = log2 = log10 = logaddexp = erf = erfc = hypot = Later()
-    isnan = isinf = isfinite = isclose = allclose = nonzero = count_nonzero = argwhere = Later()
-    logical_and = logical_or = logical_xor = logical_not = Later()
-    argsort = unique = median = quantile = cumprod = diff = nansum = nanmean = Later()
-    roll = take = moveaxis = searchsorted = Later()
-
-    # PyTorch's, from minigrad/habits
-
-    view = view_as = reshape_as = expand = expand_as = permute = t = unflatten = repeat = Later()
-    contiguous = is_contiguous = dim = numel = nelement = element_size = Later()
-    chunk = unbind = select = narrow = repeat_interleave = flip = tile = Later()
-    half = float = double = int = long = bool = byte = type = type_as = cpu = cuda = Later()
-    is_floating_point = new_zeros = new_ones = new_empty = new_full = new_tensor = Later()
-    add = sub = mul = div = neg = eq = ne = gt = ge = lt = le = equal = Later()
-    clamp = clamp_min = clamp_max = rsqrt = lerp = addcmul = addcdiv = Later()
-    mm = bmm = mv = addmm = inverse = norm = dist = amax = amin = sort = topk = Later()
-    gather = scatter = scatter_add = index_select = index_add = Later()
-    masked_fill = masked_select = multinomial = bernoulli = Later()
-    abs_ = neg_ = sign_ = log_ = sqrt_ = rsqrt_ = square_ = reciprocal_ = round_ = Later()
-    clamp_ = clamp_min_ = clamp_max_ = clip_ = lerp_ = addcmul_ = addcdiv_ = Later()
-    masked_fill_ = scatter_ = scatter_add_ = index_add_ = tril_ = triu_ = fill_diagonal_ = Later()
-    uniform_ = normal_ = bernoulli_ = Later()
-
-
-class Methods(LaterMethods):
-    __slots__ = ()
-
-    def _call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
-        return find(name)(self, *args, **kwargs)
 
     # Operators
 
-    __add__, __radd__ = operator("add"), operator("add", True)
-    __sub__, __rsub__ = operator("subtract"), operator("subtract", True)
-    __mul__, __rmul__ = operator("multiply"), operator("multiply", True)
-    __truediv__, __rtruediv__ = operator("divide"), operator("divide", True)
-    __pow__, __rpow__ = operator("power"), operator("power", True)
-    __matmul__, __rmatmul__ = operator("matmul"), operator("matmul", True)
-    __floordiv__, __rfloordiv__ = operator("floor_divide"), operator("floor_divide", True)
-    __mod__, __rmod__ = operator("remainder"), operator("remainder", True)
-    __and__, __rand__ = operator("bitwise_and"), operator("bitwise_and", True)
-    __or__, __ror__ = operator("bitwise_or"), operator("bitwise_or", True)
-    __xor__, __rxor__ = operator("bitwise_xor"), operator("bitwise_xor", True)
-    __lt__, __le__ = operator("less"), operator("less_equal")
-    __gt__, __ge__ = operator("greater"), operator("greater_equal")
-
-    __eq__: Any = binary("compare", "equal")
-    __ne__: Any = binary("compare", "not_equal")
-
+    __add__ = operator(lambda: mg.add)
+    __sub__ = operator(lambda: mg.subtract)
+    __mul__ = operator(lambda: mg.multiply)
+    __truediv__ = operator(lambda: mg.divide)
+    __pow__ = operator(lambda: mg.power)
+    __matmul__ = operator(lambda: mg.matmul)
+    __floordiv__ = operator(lambda: mg.floor_divide)
+    __mod__ = operator(lambda: mg.remainder)
+    __and__ = operator(lambda: mg.bitwise_and)
+    __or__ = operator(lambda: mg.bitwise_or)
+    __xor__ = operator(lambda: mg.bitwise_xor)
+    __lt__ = operator(lambda: mg.less)
+    __le__ = operator(lambda: mg.less_equal)
+    __gt__ = operator(lambda: mg.greater)
+    __ge__ = operator(lambda: mg.greater_equal)
+    __radd__ = operator(lambda: mg.add, reflected=True)
+    __rsub__ = operator(lambda: mg.subtract, reflected=True)
+    __rmul__ = operator(lambda: mg.multiply, reflected=True)
+    __rtruediv__ = operator(lambda: mg.divide, reflected=True)
+    __rpow__ = operator(lambda: mg.power, reflected=True)
+    __rmatmul__ = operator(lambda: mg.matmul, reflected=True)
+    __rfloordiv__ = operator(lambda: mg.floor_divide, reflected=True)
+    __rmod__ = operator(lambda: mg.remainder, reflected=True)
+    __rand__ = operator(lambda: mg.bitwise_and, reflected=True)
+    __ror__ = operator(lambda: mg.bitwise_or, reflected=True)
+    __rxor__ = operator(lambda: mg.bitwise_xor, reflected=True)
+    __iadd__ = augmented(lambda: mg.add)
+    __isub__ = augmented(lambda: mg.subtract)
+    __imul__ = augmented(lambda: mg.multiply)
+    __itruediv__ = augmented(lambda: mg.divide)
+    __ipow__ = augmented(lambda: mg.power)
+    __imatmul__ = augmented(lambda: mg.matmul)
+    __ifloordiv__ = augmented(lambda: mg.floor_divide)
+    __imod__ = augmented(lambda: mg.remainder)
+    __iand__ = augmented(lambda: mg.bitwise_and)
+    __ior__ = augmented(lambda: mg.bitwise_or)
+    __ixor__ = augmented(lambda: mg.bitwise_xor)
+    __eq__: Any = Method(lambda: mg.ops.compare.if_numeric(mg.equal))
+    __ne__: Any = Method(lambda: mg.ops.compare.if_numeric(mg.not_equal))
     __hash__ = object.__hash__
-
-    __neg__ = unary("negative")
-    __pos__ = unary("clone")
-    __abs__ = unary("abs")
-    __invert__ = unary("invert")
-
-    def __getitem__(self, index: Any) -> Self:
-        return self._call("pick", index)
-
-    def __setitem__(self, index: Any, values: Any) -> None:
-        self._call("write", index, values)
+    __neg__ = Method(lambda: mg.negative)
+    __pos__ = Method(lambda: mg.clone)
+    __abs__ = Method(lambda: mg.abs)
+    __invert__ = Method(lambda: mg.invert)
+    __round__ = Method(lambda: mg.round)
+    __getitem__ = Method(lambda: mg.ops.indexing.pick)
+    __setitem__ = Method(lambda: mg.ops.indexing.assign)
+    _add_at = Method(lambda: mg.ops.indexing.accumulate)
 
     # Autograd
 
-    def backward(
-        self, gradient: Any = None, retain_graph: bool | None = None, create_graph: bool = False
-    ) -> None:
-        """Add this tensor's gradient to the `.grad` of every leaf that it depends on.
-
-        A tensor of several elements needs `gradient`, which weights them. The pass frees the
-        graph's saved values unless `retain_graph`, and is itself recorded if `create_graph`.
-
-        A pass that fails changes no `.grad`, and an interrupted one changes all or none. Threads
-        may run passes that share a leaf. NumPy's floating-point warnings are off during a pass.
-        `create_graph` makes a reference cycle through `.grad`, which `mg.grad` does not.
-        """
-        self._call("backward", gradient, retain_graph, create_graph)
-
-    def requires_grad_(self, requires_grad: bool = True) -> Self:
-        """Set `requires_grad`, and return this tensor."""
-        self.requires_grad = requires_grad  # type: ignore[misc]
-        return self
-
-    def retain_grad(self) -> None:
-        """Fill in this tensor's `.grad` too, although it is no leaf."""
-        self._call("retain_grad")
-
-    def register_hook(self, hook: Callable[[Any], Any]) -> Any:
-        """Call `hook` once a pass, with this tensor's complete gradient, which it may replace.
-
-        The handle that this returns has a method `remove()`.
-        """
-        return self._call("register_hook", hook)
-
-    detach = unary("detach", doc="The same memory, cut off from the graph.")
+    backward = Method(lambda: mg.autograd.run_backward)
+    requires_grad_ = Method(lambda: mg.autograd.hooks.requires_grad_)
+    retain_grad = Method(lambda: mg.autograd.hooks.retain_grad)
+    register_hook = Method(lambda: mg.autograd.hooks.register_hook)
+    detach = Method(lambda: mg.autograd.writes.detach)
+    _refresh = Method(lambda: mg.autograd.writes.refresh)
+    _unshared = Method(lambda: mg.autograd.writes.unshared)
 
     # The numbers
 
     @property
+    def size(self) -> mg.autograd.size.Size:
+        """The number of elements. Called, it is PyTorch's: `x.size()` or `x.size(0)`."""
+        return mg.autograd.size.size_of(self)
+
+    @property
     def data(self) -> Any:
-        """The NumPy or CuPy array. Autograd does not see what you write to it."""
-        return self._call("get_data")
+        """The NumPy or CuPy array, outside the graph. Tensors' methods work on it too.
+
+        A write to it, as in `x.data -= step` or `x.data.zero_()`, is seen, and graphs that saved
+        the old numbers keep them. One that cannot be seen, as through `.flat`, is refused. CuPy
+        cannot refuse, so on a GPU do not give it to a function that writes, as with `out=`.
+        """
+        return mg.autograd.data.data_of(self)
 
     @data.setter
     def data(self, value: Any) -> None:
-        self._call("set_data", value)
+        mg.autograd.data.replace_data(self, value)
 
-    @bilingual
-    def to(self, device: Any, *dtype: Any) -> Self:
-        """This tensor on "cpu" or "cuda", with a dtype, or like another. Gradients flow back."""
-        return self._call("to_device", device, *dtype)
-
-    @property
-    def is_cuda(self) -> bool:
-        """Whether it is on the GPU."""
-        return self.device == "cuda"  # type: ignore[attr-defined]
-
-    @property
-    def nbytes(self) -> int:
-        """The bytes that its elements take."""
-        return self._data.nbytes  # type: ignore[attr-defined]
-
-    def numpy(self) -> Any:
-        """A NumPy copy of the numbers. Unlike PyTorch's, it needs no `detach()` or `cpu()`."""
-        return self._call("host_copy")
-
-    to_numpy = numpy  # what matplotlib looks for
-
-    def tolist(self) -> Any:
-        """The numbers as nested Python lists."""
-        return self.data.tolist()
-
-    def item(self) -> Any:
-        """The one element, as a Python number."""
-        return self._call("item")
-
-    # Python's and NumPy's protocols
-
-    def __len__(self) -> int:
-        return self._call("length")
-
-    def __iter__(self) -> Iterator[Self]:
-        return METHODS["rows"](self)
-
-    def __contains__(self, value: Any) -> bool:
-        return bool((self == value).any())
-
-    def __bool__(self) -> bool:
-        return bool(self.item())
-
-    def __float__(self) -> float:
-        return self._call("real_number")
-
-    def __int__(self) -> int:
-        return int(self.item())
-
-    def __round__(self, decimals: int = 0) -> Self:
-        return self.round(decimals)
-
-    def __index__(self) -> int:
-        return self._call("integer")
-
-    def __format__(self, spec: str) -> str:
-        return format(self.item(), spec) if spec else repr(self)
-
-    def __repr__(self) -> str:
-        return self._call("describe")
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self._call("recipe")
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        return self._call("numpy_array", dtype, copy)
-
-    def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **kwargs: Any) -> Any:
-        return METHODS["numpy_ufunc"](ufunc, method, args, kwargs)
-
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        return METHODS["numpy_function"](function, args, kwargs)
+    item = Method(lambda: mg.autograd.convert.item)
+    tolist = Method(lambda: mg.autograd.convert.tolist)
+    numpy = Method(lambda: mg.autograd.convert.numpy)
+    to_numpy = Method(lambda: mg.autograd.convert.numpy)
+    _numbers = Method(lambda: mg.autograd.convert.numbers)
+    __bool__ = Method(lambda: mg.autograd.convert.truth)
+    __int__ = Method(lambda: mg.autograd.convert.whole)
+    __index__ = Method(lambda: mg.autograd.convert.integer)
+    __len__ = Method(lambda: mg.autograd.convert.length)
+    __iter__ = Method(lambda: mg.autograd.convert.rows)
+    __contains__ = Method(lambda: mg.autograd.convert.contains)
+    __format__ = Method(lambda: mg.autograd.convert.formatted)
+    __repr__ = Method(lambda: mg.autograd.convert.describe)
+    __reduce__ = Method(lambda: mg.autograd.convert.recipe)
+    __float__ = Method(lambda: mg.autograd.floats.as_float)
+    __array__ = Method(lambda: mg.interop.numpy_array)
+    __array_ufunc__ = Method(lambda: mg.interop.numpy_ufunc)
+    __array_function__ = Method(lambda: mg.interop.numpy_function)
+    to = Method(lambda: mg.ops.copies.moved)
 
     # Writes in place
 
-    def copy_(self, values: Any) -> Self:
-        """Overwrite every element with `values`, broadcast."""
-        return self._call("overwrite", values)
+    copy_ = Method(lambda: mg.autograd.writes.overwrite)
+    fill_ = Method(lambda: mg.autograd.writes.overwrite)
+    zero_ = Method(lambda: mg.autograd.writes.zero_)
+    add_ = Method(lambda: mg.ops.arithmetic.add_)
+    sub_ = Method(lambda: mg.ops.arithmetic.sub_)
+    mul_ = in_place(lambda: mg.multiply)
+    div_ = in_place(lambda: mg.divide)
+    pow_ = in_place(lambda: mg.power)
+    exp_ = in_place(lambda: mg.exp)
+    tanh_ = in_place(lambda: mg.tanh)
+    sigmoid_ = in_place(lambda: mg.sigmoid)
+    relu_ = in_place(lambda: mg.relu)
+    abs_ = in_place(lambda: mg.abs)
+    neg_ = in_place(lambda: mg.negative)
+    sign_ = in_place(lambda: mg.sign)
+    log_ = in_place(lambda: mg.log)
+    sqrt_ = in_place(lambda: mg.sqrt)
+    square_ = in_place(lambda: mg.square)
+    reciprocal_ = in_place(lambda: mg.reciprocal)
+    round_ = in_place(lambda: mg.round)
+    clip_ = in_place(lambda: mg.clip)
+    tril_ = in_place(lambda: mg.tril)
+    triu_ = in_place(lambda: mg.triu)
 
-    fill_ = copy_
-
-    def zero_(self) -> Self:
-        """Overwrite every element with 0."""
-        return self.fill_(0)
-
-    def add_(self, other: Any, *, alpha: Any = None) -> Self:
-        """`x += alpha * other`"""
-        return self._call("update", "add", other if alpha is None else alpha * other)
-
-    def sub_(self, other: Any, *, alpha: Any = None) -> Self:
-        """`x -= alpha * other`"""
-        return self._call("update", "subtract", other if alpha is None else alpha * other)
-
-    mul_ = binary("update", "multiply")
-    div_ = binary("update", "divide")
-    pow_ = binary("update", "power")
-    mul_.__doc__, div_.__doc__, pow_.__doc__ = "`x *= other`", "`x /= other`", "`x **= other`"
-
-    __iadd__, __isub__ = binary("update", "add"), binary("update", "subtract")
-    __imul__, __itruediv__, __ipow__ = mul_, div_, pow_
-    __imatmul__ = binary("update", "matmul")
-    __ifloordiv__ = binary("update", "floor_divide")
-    __imod__ = binary("update", "remainder")
-    __iand__ = binary("update", "bitwise_and")
-    __ior__ = binary("update", "bitwise_or")
-    __ixor__ = binary("update", "bitwise_xor")
-    exp_ = unary("update", "exp", doc="`exp`, in place.")
-    tanh_ = unary("update", "tanh", doc="`tanh`, in place.")
-    sigmoid_ = unary("update", "sigmoid", doc="`sigmoid`, in place.")
-    relu_ = unary("update", "relu", doc="`relu`, in place.")
-
-    # Functions, as methods
-
-    clone = unary("clone", doc="A copy in memory of its own. Gradients flow through it.")
-
-    copy = clone  # NumPy's name, so that a rule can copy an array or a tensor alike
-
-    def astype(self, dtype: Any) -> Self:
-        """A copy with this dtype."""
-        return self._call("astype", dtype=dtype)
-
-    exp = unary("exp", doc="`mg.exp` of this tensor.")
-    log = unary("log", doc="`mg.log` of this tensor.")
-    sqrt = unary("sqrt", doc="`mg.sqrt` of this tensor.")
-    tanh = unary("tanh", doc="`mg.tanh` of this tensor.")
-    sigmoid = unary("sigmoid", doc="`mg.sigmoid` of this tensor.")
-    relu = unary("relu", doc="`mg.relu` of this tensor.")
-    abs = unary("abs", doc="`mg.abs` of this tensor.")
-    sin = unary("sin", doc="`mg.sin` of this tensor.")
-    cos = unary("cos", doc="`mg.cos` of this tensor.")
-    maximum = binary("maximum")
-    minimum = binary("minimum")
-    matmul = binary("matmul")
-    pow = binary("power")
-    maximum.__doc__, minimum.__doc__ = "The larger of each pair.", "The smaller of each pair."
-    matmul.__doc__, pow.__doc__ = "`x @ other`", "`x ** other`"
-    log1p = unary("log1p", doc="`mg.log1p` of this tensor.")
-    expm1 = unary("expm1", doc="`mg.expm1` of this tensor.")
-    sign = unary("sign", doc="`mg.sign` of this tensor.")
-
-    def clip(self, min: Any = None, max: Any = None) -> Self:
-        """`mg.clip` of this tensor."""
-        return self._call("clip", min, max)
-
-    @bilingual
-    def softmax(self, axis: Axis = -1) -> Self:
-        """`mg.softmax` of this tensor."""
-        return OPS["softmax"](self, axis=axis)
-
-    @bilingual
-    def log_softmax(self, axis: Axis = -1) -> Self:
-        """`mg.log_softmax` of this tensor."""
-        return OPS["log_softmax"](self, axis=axis)
-
-    @bilingual
-    def logsumexp(self, axis: Axis = None, *, keepdims: bool = False) -> Self:
-        """`mg.logsumexp` of this tensor."""
-        return OPS["logsumexp"](self, axis=axis, keepdims=keepdims)
-
-    @bilingual
-    def var(self, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False) -> Self:
-        """`mg.var` of this tensor."""
-        return OPS["var"](self, axis=axis, ddof=ddof, keepdims=keepdims)
-
-    @bilingual
-    def std(self, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False) -> Self:
-        """`mg.std` of this tensor."""
-        return OPS["std"](self, axis=axis, ddof=ddof, keepdims=keepdims)
-
-    @bilingual
-    def prod(self, axis: Axis = None, *, keepdims: bool = False, dtype: Any = None) -> Self:
-        """`mg.prod` of this tensor."""
-        return OPS["prod"](self, axis=axis, keepdims=keepdims, dtype=dtype)
-
-    @bilingual
-    def cumsum(self, axis: int | None = None, *, dtype: Any = None) -> Self:
-        """`mg.cumsum` of this tensor."""
-        if dtype is not None:
-            return self.to(self.device, dtype).cumsum(axis).to(self.device, dtype)  # type: ignore[attr-defined]
-        return OPS["cumsum"](self, axis=axis)
-
-    @bilingual
-    def sum(self, axis: Axis = None, *, keepdims: bool = False, dtype: Any = None) -> Self:
-        """`mg.sum` of this tensor."""
-        return OPS["sum"](self, axis=axis, keepdims=keepdims, dtype=dtype)
-
-    @bilingual
-    def mean(self, axis: Axis = None, *, keepdims: bool = False, dtype: Any = None) -> Self:
-        """`mg.mean` of this tensor."""
-        return OPS["mean"](self, axis=axis, keepdims=keepdims, dtype=dtype)
-
-    @bilingual
-    def max(self, axis: Axis = None, *, keepdims: bool = False) -> Self:
-        """`mg.max` of this tensor."""
-        return OPS["max"](self, axis=axis, keepdims=keepdims)
-
-    @bilingual
-    def min(self, axis: Axis = None, *, keepdims: bool = False) -> Self:
-        """`mg.min` of this tensor."""
-        return OPS["min"](self, axis=axis, keepdims=keepdims)
-
-    @bilingual
-    def any(self, axis: Axis = None, *, keepdims: bool = False) -> Self:
-        """`mg.any` of this tensor."""
-        return OPS["any"](self, axis=axis, keepdims=keepdims)
-
-    @bilingual
-    def all(self, axis: Axis = None, *, keepdims: bool = False) -> Self:
-        """`mg.all` of this tensor."""
-        return OPS["all"](self, axis=axis, keepdims=keepdims)
-
-    @bilingual
-    def argmax(self, axis: int | None = None, *, keepdims: bool = False) -> Self:
-        """`mg.argmax` of this tensor."""
-        return OPS["argmax"](self, axis=axis, keepdims=keepdims)
-
-    @bilingual
-    def argmin(self, axis: int | None = None, *, keepdims: bool = False) -> Self:
-        """`mg.argmin` of this tensor."""
-        return OPS["argmin"](self, axis=axis, keepdims=keepdims)
-
-    def reshape(self, *shape: Any) -> Self:
-        """Takes `reshape(2, 3)` or `reshape((2, 3))`."""
-        return self._call("reshape", shape=shape[0] if len(shape) == 1 else shape)
-
-    @bilingual
-    def transpose(self, *axes: Any) -> Self:
-        """The new order of all axes, reversed if none is given. Two, of more, are swapped."""
-        return METHODS["transposed"](self, *axes)
-
-    @bilingual
-    def swapaxes(self, axis1: int, axis2: int) -> Self:
-        """`mg.swapaxes` of this tensor."""
-        return OPS["swapaxes"](self, axis1=axis1, axis2=axis2)
+    # NumPy's functions
 
     @property
-    def T(self) -> Self:
+    def T(self) -> Any:
         """A view with the axes in reverse order."""
-        return OPS["transpose"](self, axes=None)
+        return mg.transpose(self)
 
     @property
-    def mT(self) -> Self:
+    def mT(self) -> Any:
         """The last two axes swapped: each matrix of a batch, transposed."""
         return self.swapaxes(-2, -1)
 
-    @bilingual
-    def split(self, indices_or_sections: int | Sequence[int], axis: int = 0) -> list[Self]:
-        """NumPy's split: into so many equal parts, or at these places."""
-        return self._call("split", indices_or_sections, axis)
+    reshape = Method(lambda: mg.ops.shape.reshaped)
+    transpose = Method(lambda: mg.ops.shape.transposed)
+    clone = Method(lambda: mg.clone)
+    copy = Method(lambda: mg.clone)
+    astype = Method(lambda: mg.astype)
+    abs = Method(lambda: mg.abs)
+    sign = Method(lambda: mg.sign)
+    exp = Method(lambda: mg.exp)
+    exp2 = Method(lambda: mg.exp2)
+    expm1 = Method(lambda: mg.expm1)
+    log = Method(lambda: mg.log)
+    log2 = Method(lambda: mg.log2)
+    log10 = Method(lambda: mg.log10)
+    log1p = Method(lambda: mg.log1p)
+    logaddexp = Method(lambda: mg.logaddexp)
+    sqrt = Method(lambda: mg.sqrt)
+    square = Method(lambda: mg.square)
+    reciprocal = Method(lambda: mg.reciprocal)
+    pow = Method(lambda: mg.power)
+    remainder = Method(lambda: mg.remainder)
+    fmod = Method(lambda: mg.fmod)
+    sin = Method(lambda: mg.sin)
+    cos = Method(lambda: mg.cos)
+    tan = Method(lambda: mg.tan)
+    sinh = Method(lambda: mg.sinh)
+    cosh = Method(lambda: mg.cosh)
+    tanh = Method(lambda: mg.tanh)
+    asin = Method(lambda: mg.asin)
+    acos = Method(lambda: mg.acos)
+    atan = Method(lambda: mg.atan)
+    atan2 = Method(lambda: mg.atan2)
+    asinh = Method(lambda: mg.asinh)
+    acosh = Method(lambda: mg.acosh)
+    atanh = Method(lambda: mg.atanh)
+    hypot = Method(lambda: mg.hypot)
+    erf = Method(lambda: mg.erf)
+    erfc = Method(lambda: mg.erfc)
+    sigmoid = Method(lambda: mg.sigmoid)
+    relu = Method(lambda: mg.relu)
+    softmax = Method(lambda: mg.softmax)
+    log_softmax = Method(lambda: mg.log_softmax)
+    logsumexp = Method(lambda: mg.logsumexp)
+    maximum = Method(lambda: mg.maximum)
+    minimum = Method(lambda: mg.minimum)
+    clip = Method(lambda: mg.clip)
+    round = Method(lambda: mg.round)
+    floor = Method(lambda: mg.floor)
+    ceil = Method(lambda: mg.ceil)
+    trunc = Method(lambda: mg.trunc)
+    nan_to_num = Method(lambda: mg.nan_to_num)
+    isnan = Method(lambda: mg.isnan)
+    isinf = Method(lambda: mg.isinf)
+    isfinite = Method(lambda: mg.isfinite)
+    isclose = Method(lambda: mg.isclose)
+    allclose = Method(lambda: mg.allclose)
+    logical_and = Method(lambda: mg.logical_and)
+    logical_or = Method(lambda: mg.logical_or)
+    logical_xor = Method(lambda: mg.logical_xor)
+    logical_not = Method(lambda: mg.logical_not)
+    sum = Method(lambda: mg.sum)
+    prod = Method(lambda: mg.prod)
+    mean = Method(lambda: mg.mean)
+    var = Method(lambda: mg.var)
+    std = Method(lambda: mg.std)
+    max = Method(lambda: mg.max)
+    min = Method(lambda: mg.min)
+    any = Method(lambda: mg.any)
+    all = Method(lambda: mg.all)
+    argmax = Method(lambda: mg.argmax)
+    argmin = Method(lambda: mg.argmin)
+    cumsum = Method(lambda: mg.cumsum)
+    cumprod = Method(lambda: mg.cumprod)
+    diff = Method(lambda: mg.diff)
+    nansum = Method(lambda: mg.nansum)
+    nanmean = Method(lambda: mg.nanmean)
+    median = Method(lambda: mg.median)
+    quantile = Method(lambda: mg.quantile)
+    argsort = Method(lambda: mg.argsort)
+    searchsorted = Method(lambda: mg.searchsorted)
+    unique = Method(lambda: mg.unique)
+    nonzero = Method(lambda: mg.nonzero)
+    count_nonzero = Method(lambda: mg.count_nonzero)
+    argwhere = Method(lambda: mg.argwhere)
+    matmul = Method(lambda: mg.matmul)
+    dot = Method(lambda: mg.dot)
+    inner = Method(lambda: mg.inner)
+    outer = Method(lambda: mg.outer)
+    kron = Method(lambda: mg.kron)
+    cross = Method(lambda: mg.cross)
+    trace = Method(lambda: mg.trace)
+    diag = Method(lambda: mg.diag)
+    diagonal = Method(lambda: mg.diagonal)
+    tril = Method(lambda: mg.tril)
+    triu = Method(lambda: mg.triu)
+    swapaxes = Method(lambda: mg.swapaxes)
+    moveaxis = Method(lambda: mg.moveaxis)
+    squeeze = Method(lambda: mg.squeeze)
+    unsqueeze = Method(lambda: mg.expand_dims)
+    ravel = Method(lambda: mg.ravel)
+    flatten = Method(lambda: mg.flatten)
+    broadcast_to = Method(lambda: mg.broadcast_to)
+    split = Method(lambda: mg.split)
+    roll = Method(lambda: mg.roll)
+    take = Method(lambda: mg.take)
 
-    @bilingual
-    def squeeze(self, axis: Axis = None) -> Self:
-        """`mg.squeeze` of this tensor."""
-        return OPS["squeeze"](self, axis=axis)
+    # PyTorch's. The first to be used loads torch_compat/.
 
-    @bilingual
-    def unsqueeze(self, axis: int) -> Self:
-        """PyTorch's name for `mg.expand_dims`."""
-        return OPS["expand_dims"](self, axis=axis)
-
-    ravel = unary("ravel", doc="`mg.ravel` of this tensor.")
-
-    @bilingual
-    def flatten(self, start_axis: int = 0, end_axis: int = -1) -> Self:
-        """A copy with these axes, and those between them, merged into one."""
-        return OPS["flatten"](self, start_axis=start_axis, end_axis=end_axis)
-
-    def broadcast_to(self, shape: int | Sequence[int]) -> Self:
-        """`mg.broadcast_to` of this tensor."""
-        return self._call("broadcast_to", shape)
-
-    @bilingual
-    def tril(self, k: int = 0) -> Self:
-        """`mg.tril` of this tensor."""
-        return OPS["tril"](self, k=k)
-
-    @bilingual
-    def triu(self, k: int = 0) -> Self:
-        """`mg.triu` of this tensor."""
-        return OPS["triu"](self, k=k)
+    sub = Method(lambda: mg.sub)
+    mul = Method(lambda: mg.mul)
+    div = Method(lambda: mg.div)
+    neg = Method(lambda: mg.neg)
+    eq = Method(lambda: mg.eq)
+    ne = Method(lambda: mg.ne)
+    gt = Method(lambda: mg.gt)
+    ge = Method(lambda: mg.ge)
+    lt = Method(lambda: mg.lt)
+    le = Method(lambda: mg.le)
+    clamp = Method(lambda: mg.clamp)
+    clamp_min = Method(lambda: mg.clamp_min)
+    clamp_max = Method(lambda: mg.clamp_max)
+    rsqrt = Method(lambda: mg.rsqrt)
+    lerp = Method(lambda: mg.lerp)
+    addcmul = Method(lambda: mg.addcmul)
+    addcdiv = Method(lambda: mg.addcdiv)
+    mm = Method(lambda: mg.mm)
+    bmm = Method(lambda: mg.bmm)
+    mv = Method(lambda: mg.mv)
+    addmm = Method(lambda: mg.addmm)
+    inverse = Method(lambda: mg.inverse)
+    norm = Method(lambda: mg.norm)
+    dist = Method(lambda: mg.dist)
+    amax = Method(lambda: mg.amax)
+    amin = Method(lambda: mg.amin)
+    topk = Method(lambda: mg.topk)
+    permute = Method(lambda: mg.permute)
+    t = Method(lambda: mg.t)
+    unflatten = Method(lambda: mg.unflatten)
+    chunk = Method(lambda: mg.chunk)
+    unbind = Method(lambda: mg.unbind)
+    select = Method(lambda: mg.select)
+    narrow = Method(lambda: mg.narrow)
+    numel = Method(lambda: mg.numel)
+    nelement = Method(lambda: mg.numel)
+    repeat_interleave = Method(lambda: mg.repeat_interleave)
+    gather = Method(lambda: mg.gather)
+    scatter = Method(lambda: mg.scatter)
+    scatter_add = Method(lambda: mg.scatter_add)
+    index_select = Method(lambda: mg.index_select)
+    index_add = Method(lambda: mg.index_add)
+    masked_fill = Method(lambda: mg.masked_fill)
+    masked_select = Method(lambda: mg.masked_select)
+    multinomial = Method(lambda: mg.multinomial)
+    bernoulli = Method(lambda: mg.bernoulli)
+    is_floating_point = Method(lambda: mg.is_floating_point)
+    clamp_ = in_place(lambda: mg.clamp)
+    clamp_min_ = in_place(lambda: mg.clamp_min)
+    clamp_max_ = in_place(lambda: mg.clamp_max)
+    rsqrt_ = in_place(lambda: mg.rsqrt)
+    lerp_ = in_place(lambda: mg.lerp)
+    addcmul_ = in_place(lambda: mg.addcmul)
+    addcdiv_ = in_place(lambda: mg.addcdiv)
+    masked_fill_ = in_place(lambda: mg.masked_fill)
+    scatter_ = in_place(lambda: mg.scatter)
+    scatter_add_ = in_place(lambda: mg.scatter_add)
+    index_add_ = in_place(lambda: mg.index_add)
+    view = Method(lambda: mg.torch_compat.methods.view)
+    view_as = Method(lambda: mg.torch_compat.methods.view_as)
+    reshape_as = Method(lambda: mg.torch_compat.methods.reshape_as)
+    expand = Method(lambda: mg.torch_compat.methods.expand)
+    expand_as = Method(lambda: mg.torch_compat.methods.expand_as)
+    contiguous = Method(lambda: mg.torch_compat.methods.contiguous)
+    is_contiguous = Method(lambda: mg.torch_compat.methods.is_contiguous)
+    dim = Method(lambda: mg.torch_compat.methods.dim)
+    element_size = Method(lambda: mg.torch_compat.methods.element_size)
+    flip = Method(lambda: mg.torch_compat.methods.flip)
+    tile = Method(lambda: mg.torch_compat.methods.tile)
+    repeat = Method(lambda: mg.torch_compat.methods.repeat)
+    sort = Method(lambda: mg.torch_compat.methods.sort)
+    add = Method(lambda: mg.torch_compat.methods.add)
+    equal = Method(lambda: mg.torch_compat.methods.equal)
+    type = Method(lambda: mg.torch_compat.methods.type)
+    type_as = Method(lambda: mg.torch_compat.methods.type_as)
+    cpu = Method(lambda: mg.torch_compat.methods.cpu)
+    cuda = Method(lambda: mg.torch_compat.methods.cuda)
+    half = Method(lambda: mg.torch_compat.methods.half)
+    float = Method(lambda: mg.torch_compat.methods.float)
+    double = Method(lambda: mg.torch_compat.methods.double)
+    int = Method(lambda: mg.torch_compat.methods.int)
+    long = Method(lambda: mg.torch_compat.methods.long)
+    bool = Method(lambda: mg.torch_compat.methods.bool)
+    byte = Method(lambda: mg.torch_compat.methods.byte)
+    new_zeros = Method(lambda: mg.torch_compat.methods.new_zeros)
+    new_ones = Method(lambda: mg.torch_compat.methods.new_ones)
+    new_empty = Method(lambda: mg.torch_compat.methods.new_zeros)
+    new_full = Method(lambda: mg.torch_compat.methods.new_full)
+    new_tensor = Method(lambda: mg.torch_compat.methods.new_tensor)
+    fill_diagonal_ = Method(lambda: mg.torch_compat.methods.fill_diagonal_)
+    uniform_ = Method(lambda: mg.torch_compat.methods.uniform_)
+    normal_ = Method(lambda: mg.torch_compat.methods.normal_)
+    bernoulli_ = Method(lambda: mg.torch_compat.methods.bernoulli_)

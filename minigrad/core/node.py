@@ -11,6 +11,7 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+from weakref import ref
 
 from .devices import Array, Shape
 from .modes import Scope
@@ -32,13 +33,14 @@ class ChangedInPlaceError(RuntimeError):
 class Version:
     """Counts the in-place writes to one piece of memory. A tensor shares it with its views."""
 
-    __slots__ = ("count", "owner", "scope", "sequence", "site")
+    __slots__ = ("count", "owner", "savers", "scope", "sequence", "site")
 
     def __init__(self) -> None:
         self.count = 0
         self.sequence = -1  # the time of the last write, on the clock
         self.scope: Scope | None = None  # where the user made this memory
         self.owner: Any = None  # if it is a .grad, a weak reference to the metadata that holds it
+        self.savers: set[ref[Saved]] = set()  # what live nodes have saved of it
 
     def count_write(self) -> None:
         self.count += 1
@@ -53,12 +55,13 @@ last_write = Version()
 class Saved:
     """An array that a rule will read, and how often its memory had been written by then."""
 
-    __slots__ = ("count", "data", "version")
+    __slots__ = ("__weakref__", "count", "data", "version")
 
     def __init__(self, data: Array, version: Version) -> None:
         self.data = data
         self.version = version
         self.count = version.count
+        version.savers.add(ref(self, version.savers.discard))  # for writes through `.data`
 
     @property
     def held(self) -> bool:

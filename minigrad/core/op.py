@@ -3,7 +3,7 @@
 Here are two, as they stand in ops/arithmetic.py. `xp` is NumPy or CuPy, and `g` is the gradient of
 the output.
 
-    @define_op
+    @define_elementwise
     def add(xp, x, y):
         return xp.add(x, y)
 
@@ -15,7 +15,7 @@ the output.
     def add_y(g):
         return g
 
-    @define_op
+    @define_elementwise
     def multiply(xp, x, y):
         return xp.multiply(x, y)
 
@@ -27,7 +27,7 @@ the output.
     def multiply_y(g, x):
         return g * x
 
-`@define_op` makes an `Op` of the function, and stores it in `OPS` under the function's name.
+The first decorator makes an `Op` of the function. It is `@define_op`, and a note of the op's kind.
 `@op.rule("x")` does `op.add_rule(Rule(op, "x", function))`. Rules run in the order of their inputs.
 
 A rule's parameters say what to save: `y` is kept only if `x` needs a gradient. And a rule is
@@ -35,7 +35,7 @@ ordinary code. Given arrays it is the fast backward pass; given tensors it recor
 is why derivatives of every order work. PyTorch keeps its rules in derivatives.yaml.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from numpy import asarray, generic, ndarray
@@ -44,7 +44,6 @@ from .devices import Array, on_one_device, require_real
 from .meta import AutogradMeta
 from .modes import current
 from .node import OUT, Node, Plan
-from .registry import NO_SETTINGS
 from .rules import Rule
 from .tensor import Tensor
 
@@ -69,18 +68,16 @@ class Op:
             self.readable[f"{input}_shape"] = (Node.shape, position)
         self.readable |= {name: (Node.setting, name) for name in self.defaults}
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def run(self, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
         """Tensors give tensors. Arrays alone give arrays, and record nothing.
 
         This is `mg.multiply(a, b)`. The operator in `a * b` goes straight to `mode.apply`.
         """
-        if kwargs or self.defaults or len(args) != len(self.inputs):
-            args, kwargs = self.signature.bind(args, kwargs)
-        for operand in args:
+        for operand in operands:
             if isinstance(operand, Tensor):
-                return current.mode.apply(self, args, kwargs or NO_SETTINGS)
-        xp, arrays = on_one_device(self.name, args)
-        return self.on_arrays(xp, *arrays, **kwargs) if kwargs else self.on_arrays(xp, *arrays)
+                return current.mode.apply(self, operands, settings)
+        xp, arrays = on_one_device(self.name, operands)
+        return self.on_arrays(xp, *arrays, **settings) if settings else self.on_arrays(xp, *arrays)
 
     def output(self, result: Array, node: Node | None, operands: Any, settings: Any) -> Any:
         """The forward function's result as a tensor, at its place in the graph.

@@ -1,6 +1,6 @@
 """A tensor is an array, and the metadata that places it in the graph.
 
-It holds no maths. Its operators and methods are in methods.py, and each finds its op by name.
+It holds no maths. Its operators and methods are in methods.py, and each calls a function.
 """
 
 from __future__ import annotations
@@ -15,7 +15,6 @@ from .meta import AutogradMeta
 from .methods import Methods
 from .modes import current
 from .node import Node, Plan
-from .registry import METHODS
 from .sites import user_site
 
 
@@ -40,7 +39,7 @@ class Tensor(Methods):
         device: str | None = None,
         name: str | None = None,
     ) -> None:
-        self._data = new_array(data.data if isinstance(data, Tensor) else data, dtype, device)
+        self._data = new_array(data._numbers() if isinstance(data, Tensor) else data, dtype, device)
         self._meta, self._seen, self._view = AutogradMeta(self._data, None), 0, None
         self._meta.version.scope = current.mode.scope
         self.name = name
@@ -57,9 +56,9 @@ class Tensor(Methods):
         return len(self._meta.shape)
 
     @property
-    def size(self) -> int:
-        """The number of elements."""
-        return self._data.size
+    def nbytes(self) -> int:
+        """The bytes that its elements take."""
+        return self._data.nbytes
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -70,6 +69,11 @@ class Tensor(Methods):
     def device(self) -> str:
         """Either "cpu" or "cuda"."""
         return self._meta.device
+
+    @property
+    def is_cuda(self) -> bool:
+        """Whether it is on the GPU."""
+        return self.device == "cuda"
 
     @property
     def name(self) -> str | None:
@@ -90,7 +94,7 @@ class Tensor(Methods):
         which requires a gradient has a node too, where edges end.
         """
         if self._meta._version and self._meta._version.count != self._seen:
-            METHODS["refresh"](self)  # it missed a write in place, as one through a view of it
+            self._refresh()  # it missed a write in place, as one through a view of it
         return self._meta
 
     @property
@@ -144,7 +148,7 @@ class Tensor(Methods):
             if self.dtype.kind != "f":
                 raise TypeError(f"A tensor of {self.dtype} has no gradient. Use a float dtype.")
             value = as_gradient(value, self._meta, "The value assigned to .grad")
-            value = METHODS["unshared"](self, value)  # two tensors never have the same .grad
+            value = self._unshared(value)  # two tensors never have the same .grad
         self._meta.grad = value
 
 

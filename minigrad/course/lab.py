@@ -9,7 +9,7 @@ import os
 import re
 from pathlib import Path
 
-from ..files import write_whole
+from ..saving.files import write_whole
 
 # An install keeps the notebooks inside the package, and a checkout beside it.
 _PACKAGE = Path(__file__).parents[1]

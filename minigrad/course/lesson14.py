@@ -18,13 +18,15 @@ import minigrad as mg
 from minigrad import nn, optim
 
 from ..viz.plots.theme import ThemedFigure
-from .animals import ALPHABET
-from .animals import SOUNDS as SOUNDS
-from .animals import best_loss_from_one_character as best_loss_from_one_character
-from .animals import encode as encode
-from .animals import right_sounds as right_sounds
-from .animals import sentences as sentences
-from .animals import write as write
+from .animals import (
+    ALPHABET,
+    SOUNDS as SOUNDS,
+    best_loss_from_one_character as best_loss_from_one_character,
+    encode as encode,
+    right_sounds as right_sounds,
+    sentences as sentences,
+    write as write,
+)
 from .marking import Wrong, as_array, compare, exercise, explain
 from .requirements import advising, gradient_of, require_filled
 

@@ -15,7 +15,7 @@ import minigrad as mg
 from minigrad import func
 
 from ..core.devices import Array
-from ..func.pushing import Call
+from ..func.jvp_rules import Call
 from ..viz.plots.theme import ThemedFigure
 from .marking import Blank, Wrong, compare, exercise
 from .requirements import advising

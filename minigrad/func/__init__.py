@@ -9,11 +9,11 @@ takes no `chunk_size`.
 An argument may be a tensor, or lists, tuples and dicts of tensors, and its gradient is laid out in
 the same way. `argnums` is the position, or a tuple of the positions, to differentiate. `f` gets
 copies of those arguments, so a write to one does not change your tensor. If no argument is a
-tensor, the results are NumPy arrays, and `f` may use any function of NumPy for which minigrad has
-an op of the same name.
+tensor, `f` may be NumPy code, and the results are NumPy arrays. But a result that needs a gradient,
+for a parameter that `f` closes over, stays a tensor. Under `no_grad` none does.
 
-Reverse mode follows any thread. `jvp` follows only the thread that called it, and gives no error.
-`vmap`, `mg.capture` and `mg.compile` refuse when another thread uses a tensor that they follow.
+Reverse mode follows any thread. `jvp`, `vmap`, `mg.capture` and `mg.compile` refuse when another
+thread uses a tensor that they follow.
 """
 
 from .batching import vmap

@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
+from ..autograd.convert import differentiating
+from ..autograd.modes import switch
 from ..core.devices import NUMBERS, Array, is_array, module_of
 from ..core.modes import current
 from ..core.tensor import Tensor
@@ -14,18 +16,12 @@ Argnums: TypeAlias = int | tuple[int, ...]
 
 
 def inside_transform() -> bool:
-    # This loads late, when threads may have their modes already, so the setting has no default.
-    return getattr(current.mode, "in_transform", False) or current.mode.tracer is not None
+    return current.mode.transform_began is not None or current.mode.tracer is not None
 
 
 def call(f: Function, like: Any, xs: Sequence[Tensor], has_aux: bool) -> tuple[Any, Any]:
     """Call the user's function on `xs`, laid out like `like`. Return its output and its aux."""
-    mode, before = current.mode, getattr(current.mode, "in_transform", False)
-    try:
-        mode.in_transform = True
-        result = f(*rebuild(like, xs))
-    finally:
-        mode.in_transform = before
+    result = differentiating(xs).run(f, *rebuild(like, xs))
     if has_aux and not (isinstance(result, tuple) and len(result) == 2):
         raise TypeError("With has_aux=True, the function must return a tuple (output, aux).")
     output, aux = result if has_aux else (result, None)
@@ -119,8 +115,18 @@ def each_tensor(change: Callable[[Tensor], Any], value: Any) -> Any:
 
 
 def as_arrays(value: Any) -> Any:
-    """As in NumPy, a result with no axes is a number."""
-    return each_tensor(lambda x: x._data.copy()[()], value)
+    """As in NumPy, a result with no axes is a number. One that needs a gradient stays a tensor."""
+    return each_tensor(lambda x: x if x.requires_grad else x._data.copy()[()], value)
+
+
+def in_kind(arguments: Any, run: Callable[[], Any]) -> Any:
+    """`run()`, for a transform that got these arguments. Given arrays, it acts as NumPy would."""
+    return as_arrays(as_numpy_code(arguments).run(run)) if wants_arrays(arguments) else run()
+
+
+def as_numpy_code(*arguments: Any) -> switch:
+    given = wants_arrays(arguments) and any(map(is_array, leaves(arguments)))
+    return switch(numpy_code=given or current.mode.numpy_code)
 
 
 def transformed(f: Function, argnums: Argnums, run: Callable[[Function, Any], Any]) -> Function:
@@ -130,7 +136,6 @@ def transformed(f: Function, argnums: Argnums, run: Callable[[Function, Any], An
 
     @functools.wraps(f, updated=())
     def function(*args: Any, **kwargs: Any) -> Any:
-        result = run(*of_chosen(f, argnums, args, kwargs))
-        return as_arrays(result) if wants_arrays(args, kwargs) else result
+        return in_kind((args, kwargs), lambda: run(*of_chosen(f, argnums, args, kwargs)))
 
     return function

@@ -20,7 +20,7 @@ from ..ops.arrange import moveaxis
 from ..ops.creation import zeros
 from ..ops.shape import stack
 from ..program.ir import ArrayType, Instruction, Variable, needed_for
-from .arguments import as_arrays, wants_arrays
+from .arguments import as_arrays, as_numpy_code, wants_arrays
 from .batching_replay import Batch, Replay, Values, spread
 from .batching_rules import repeated
 from .batching_tracer import Sampler, Unbatchable, shape_varies
@@ -31,41 +31,21 @@ def vmap(
 ) -> Callable[..., Any]:
     """A function that gives what `func` would for each sample, stacked, without a Python loop.
 
+    ```python
+    gradients = vmap(grad(loss), in_dims=(None, 0, 0))(w, xs, ys)  # one for each sample
+    ```
+
     `in_dims` says along which axis of each argument the samples lie, or None for an argument that
     they share, as they do all keyword arguments. `out_dims` says where that axis goes in each
     result, or None for a shared one. Either is one value for all, or nested as the arguments or the
-    results are. If `func` draws random numbers, `randomness` must be "different" or "same". Those
-    from NumPy or `nn.init` are constants, to which it does not apply.
+    results are. If `func` draws minigrad's random numbers, `randomness` must be "different" or
+    "same". Those of NumPy and Python are refused.
 
-    Each call writes down the ops of the first sample, and then runs each on the whole batch, so
-    `func` may change between calls. `mg.compile(vmap(func))` does that only once. Python may read a
-    value that all samples share. `backward()` reaches the tensors that `func` closes over, a write
-    to a batched argument reaches the caller's, and a sparse gradient comes out dense.
+    Each call writes down the ops of the first sample, and then runs each on the whole batch. So an
+    `if` on a sample's value is refused, and so is a change to Python's state, such as an `append`.
+    Write `mg.cond` or `mg.where`, and return what you want to keep.
 
-    If the samples disagree about an `mg.cond`, both arms run. Samples that do not belong in an arm
-    borrow the values of one that does, so it makes no NaN from numbers that were not meant for it.
-    An `mg.while_loop` runs in the same way until the last sample has finished. Both arms, and all
-    turns, must agree in shape and dtype.
-
-    **What is right but slow.** An op with no batching rule, such as your own, runs once for each
-    sample. All of `func` does, and `randomness="same"` is refused, if it uses a `TensorArray` or an
-    `autograd.Function`, or differentiates a `while_loop`. (`grad` outside `vmap` runs that loop on
-    the whole batch.) `func` also runs for each sample if it asks `mg.grad` about a shared tensor
-    from which the batch was computed.
-
-    **What is refused**, and what to do instead:
-
-    - `if`, `while` or `.item()` on a value that depends on the sample. Use `mg.cond`, `mg.where` or
-      `mg.while_loop`.
-    - A shape that depends on the sample, as in `x[x > 0]`. Use `mg.where(x > 0, x, 0)`.
-    - `view[mask] = 0`, if the mask depends on the sample. Use
-      `view[...] = mg.where(mask, 0, view)`.
-    - A write to a shared tensor, to a batched argument that shares memory with another tensor in
-      use, or inside a branch or loop to a tensor from outside it. Write to a `.clone()`.
-    - `BatchNorm` in training. Call `eval()`, or pass batched buffers through `functional_call`.
-    - `backward()` and hooks on tensors. Use `grad`.
-    - Random numbers inside a branch or a loop. Draw them before it.
-    - Handing a sample to another thread.
+    The manual's reference page on transforms lists what is slow, and what is refused.
     """
     if randomness not in ("error", "different", "same"):
         raise ValueError(f"randomness must be 'error', 'different' or 'same', not {randomness!r}.")
@@ -85,11 +65,16 @@ def vmap(
 
         def call(samples: list[Any]) -> Any:
             own = dict(zip(xs, samples, strict=True))
-            result = func(*rebuild(args, [own.get(n, x) for n, x in enumerate(shared)]), **kwargs)
+            values = rebuild(args, [own.get(n, x) for n, x in enumerate(shared)])
+            run, tracer = functools.partial(func, *values, **kwargs), current.mode.tracer
+            result = (
+                tracer.guarded(func, [("args", values), *kwargs.items()], run) if tracer else run()
+            )
             return rebuild(result, [_result(x) for x in leaves(result)])
 
         copies = {id(xs.get(n, shared[n])): x for n, x in enumerate(given) if is_array(x)}
-        like, results = _map(call, list(xs.values()), randomness, copies)
+        mode = as_numpy_code(args, kwargs)
+        like, results = mode.run(_map, call, list(xs.values()), randomness, copies)
         dims = _dims(out_dims, like, "out_dims")
         results = [_placed(x, dim, sizes[0]) for x, dim in zip(results, dims, strict=True)]
         for n, x in xs.items():
@@ -196,7 +181,7 @@ def _sample_by_sample(call: Callable[[list[Any]], Any], xs: list[Any], tracer: S
             "vmap must call this function once for each sample, so it cannot give them all the "
             "same random numbers. Draw them before vmap, and pass them in with in_dims=None."
         )
-    samples = [leaves(call([x[i] for x in xs])) for i in range(len(xs[0]))]
+    samples = [leaves(call([x[i, ...] for x in xs])) for i in range(len(xs[0]))]
     if len({tuple(x.shape for x in results) for results in samples}) > 1:
         raise shape_varies("this function")
     return [stack(results) for results in zip(*samples, strict=True)]

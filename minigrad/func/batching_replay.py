@@ -18,7 +18,7 @@ from ..ops.elementwise import where
 from ..ops.shape import stack
 from ..program.ir import Block, Instruction, Variable
 from ..random import RANDOM_OPS
-from .batching_rules import RULES, OpCall, repeated, reshaped
+from .batching_rules import OpCall, repeated, reshaped, rule_of
 from .batching_tracer import shape_varies
 
 
@@ -62,14 +62,14 @@ class Replay:
         batched = [type(x) is Batch for x in xs]
         if not (self.draws_differ if op in RANDOM_OPS else any(batched)):
             if op in RANDOM_OPS and batched[0]:  # it looks only at that operand's shape
-                xs = [xs[0].all[0]]
+                xs = [xs[0].all[0, ...]]
             if op.name == "detach":
                 return [xs[0].detach()]
             return as_tuple(current.mode.apply(op, xs, instruction.settings))
         xs = [x.all if type(x) is Batch else x for x in xs]
         kind: Any = instruction.outputs[0].type
         call = OpCall(op, xs, batched, instruction.settings, self.size, kind.shape)
-        results = RULES[op.name](call) if op.builtin and op.name in RULES else None
+        results = rule(call) if (rule := rule_of(op)) else None
         return map(Batch, _one_by_one(call, instruction) if results is None else as_tuple(results))
 
     def cond(self, instruction: Instruction, values: Values) -> Any:
@@ -142,7 +142,7 @@ def _detached(value: Any) -> Any:
 
 def _one_by_one(c: OpCall, instruction: Instruction) -> list[Tensor]:
     samples = [
-        as_tuple(c.run(*[x[i] if b else x for x, b in zip(c.xs, c.batched, strict=True)]))
+        as_tuple(c.run(*[x[i, ...] if b else x for x, b in zip(c.xs, c.batched, strict=True)]))
         for i in range(c.size)
     ]
     shapes = [output.type[0] for output in instruction.outputs]

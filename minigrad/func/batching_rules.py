@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from ..autograd.define import Kind
 from ..autograd.index import ARRAY
 from ..core.devices import Shape
 from ..core.modes import current
@@ -77,12 +78,13 @@ def rule(names: str) -> Callable[[Rule], Rule]:
     return register
 
 
-@rule("""add subtract multiply divide negative power floor_divide remainder fmod abs sign signbit
-    exp exp2 expm1 log log2 log10 log1p logaddexp sqrt cbrt hypot erf erfc copysign nextafter
-    sin cos tan sinh cosh tanh arcsin arccos arctan arctan2 arcsinh arccosh arctanh
-    sigmoid relu softplus gelu gelu_slope where masked maximum minimum clip floor ceil trunc round
-    equal not_equal less less_equal greater greater_equal invert bitwise_and bitwise_or bitwise_xor
-    left_shift right_shift astype clone to vouch over_gaps""")
+def rule_of(op: Any) -> Rule | None:
+    if op.kind is Kind.ELEMENTWISE:
+        return elementwise
+    return RULES.get(op.name) if op.builtin else None
+
+
+@rule("to")
 def elementwise(c: OpCall) -> Any:
     return c.run(*[c.padded(i, len(c.shape)) for i in range(len(c.xs))])
 

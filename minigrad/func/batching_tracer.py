@@ -15,12 +15,13 @@ from ..core.devices import Array
 from ..core.modes import current
 from ..core.op import Op
 from ..core.tensor import Tensor, unwrap, wrap
+from ..ops.creation import zeros_like
 from ..ops.elementwise import where
 from ..program.captured import Captured
 from ..program.interpreter import Interpreter, finish
 from ..program.ir import Block, Variable, needed_for
 from ..program.program import Capturer
-from ..random import RANDOM_OPS, generator, rewound
+from ..random import RANDOM_OPS, rewound, stream_state
 
 
 class Unbatchable(RuntimeError):
@@ -50,7 +51,6 @@ class Sampler(Capturer):
 
     def __init__(self, randomness: str, batches: list[Tensor]) -> None:
         super().__init__(Block())
-        self.around = current.mode.tracer  # that of a capture or a vmap around this one
         self.exact = self.around is None or self.around.exact
         self.randomness, self.draws = randomness, False
         self.must_loop = False  # whether only calling the function for each sample will do
@@ -77,11 +77,17 @@ class Sampler(Capturer):
             self.varying.update(self.variable(g) for g in found if isinstance(g, Tensor))
         return found
 
+    def loop_instead(self, likes: list[Tensor]) -> list[Tensor]:
+        """Stand-ins for values that only the tracer around can write down, a sample at a time."""
+        self.must_loop, stand_ins = True, [zeros_like(x) for x in likes]
+        self.varying.update(map(self.variable, stand_ins))
+        return stand_ins
+
     def apply(self, op: Op, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
         if current.mode.tracer is self:
             if op in RANDOM_OPS:
                 self._check_draw(op)
-                with rewound(generator().bit_generator.state):  # the batch makes the real draw
+                with rewound(stream_state()):  # the batch makes the real draw
                     return super().apply(op, operands, settings)
             if op.name in ("gather", "put"):
                 operands, settings = self._without_masks(op, operands, settings)
@@ -121,7 +127,7 @@ class Sampler(Capturer):
                 index.append(item)
                 continue
             try:
-                mask = item.data if isinstance(item, Tensor) else item
+                mask = item._numbers() if isinstance(item, Tensor) else item
             except Unbatchable:
                 raise shape_varies("x[mask]") from None
             index += mask.nonzero() if mask.ndim else [mask]
@@ -158,14 +164,16 @@ class Sampler(Capturer):
                 if v in self.closed_over and isinstance(x := known[v], Tensor):
                     # What is around vmap has its say, but a comparison loses it no derivative.
                     flat = tensor.dtype.kind != "f" and not isinstance(x, Captured)
-                    self.examples[v] = wrap(self.read(x) if flat else x.data)
+                    self.examples[v] = wrap(self.read(x) if flat else x._numbers())
                 interpreter.values[v] = self.examples[v]
         with switch(tracer=None, grad_enabled=False):
             (result,) = finish(interpreter.run(block))
         return read_only(result._data.copy())  # since a write to it would be lost
 
     def read(self, tensor: Tensor) -> Array:
-        return self.around.read(tensor) if self.around and not self.maker(tensor) else tensor._data
+        if self.around and not (self.maker(tensor) or isinstance(tensor, Captured)):
+            return self.around.read(tensor)
+        return super().read(tensor) if isinstance(tensor, Captured) else tensor._data
 
     def relies_on(self, question: Any) -> None:
         if self.around:

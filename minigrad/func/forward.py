@@ -9,13 +9,16 @@ after each op that f runs, including those with no tangent. It runs outside the 
 read any numbers. It must copy those that it keeps, since f may write to a tensor later.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from threading import get_ident
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
+
+from numpy.linalg import LinAlgError
 
 from ..autograd.define import find_op
-from ..autograd.modes import enable_grad, node_behind, switch
-from ..autograd.tangents import has_tangent
+from ..autograd.function import Application
+from ..autograd.modes import enable_grad, has_tangent, node_behind, switch
 from ..core.backward import run_to_the_end
 from ..core.dispatch import apply
 from ..core.loop import BackwardPass
@@ -24,11 +27,11 @@ from ..core.modes import current
 from ..core.node import OUT
 from ..core.op import Op
 from ..core.tensor import Tensor
-from ..habits.function import Application
 from ..nested import as_tuple, leaves, rebuild
 from ..ops.creation import ones_like, zeros_like
-from .arguments import Function, as_arrays, call, float_tensors, matching, wants_arrays
-from .pushing import FLAT, Call
+from ..program.captured import Followed, following
+from .arguments import Function, call, float_tensors, in_kind, matching
+from .jvp_rules import FLAT, Call
 from .reverse import Tape
 
 
@@ -47,24 +50,47 @@ class Pushed(NamedTuple):
 class Level:
     """One running call of `jvp`."""
 
-    def __init__(self, listener: Callable[[Pushed], None] | None) -> None:
+    def __init__(self, listener: Callable[[Pushed], None] | None, earlier: Any) -> None:
         mode = current.mode
-        self.table: WeakKeyDictionary[AutogradMeta, Tensor] = WeakKeyDictionary()
+        # A tangent that cannot be found is the error that says why. It is raised if it is needed.
+        self.table: WeakKeyDictionary[AutogradMeta, Any] = WeakKeyDictionary()
         self.listener, self.outer_apply, self.outer_pass = listener, mode.apply, mode.run_pass
         self.outside = switch(apply=mode.apply, run_pass=mode.run_pass, tangents=mode.tangents)
         self.kept: list[AutogradMeta] = []
+        self.earlier = earlier  # the values that had tangents in `jacfwd`'s other passes
+        self._followed: WeakValueDictionary[int, Tensor] = WeakValueDictionary()
 
-    def run(self, function: Function, *args: Any) -> Any:
+    def run(self, function: Function) -> Any:
         tables = (*current.mode.tangents, self.table)
-        inside = switch(apply=self.apply, run_pass=self.run_pass, tangents=tables)
-        return inside.run(function, *args)
+        try:
+            following[self] = "jvp", get_ident(), self.table
+            return switch(apply=self.apply, run_pass=self.run_pass, tangents=tables).run(function)
+        finally:
+            following.pop(self, None)
+            for x in list(self._followed.values()):
+                x.__class__ = Tensor
+            if self.earlier is not None:
+                self.earlier.update(self.table)
+            self.table.clear()
+
+    def follow(self, x: Any) -> None:
+        if type(x) is Tensor:
+            x.__class__, self._followed[id(x)] = Followed, x
+
+    def tangent_of(self, x: Tensor) -> Any:
+        if self.earlier and x._meta in self.earlier:
+            return RuntimeError(
+                "jacfwd calls the function once for each column, and this one uses a value that it "
+                "kept from an earlier call. Compute it anew, or use jacrev, which calls it once."
+            )
+        return self.table.get(x.autograd_meta)
 
     def apply(self, op: Op, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
         """The forward seam: run the op, and then push its operands' tangents through it."""
         tangents = {
             position: tangent
             for position, x in enumerate(operands)
-            if isinstance(x, Tensor) and (tangent := self.table.get(x.autograd_meta)) is not None
+            if isinstance(x, Tensor) and (tangent := self.tangent_of(x)) is not None
         }
         if isinstance(settings.get("ctx"), Application):
             _ask_for_gradients(settings["ctx"], tangents)
@@ -73,13 +99,21 @@ class Level:
             tangents = {}
         if tangents or self.listener:
             self.outside.run(self._push, op, operands, settings, result, tangents)
+        for y in (*as_tuple(result), *operands[:1]):  # a write may give the last a tangent
+            self.follow(y)
         return result
 
     def _push(self, op: Op, operands: Any, settings: Any, result: Any, tangents: Any) -> None:
         step = Call(op, operands, settings, result)
-        found = step.push(tangents) if tangents else [None] * len(step.outputs)
+        try:
+            lost = _first_error(tangents.values())
+            found = step.push(tangents) if tangents and not lost else [lost] * len(step.outputs)
+        except LinAlgError as error:
+            if self.listener:
+                raise
+            found = [error.with_traceback(None)] * len(step.outputs)
         for y, tangent in zip(step.outputs, found, strict=True):
-            if tangent is not None:
+            if tangent is not None and y.dtype.kind == "f":
                 self.table[y._meta] = tangent
         if len(found) > 1 and (node := node_behind(result)) and OUT in node.plan.saves:
             self.kept += [y._meta for y in step.outputs]  # a rule may read one that f has dropped
@@ -101,6 +135,10 @@ class Level:
         self.outer_pass(backward_pass)
 
 
+def _first_error(tangents: Iterable[Any]) -> Exception | None:
+    return next((tangent for tangent in tangents if isinstance(tangent, Exception)), None)
+
+
 def _ask_for_gradients(call: Application, tangents: dict[int, Tensor]) -> None:
     """A Function's tangent comes from its `backward`, which may skip what needs no gradient."""
     if any(isinstance(x, Tensor) and has_tangent(x) for x in leaves(call.plain)):
@@ -115,31 +153,22 @@ def _ask_for_gradients(call: Application, tangents: dict[int, Tensor]) -> None:
 def jvp(f: Function, primals: tuple[Any, ...], tangents: Any, has_aux: bool = False) -> Any:
     """`f(*primals)`, and how fast it changes as the primals move along the tangents.
 
+    ```python
+    value, slope = jvp(mg.sin, (x,), (mg.ones_like(x),))  # sin(x) and cos(x)
+    ```
+
     With `has_aux`, f returns (output, aux), and aux is a third result.
 
     This is forward mode. It needs no graph, so its memory does not grow with the depth of `f`,
     though one is still recorded for tensors that require a gradient, unless you call it under
-    `no_grad`. As in PyTorch, `detach()` stops a tangent and `no_grad` does not. `mg.checkpoint`
-    only calls its function. Your own `define_op` or `Function` works, if its rule works on tensors
-    and is linear in `g`.
+    `no_grad`. As in PyTorch, `detach()` stops a tangent and `no_grad` does not. Your own
+    `define_op` or `Function` works, if its rule works on tensors and is linear in `g`.
 
-    **If `f` hands work to another thread, the result is a constant, its tangent is zero, and there
-    is no error.** These are refused:
-
-    - Reading the numbers of a tensor that has a tangent, as `.item()`, `.data`, `float()` and
-      `mg.tensor()` do. Keep it a tensor, or call `.detach()` first.
-    - A rule of your own that is not linear in `g`, such as one that clips it. Use `jacrev`, and
-      `jacrev(jacrev(f))` for the Hessian.
-    - `backward()`. Use `func.grad` or `mg.grad`.
-    - A write to a tensor that was passed as a tangent, or of a tangent, under `no_grad`, into a
-      tensor that requires a gradient. Use a `.clone()`.
-    - A tangent that passes through `no_grad`, when `jvp` is itself inside `vmap`, `capture` or
-      `compile`. Leave `no_grad` out, or use `.detach()`.
-    - `eigh` or `svd` with equal values, and the extra vectors of a full `svd` or `qr`. Use
-      `eigvalsh`, `svdvals`, the reduced forms, or reverse mode.
+    Whatever would lose a tangent is refused, such as `.item()` or work in another thread. The
+    manual's reference page on transforms has the list.
     """
-    result = watched_jvp(f, primals, tangents, None, has_aux)[: 3 if has_aux else 2]
-    return as_arrays(result) if wants_arrays(primals, tangents) else result
+    result = in_kind((primals, tangents), lambda: watched_jvp(f, primals, tangents, None, has_aux))
+    return result[: 3 if has_aux else 2]
 
 
 def watched_jvp(
@@ -148,6 +177,7 @@ def watched_jvp(
     tangents: Any,
     listener: Callable[[Pushed], None] | None,
     has_aux: bool = False,
+    earlier: Any = None,
 ) -> tuple[Any, Any, Any]:
     """The output, its tangent and the aux, as tensors. f is given copies of the primals."""
     if not (isinstance(primals, tuple) and isinstance(tangents, tuple)):
@@ -159,18 +189,18 @@ def watched_jvp(
         output, push, aux = linearized(f, rebuild(primals, xs), has_aux)
         return output, rebuild(output, push(vs)), aux
     writes = [v._meta.version.count for v in vs]  # cheaper than a copy
-    level, inputs = Level(listener), [x.clone() for x in xs]
+    level, inputs = Level(listener, earlier), [x.clone() for x in xs]
     for x, original, v in zip(inputs, xs, vs, strict=True):
         x.name, level.table[x._meta] = original.name, v
+        level.follow(x)
 
     def run() -> tuple[Any, Any, list[Any]]:
         output, aux = call(f, primals, inputs, has_aux)
-        return output, aux, [level.table.get(y.autograd_meta) for y in leaves(output)]
+        return output, aux, [level.tangent_of(y) for y in leaves(output)]
 
-    try:
-        output, aux, found = level.run(run)
-    finally:
-        level.table.clear()
+    output, aux, found = level.run(run)
+    if lost := _first_error(found):
+        raise lost
     if writes != [v._meta.version.count for v in vs]:
         raise RuntimeError(
             "The function wrote in place to a tensor that jvp was using as a tangent. Give jvp a "

@@ -6,6 +6,7 @@ shape of its output followed by the shape of its argument.
 
 from collections.abc import Iterator
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from ..core.tensor import Tensor
 from ..nested import leaves, rebuild
 from ..ops.creation import zeros, zeros_like
 from ..ops.shape import stack
-from ..random import generator, rewound
+from ..program.reach import Reach
+from ..random import rewound, stream_state
 from .arguments import Argnums, Function, differ, float_tensors, transformed
 from .forward import linearized, watched_jvp
 from .reverse import Tape
@@ -42,9 +44,9 @@ def jacfwd(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function
     """Like `jacrev`, but by one forward pass per element of the arguments.
 
     Where `jacrev` calls `f` once, this calls it once for each column and once more, with the same
-    random numbers each time. So batch norm in training updates its averages that many times. If `f`
-    keeps other state, or draws NumPy's random numbers, the columns do not belong together; that is
-    refused if the output changes between calls. The limits of `jvp` apply.
+    random numbers each time. Only the first call's writes to tensors stay, so batch norm updates
+    its averages once. A function whose output changes between calls is refused, and so is one that
+    uses a value kept from an earlier call. The limits of `jvp` apply.
     """
 
     def run(f: Function, like: Any) -> Any:
@@ -74,14 +76,18 @@ def _pusher(f: Function, primals: Any, has_aux: bool) -> tuple[Any, Function, An
     """The output, a function from the primals' tangents to the output's, and the aux."""
     if current.mode.tracer is not None:
         return linearized(f, primals, has_aux)
-    state = generator().bit_generator.state
+    state, earlier = stream_state(), WeakSet[Any]()
+    counts = [(x, x._meta.version.count) for x in Reach([("f", f)]).tensors]
     still = rebuild(primals, [zeros_like(x) for x in leaves(primals)])
-    output, _, aux = watched_jvp(f, primals, still, None, has_aux)
+    output, _, aux = watched_jvp(f, primals, still, None, has_aux, earlier)
+    written = [(x, x._data.copy()) for x, count in counts if x._meta.version.count != count]
     first = [y._data.copy() for y in leaves(output) if y.dtype.kind == "f"]
 
     def push(tangents: list[Tensor]) -> list[Tensor]:
         with rewound(state):  # every column must see the same dropout
-            again, found, _ = watched_jvp(f, primals, rebuild(primals, tangents), None, has_aux)
+            again, found, _ = watched_jvp(
+                f, primals, rebuild(primals, tangents), None, has_aux, earlier
+            )
         now = [y._data for y in leaves(again) if y.dtype.kind == "f"]
         if len(now) != len(first) or any(
             differ(a, b, 16 * float(np.finfo(a.dtype).eps))  # a GPU adds in any order
@@ -92,6 +98,8 @@ def _pusher(f: Function, primals: Any, has_aux: bool) -> tuple[Any, Function, An
                 "results: it keeps state, or draws random numbers that are not minigrad's. Use "
                 "jacrev, which calls it once."
             )
+        for x, numbers in written:  # so that batch norm's averages move once
+            x._data[...] = numbers
         return leaves(found)
 
     return output, push, aux

@@ -7,8 +7,7 @@ Each call has stand-ins of its own, so nested derivatives never confuse their va
 from typing import Any
 from weakref import WeakSet
 
-from ..autograd.grad import grad as gradients_of
-from ..autograd.grad import run_grad
+from ..autograd.grad import grad as gradients_of, run_grad
 from ..autograd.modes import enable_grad, no_grad, switch
 from ..autograd.sparse import as_dense
 from ..core.backward import run_to_the_end
@@ -25,6 +24,8 @@ from .arguments import (
     call,
     each_tensor,
     float_tensors,
+    in_kind,
+    inside_transform,
     matching,
     transformed,
     wants_arrays,
@@ -38,6 +39,7 @@ class Tape:
 
     def __init__(self, f: Function, primals: tuple[Any, ...], has_aux: bool = False) -> None:
         self.start, self.tracer, self.primals = next(clock), current.mode.tracer, primals
+        self.nested = inside_transform()  # then the outer one's stand-ins count as outside
         self.xs = [_stand_in(x) for x in float_tensors(primals)]
         # A leaf cannot be written to, and a write would move a tensor in the graph.
         inputs = enable_grad().run(lambda: [x.clone() for x in self.xs])
@@ -54,7 +56,8 @@ class Tape:
             if (meta := stack.pop()) not in seen:
                 seen.add(meta)
                 node = meta.sender
-                if node.sequence < self.start or (node.op is None and meta not in _stand_ins):
+                older = self.nested and node.sequence < self.start
+                if older or (node.op is None and meta not in _stand_ins):
                     return True
                 stack += [node.inputs[position] for position in node.edges]
         return False
@@ -83,6 +86,8 @@ class Tape:
             eager = switch(run_pass=run_to_the_end)
             found = eager.run(run_grad, ys, self.xs, seeds, True, True, True)
             found = found if record else _cut(found)
+        elif mode.tracer is not None and mode.tracer.is_within(self.tracer):
+            found = mode.tracer.loop_instead(self.xs)
         else:
             raise RuntimeError(
                 "This function came from a vjp inside another vmap, capture or compile. Call vjp "
@@ -97,7 +102,7 @@ def _in_graph(values: Any) -> list[AutogradMeta]:
     """Those that need a gradient, among the tensors and their tangents in outer jvps."""
     tensors = [x for x in leaves(values) if isinstance(x, Tensor)]
     for table in reversed(current.mode.tangents):
-        tensors += [table[x.autograd_meta] for x in tensors if x.autograd_meta in table]
+        tensors += [t for x in tensors if isinstance(t := table.get(x.autograd_meta), Tensor)]
     return [x.autograd_meta for x in tensors if x.requires_grad]
 
 
@@ -119,7 +124,7 @@ def vjp(f: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
 
     With `has_aux`, f returns (output, aux), and aux is a third result.
     """
-    tape, arrays = Tape(f, primals, has_aux), wants_arrays(primals)
+    tape, arrays = in_kind(primals, lambda: Tape(f, primals, has_aux)), wants_arrays(primals)
     # The caller may write to the output, and that would move it in the graph.
     tape.ys = [enable_grad().run(y.clone) for y in tape.ys]
 

@@ -7,16 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from ..autograd.signature import plain_number
+from ..autograd.signature import checks_settings, plain_number
 from ..core.tensor import Tensor
 from ..ops import elementwise
-from ..ops import softmax as scores
 from ..ops.elementwise import expm1, where
 from ..ops.gelu import gelu as gelu_op
 from ..ops.shape import split
+from ..ops.softmax import log_softmax as log_softmax_op, softmax as softmax_op
 from .inputs import as_input, computed, size
 from .layers import new_parameter
 from .module import Module
+
+__all__ = ["ELU", "GELU", "GLU", "SELU", "Hardsigmoid", "Hardswish", "Hardtanh", "LeakyReLU"]
+__all__ += ["LogSigmoid", "LogSoftmax", "Mish", "PReLU", "ReLU", "ReLU6", "SiLU", "Sigmoid"]
+__all__ += ["Softmax", "Softplus", "Softsign", "Tanh"]
 
 SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805  # keep mean 0 and variance 1
 
@@ -133,12 +137,12 @@ def glu(input: Any, dim: int = -1) -> Any:
 
 def softmax(input: Any, dim: int | None = None, *, dtype: Any = None) -> Any:
     """Scores as probabilities along the axis `dim`, which an input of over two axes needs."""
-    return scores.softmax(input if dtype is None else input.astype(dtype), _axis(input, dim))
+    return softmax_op(input if dtype is None else input.astype(dtype), _axis(input, dim))
 
 
 def log_softmax(input: Any, dim: int | None = None, *, dtype: Any = None) -> Any:
     """Scores as log-probabilities along the axis `dim`, which an input of over two axes needs."""
-    return scores.log_softmax(input if dtype is None else input.astype(dtype), _axis(input, dim))
+    return log_softmax_op(input if dtype is None else input.astype(dtype), _axis(input, dim))
 
 
 def _axis(input: Any, dim: int | None) -> int:
@@ -164,6 +168,7 @@ class Overwriting(Activation):
 
     inplace = False
 
+    @checks_settings
     def __init__(self, inplace: bool = False) -> None:
         self.inplace = inplace
 
@@ -178,6 +183,7 @@ class ReLU(Overwriting):
 class LeakyReLU(Overwriting):
     """x where it is positive, and `negative_slope * x` elsewhere."""
 
+    @checks_settings
     def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
         self.negative_slope, self.inplace = plain_number("negative_slope", negative_slope), inplace
 
@@ -206,6 +212,7 @@ class PReLU(Activation):
 class Hardtanh(Overwriting):
     """Holds x between two bounds."""
 
+    @checks_settings
     def __init__(self, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> None:
         self.min_val, self.max_val, self.inplace = min_val, max_val, inplace
 
@@ -216,6 +223,7 @@ class Hardtanh(Overwriting):
 class ELU(Overwriting):
     """x where it is positive, and alpha * (exp(x) - 1) elsewhere."""
 
+    @checks_settings
     def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
         self.alpha, self.inplace = plain_number("alpha", alpha), inplace
 
@@ -252,14 +260,14 @@ class Softmax(Activation):
         self.dim = dim
 
     def forward(self, x: Any) -> Any:
-        return scores.softmax(x, self.dim)
+        return softmax_op(x, self.dim)
 
 
 class LogSoftmax(Softmax):
     """Turns scores into log-probabilities along the axis `dim`."""
 
     def forward(self, x: Any) -> Any:
-        return scores.log_softmax(x, self.dim)
+        return log_softmax_op(x, self.dim)
 
 
 class GLU(Activation):

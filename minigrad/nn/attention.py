@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..autograd.signature import checks_settings
 from ..core.devices import Shape, Value, module_of
 from ..core.tensor import Tensor, unwrap
 from ..ops.elementwise import where
@@ -19,7 +20,7 @@ from .inputs import as_input, size
 from .layers import Linear, _probability, dropout, new_parameter
 from .module import Module, Parameter
 
-__all__ = ["MultiheadAttention", "scaled_dot_product_attention"]
+__all__ = ["MultiheadAttention"]
 
 
 def scaled_dot_product_attention(
@@ -120,6 +121,7 @@ class MultiheadAttention(Module):
     `v`, `scores`, `weights` and `heads`, each with an axis for the heads.
     """
 
+    @checks_settings
     def __init__(
         self,
         embed_dim: int,

@@ -12,6 +12,8 @@ from typing import Any, Self
 from ..core.tensor import Tensor
 from .module import Module, Parameter, not_a_parameter
 
+__all__ = ["ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"]
+
 
 class _Holder(Module):
     def _items(self) -> list[tuple[str, Any]]:

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+from ..autograd.signature import checks_settings
 from ..core.devices import Shape, Value
 from ..core.tensor import Tensor
 from ..ops.conv import as_pair, check_groups, conv2d, conv2d_x, new_window
@@ -17,16 +18,7 @@ from .layers import _uniform
 from .module import Module
 from .windows import Sizes, along, sizes
 
-__all__ = [
-    "Conv1d",
-    "Conv2d",
-    "ConvTranspose1d",
-    "ConvTranspose2d",
-    "conv1d",
-    "conv2d",
-    "conv_transpose1d",
-    "conv_transpose2d",
-]
+__all__ = ["Conv1d", "Conv2d", "ConvTranspose1d", "ConvTranspose2d"]
 
 BORDERS = {"zeros": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
@@ -140,6 +132,7 @@ class _Filters(Module):
     output_padding: Shape = (0, 0)
     groups, padding_mode = 1, "zeros"
 
+    @checks_settings
     def __init__(
         self,
         in_channels: int,
@@ -232,6 +225,7 @@ class Conv2d(_Convolution):
 class _Transposed(_Filters):
     _transposed = True
 
+    @checks_settings
     def __init__(
         self,
         in_channels: int,

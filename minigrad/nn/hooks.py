@@ -16,7 +16,7 @@ from ..autograd.sparse import as_dense
 from ..core.modes import current
 from ..core.tensor import Tensor, as_gradient, public, unwrap
 from ..nested import leaves, rebuild
-from ..ops.hooked import hooked
+from ..ops.blocks import hooked
 
 Hook: TypeAlias = Callable[..., Any]
 Gradients: TypeAlias = tuple[Tensor | None, ...]

@@ -11,17 +11,21 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ..autograd.signature import plain_number
+from ..autograd.signature import checks_settings, plain_number
 from ..core.devices import Shape
 from ..core.tensor import Tensor
+from ..migrations import LEFT_LAYERS
 from ..ops.creation import default_dtype
-from ..ops.embedding import embedding_op, row_numbers
+from ..ops.embedding import embedding_op, padded_embedding, row_numbers
 from ..ops.layers import linear
-from ..ops.padding_row import padded_embedding
 from ..ops.shape import reshape
 from ..random import generator, uniform_like
 from .inputs import as_input, computed, size
 from .module import Module, Parameter
+
+__all__ = ["Dropout", "Dropout2d", "Embedding", "Flatten", "Identity", "Linear", "Unflatten"]
+
+__getattr__ = LEFT_LAYERS
 
 
 def new_parameter(values: Any, device: str | None, dtype: Any) -> Parameter:
@@ -39,6 +43,7 @@ def _uniform(shape: Shape, fan_in: int, device: str | None, dtype: Any) -> Param
 class Linear(Module):
     """`x @ weight.T + bias`, with a weight of shape (out_features, in_features)."""
 
+    @checks_settings
     def __init__(
         self,
         in_features: int,
@@ -61,6 +66,7 @@ class Linear(Module):
         return f"{sizes}, bias={self.bias is not None}"
 
 
+@checks_settings
 def embedding(
     input: Any, weight: Any, padding_idx: int | None = None, *, sparse: bool = False
 ) -> Any:
@@ -86,6 +92,7 @@ class Embedding(Module):
     decay does not shrink that row. On a GPU, leaving it out makes the host wait.
     """
 
+    @checks_settings
     def __init__(
         self,
         num_embeddings: int,
@@ -150,11 +157,13 @@ class Unflatten(Module):
         return f"dim={self.dim}, unflattened_size={self.unflattened_size}"
 
 
+@checks_settings
 def dropout(input: Any, p: float = 0.5, training: bool = True, inplace: bool = False) -> Any:
     """In training, zero each element with probability `p`, and scale up the rest to match."""
     return _dropout(input, p, training, inplace, 0)
 
 
+@checks_settings
 def dropout2d(input: Any, p: float = 0.5, training: bool = True, inplace: bool = False) -> Any:
     """`dropout` of whole channels, for images of shape (batch, channels, height, width)."""
     if input.ndim != 4:
@@ -171,7 +180,7 @@ def _dropout(x: Any, p: float, training: bool, inplace: bool, shared_axes: int) 
         places = tensor.detach()[(..., *[slice(1)] * shared_axes)] if shared_axes else tensor
         kept = (uniform_like(places) >= p).astype(tensor.dtype)
         result = tensor * (kept / (1 - p) if p < 1 else kept * 0)
-        return result if isinstance(x, Tensor) else result.data  # as with ops: array in, array out
+        return result if isinstance(x, Tensor) else result._data  # as with ops: array in, array out
 
     return computed(drop, x, inplace) if training and p else x
 
@@ -187,6 +196,7 @@ class Dropout(Module):
 
     inplace = False
 
+    @checks_settings
     def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
         self.p, self.inplace = _probability(p), inplace
 

@@ -5,10 +5,15 @@ Each is called with a prediction and a target, and hands them to the function of
 
 from typing import Any
 
+from ..autograd.signature import checks_settings
 from ..ops import losses
 from . import loss_functions
 from .inputs import as_input
 from .module import Module
+
+__all__ = ["BCELoss", "BCEWithLogitsLoss", "CosineEmbeddingLoss", "CrossEntropyLoss", "HuberLoss"]
+__all__ += ["KLDivLoss", "L1Loss", "MSELoss", "MarginRankingLoss", "NLLLoss", "SmoothL1Loss"]
+__all__ += ["TripletMarginLoss"]
 
 
 class MSELoss(Module):
@@ -141,6 +146,7 @@ class HuberLoss(Module):
 class KLDivLoss(Module):
     """How far log-probabilities are from a target's probabilities."""
 
+    @checks_settings
     def __init__(self, *, reduction: str = "mean", log_target: bool = False) -> None:
         self.reduction, self.log_target = reduction, log_target
 
@@ -180,6 +186,7 @@ class CosineEmbeddingLoss(Module):
 class TripletMarginLoss(Module):
     """For drawing each anchor nearer to its positive than to its negative."""
 
+    @checks_settings
     def __init__(
         self,
         margin: float = 1.0,

@@ -30,6 +30,8 @@ from ..optim import clear_gradients
 from .hooks import Hook, ModuleHooks
 from .loading import IncompatibleKeys, load_into
 
+__all__ = ["Module", "Parameter"]
+
 Item = TypeVar("Item")
 
 

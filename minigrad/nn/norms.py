@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..autograd.modes import no_grad
-from ..autograd.signature import plain_number
+from ..autograd.signature import checks_settings, plain_number
 from ..core.devices import Shape
 from ..core.modes import finish
 from ..core.tensor import Tensor
@@ -21,7 +21,10 @@ from .inputs import as_input, size
 from .layers import new_parameter
 from .module import Module, Parameter
 
+__all__ = ["BatchNorm", "BatchNorm1d", "BatchNorm2d", "GroupNorm", "LayerNorm", "RMSNorm"]
 
+
+@checks_settings
 def layer_norm(
     input: Any,
     normalized_shape: int | Sequence[int],
@@ -35,6 +38,7 @@ def layer_norm(
     return layers.layer_norm(input, shape, weight, bias, eps)
 
 
+@checks_settings
 def rms_norm(
     input: Any, normalized_shape: int | Sequence[int], weight: Any = None, eps: float | None = None
 ) -> Any:
@@ -51,6 +55,7 @@ def rms_norm(
     return out if weight is None else out * weight
 
 
+@checks_settings
 def group_norm(
     input: Any, num_groups: int, weight: Any = None, bias: Any = None, eps: float = 1e-5
 ) -> Any:
@@ -67,6 +72,7 @@ def group_norm(
     return out if bias is None else out + _per_channel(bias, input)
 
 
+@checks_settings
 def batch_norm(
     input: Any,
     running_mean: Any,
@@ -157,6 +163,7 @@ def _check_shapes(shape: Shape, **values: Any) -> None:
 class LayerNorm(Module):
     """Normalises over the last axes, whose sizes are `normalized_shape`."""
 
+    @checks_settings
     def __init__(
         self,
         normalized_shape: int | Sequence[int],
@@ -184,6 +191,7 @@ class LayerNorm(Module):
 class RMSNorm(Module):
     """Scales the last axes, whose sizes are `normalized_shape`, to a mean square of 1."""
 
+    @checks_settings
     def __init__(
         self,
         normalized_shape: int | Sequence[int],
@@ -206,6 +214,7 @@ class RMSNorm(Module):
 class GroupNorm(Module):
     """Normalises each example's channels (axis 1) in `num_groups` groups."""
 
+    @checks_settings
     def __init__(
         self,
         num_groups: int,
@@ -245,6 +254,7 @@ class BatchNorm(Module):
     _ndims: Sequence[int] = range(2, 65)
     _layout = "(batch, channels, ...)"
 
+    @checks_settings
     def __init__(
         self,
         num_features: int,

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+from ..autograd.signature import checks_settings
 from ..core.devices import Value, module_of
 from ..core.tensor import unwrap
 from ..ops.conv import max_pool2d, pooling_window, unfold
@@ -15,20 +16,8 @@ from .inputs import size
 from .module import Module
 from .windows import Sizes, along, sizes
 
-__all__ = [
-    "AdaptiveAvgPool1d",
-    "AdaptiveAvgPool2d",
-    "AvgPool1d",
-    "AvgPool2d",
-    "MaxPool1d",
-    "MaxPool2d",
-    "adaptive_avg_pool1d",
-    "adaptive_avg_pool2d",
-    "avg_pool1d",
-    "avg_pool2d",
-    "max_pool1d",
-    "max_pool2d",
-]
+__all__ = ["AdaptiveAvgPool1d", "AdaptiveAvgPool2d", "AvgPool1d", "AvgPool2d", "MaxPool1d"]
+__all__ += ["MaxPool2d"]
 
 
 def max_pool1d(
@@ -149,6 +138,7 @@ class _MaxPool(_Pool):
     _settings = "kernel_size", "stride", "padding", "dilation", "ceil_mode", "return_indices"
     dilation, ceil_mode, return_indices = 1, False, False
 
+    @checks_settings
     def __init__(
         self,
         kernel_size: Sizes,
@@ -191,6 +181,7 @@ class _AvgPool(_Pool):
     )
     ceil_mode, count_include_pad = False, True
 
+    @checks_settings
     def __init__(
         self,
         kernel_size: Sizes,
@@ -223,6 +214,7 @@ class AvgPool2d(_AvgPool):
     _function, _settings = avg_pool2d, (*_AvgPool._settings, "divisor_override")
     divisor_override: int | None = None
 
+    @checks_settings
     def __init__(
         self,
         kernel_size: Sizes,

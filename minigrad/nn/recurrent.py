@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from ..autograd.modes import switch
+from ..autograd.signature import checks_settings
 from ..core.devices import Shape
 from ..core.modes import Scope
 from ..core.tensor import Tensor
@@ -152,6 +153,7 @@ def _frame(kind: str, title: str) -> switch:
 class _Cell(_Recurrent):
     weight_ih: Tensor
 
+    @checks_settings
     def __init__(
         self,
         input_size: int,
@@ -175,6 +177,7 @@ class _Cell(_Recurrent):
 class RNNCell(_Cell, _PlainStep):
     """One step of an `RNN`: `h = cell(x, h)`."""
 
+    @checks_settings
     def __init__(
         self,
         input_size: int,
@@ -199,6 +202,7 @@ class LSTMCell(_Cell, _LSTMStep):
 class _Layers(_Recurrent):
     weight_ih_l0: Tensor
 
+    @checks_settings
     def __init__(
         self,
         input_size: int,
@@ -287,6 +291,7 @@ class RNN(_Layers, _PlainStep):
     `h_start` is the zeros that it starts from.
     """
 
+    @checks_settings
     def __init__(
         self,
         input_size: int,
@@ -320,6 +325,7 @@ class LSTM(_Layers, _LSTMStep):
     `candidate₃` is what the step may add to the memory, which then is `c₃`.
     """
 
+    @checks_settings
     def __init__(
         self,
         input_size: int,

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable
 from typing import Any
 
+from ..autograd.signature import checks_settings
 from ..core.tensor import Tensor
 from ..ops.elementwise import relu
 from ..ops.gelu import gelu
@@ -25,6 +26,7 @@ class TransformerEncoderLayer(Module):
     Each has a layer norm. Masks and `is_causal` are as in `MultiheadAttention.forward`.
     """
 
+    @checks_settings
     def __init__(
         self,
         d_model: int,
@@ -81,6 +83,7 @@ class TransformerEncoderLayer(Module):
 class TransformerEncoder(Module):
     """So many copies of one layer, which all start with its weights, and then `norm`, if any."""
 
+    @checks_settings
     def __init__(
         self,
         encoder_layer: Module,

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 
 from ..autograd.signature import plain_number
-from ..core.methods import Axis
-from ..ops.elementwise import clip
+from ..core.devices import Axis
+from ..ops.elementwise import clip, where
 from ..ops.linalg import norm_op
 from ..ops.shape import broadcast_to
 
 
 def normalize(input: Any, p: float = 2.0, dim: Axis = 1, eps: float = 1e-12) -> Any:
     """Scale the vectors along `dim` to length 1. One that is shorter than `eps` stays short."""
-    length = _length(input, p, dim, True)
+    zero = (input == 0).all(axis=dim, keepdims=True)  # kept from the norm, which has a corner there
+    length = where(zero, 0, _length(where(zero, 1, input), p, dim, True))
     return input / clip(length, max(eps, float(np.finfo(length.dtype).smallest_subnormal)))
 
 

@@ -1,59 +1,55 @@
-"""The built-in ops, one family to a file. Importing this package registers the everyday ones.
+"""The built-in ops, one family to a file. Each file's `__all__` lists what becomes `mg.name`.
 
-The other files load on first use, through minigrad/arrays.py and minigrad/linalg.py.
-
-A built-in op must return a fresh array, or be declared with `define_op(view=True)`. It also needs
-an entry in one of the tables of tests/ops/test_every_op.py, which fails without one.
+A built-in op must return a fresh array, or be declared with `view=True`. Its decorator says which
+`Kind` it is, if any. It also needs an entry in one of the tables of tests/ops/test_every_op.py,
+which fails without one.
 """
 
-# ruff: noqa: F401
-import numpy as np
+# ruff: noqa: F401, F403, F405
+from types import ModuleType
+from typing import TYPE_CHECKING
 
-from ..autograd.interop import FUNCTIONS, LATER
-from ..core.registry import METHODS, OPS
-from . import (
-    arithmetic,
-    blocks,
-    compare,
-    conv,
-    copies,
-    creation,
-    einsum,
-    elementwise,
-    embedding,
-    gelu,
-    indexing,
-    layers,
-    linalg,
-    losses,
-    reduce,
-    shape,
-    softmax,
-)
+from numpy import broadcast_shapes, e, inf, isdtype, nan, newaxis, pi
 
-# An op that has a NumPy function's name stands in for it, so np.exp(tensor) is recorded.
-FUNCTIONS.update({name: op for name, op in OPS.items() if hasattr(np, name) and name != "put"})
-FUNCTIONS.update(
-    absolute=elementwise.abs,
-    amax=reduce.max,
-    amin=reduce.min,
-    astype=copies.astype,
-    concatenate=shape.concatenate,
-    copy=copies.clone,
-    einsum=einsum.einsum,
-    pad=shape.pad,
-    reshape=shape.reshape,
-    take_along_axis=indexing.take_along_axis,
-    split=shape.split,
-    stack=shape.stack,
-)
-METHODS.update(clip=elementwise.clip, split=shape.split)
-FUNCTIONS.update(
-    full_like=creation.full_like, ones_like=creation.ones_like, zeros_like=creation.zeros_like
-)
-FUNCTIONS.update({f"linalg.{name}": getattr(linalg, name) for name in ("inv", "norm", "solve")})
-LATER.update({"": "minigrad.arrays", "linalg.": "minigrad.linalg"})
-# NumPy has two names for each bound.
-FUNCTIONS["clip"] = lambda a, a_min=None, a_max=None, *, min=None, max=None: elementwise.clip(
-    a, min if a_min is None else a_min, max if a_max is None else a_max
-)
+from . import blocks, factors, layers, linalg, probabilities
+from .arithmetic import *
+from .arrange import *
+from .compare import *
+from .conv import *
+from .copies import *
+from .creation import *
+from .dtypes import *
+from .einsum import *
+from .elementwise import *
+from .embedding import *
+from .gelu import *
+from .indexing import *
+from .linalg import *
+from .logic import *
+from .losses import *
+from .products import *
+from .reduce import *
+from .rounding import *
+from .running import *
+from .shape import *
+from .softmax import *
+from .sorting import *
+from .special import *
+from .statistics import *
+from .trigonometry import *
+
+# The array API standard's names for what NumPy has long had.
+acos, asin, atan, atan2 = arccos, arcsin, arctan, arctan2
+acosh, asinh, atanh = arccosh, arcsinh, arctanh
+bitwise_invert, bitwise_left_shift, bitwise_right_shift = invert, left_shift, right_shift
+concat, permute_dims, pow = concatenate, transpose, power
+
+# NumPy's second names.
+absolute, around, mod, true_divide = abs, round, remainder, divide
+degrees, radians = rad2deg, deg2rad
+
+# A real number is its own real part, and its own conjugate.
+copy = positive = real = conj = conjugate = clone
+
+if not TYPE_CHECKING:  # type checkers follow the stars themselves
+    __all__ = [n for n, x in vars().items() if n[0].islower() and not isinstance(x, ModuleType)]

@@ -6,12 +6,17 @@ output. Rules ignore broadcasting, which the engine undoes for them.
 
 import numpy as np
 
-from ..autograd.define import define_op
+from ..autograd.define import define_elementwise
+from ..autograd.writes import update
 from ..core.devices import NUMBERS, Array, ArrayModule, Value
 from .elementwise import log, zero_gradient
 
+__all__ = [
+    "add", "divide", "floor_divide", "multiply", "negative", "power", "remainder", "subtract",
+]  # fmt: skip
 
-@define_op
+
+@define_elementwise
 def add(xp: ArrayModule, x: Array, y: Array) -> Array:
     """x + y"""
     return xp.add(x, y)
@@ -27,7 +32,7 @@ def add_y(g: Value) -> Value:
     return g
 
 
-@define_op
+@define_elementwise
 def subtract(xp: ArrayModule, x: Array, y: Array) -> Array:
     """x - y"""
     return xp.subtract(x, y)
@@ -43,7 +48,7 @@ def subtract_y(g: Value) -> Value:
     return -g
 
 
-@define_op
+@define_elementwise
 def multiply(xp: ArrayModule, x: Array, y: Array) -> Array:
     """x * y"""
     return xp.multiply(x, y)
@@ -59,7 +64,7 @@ def multiply_y(g: Value, x: Value) -> Value:
     return g * x
 
 
-@define_op
+@define_elementwise
 def divide(xp: ArrayModule, x: Array, y: Array) -> Array:
     """x / y"""
     return xp.divide(x, y)
@@ -75,7 +80,7 @@ def divide_y(g: Value, y: Value, out: Value) -> Value:
     return -g * out / y
 
 
-@define_op
+@define_elementwise
 def negative(xp: ArrayModule, x: Array) -> Array:
     """-x"""
     return xp.negative(x)
@@ -86,7 +91,7 @@ def negative_x(g: Value) -> Value:
     return -g
 
 
-@define_op
+@define_elementwise
 def power(xp: ArrayModule, x: Array, y: Array) -> Array:
     """x ** y"""
     # The operator has fast paths for squares and roots, but makes complex numbers of two floats.
@@ -106,7 +111,7 @@ def power_y(g: Value, x: Value, out: Value) -> Value:
     return g * out * log(x + 1.0 * (x == 0))
 
 
-@define_op
+@define_elementwise
 def floor_divide(xp: ArrayModule, x: Array, y: Array) -> Array:
     """x // y"""
     return xp.floor_divide(x, y) if xp is np else _divmod_on_gpu(xp, x, y)[0]
@@ -116,7 +121,7 @@ floor_divide.rule("x")(zero_gradient)
 floor_divide.rule("y")(zero_gradient)
 
 
-@define_op
+@define_elementwise
 def remainder(xp: ArrayModule, x: Array, y: Array) -> Array:
     """x % y"""
     return xp.remainder(x, y) if xp is np else _divmod_on_gpu(xp, x, y)[1]
@@ -130,6 +135,16 @@ def remainder_x(g: Value) -> Value:
 @remainder.rule("y")
 def remainder_y(g: Value, x: Value, y: Value) -> Value:
     return -g * floor_divide(x, y)
+
+
+def add_(x: Value, other: Value, *, alpha: Value = None) -> Value:
+    """`x += alpha * other`"""
+    return update(add, x, other if alpha is None else alpha * other)
+
+
+def sub_(x: Value, other: Value, *, alpha: Value = None) -> Value:
+    """`x -= alpha * other`"""
+    return update(subtract, x, other if alpha is None else alpha * other)
 
 
 def _divmod_on_gpu(xp: ArrayModule, x: Array, y: Array) -> tuple[Array, Array]:

@@ -8,10 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..core.devices import Shape, Value, move
-from ..core.methods import Axis
+from ..autograd.signature import bilingual
+from ..core.devices import Axis, Shape, Value, move
 from .operands import alike, numbers_for_shape, operand
 from .shape import broadcast_to, concatenate, expand_dims, flatten, split, transpose
+
+__all__ = [
+    "append", "array_split", "atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays",
+    "column_stack", "delete", "dstack", "flip", "fliplr", "flipud", "hsplit", "hstack", "meshgrid",
+    "moveaxis", "repeat", "roll", "take", "tile", "unstack", "vsplit", "vstack",
+]  # fmt: skip
 
 
 def along(axis: int, index: Any) -> tuple[Any, ...]:
@@ -26,6 +32,7 @@ def axis_or_flat(x: Any, axis: int | None) -> tuple[Value, int]:
     return x, normalize_axis_index(axis or 0, x.ndim)
 
 
+@bilingual
 def moveaxis(x: Value, source: int | Sequence[int], destination: int | Sequence[int]) -> Value:
     """A view with these axes moved to new places, and the others in their old order."""
     x = operand(x)
@@ -38,6 +45,7 @@ def moveaxis(x: Value, source: int | Sequence[int], destination: int | Sequence[
     return transpose(x, order)
 
 
+@bilingual
 def flip(x: Value, axis: Axis = None) -> Value:
     """A view that runs backwards along these axes, or along all."""
     x = operand(x)
@@ -55,6 +63,7 @@ def fliplr(x: Value) -> Value:
     return flip(x, 1)
 
 
+@bilingual
 def roll(x: Value, shift: int | Sequence[int], axis: Axis = None) -> Value:
     """x moved `shift` places along `axis`. What falls off the end comes in at the start."""
     x = operand(x)
@@ -67,6 +76,7 @@ def roll(x: Value, shift: int | Sequence[int], axis: Axis = None) -> Value:
     return x if axes else x.copy()
 
 
+@bilingual
 def tile(x: Value, reps: int | Sequence[int]) -> Value:
     """Copies of the whole of x, so many along each axis."""
     x, counts = operand(x), _counts("tile", reps).reshape(-1).tolist()
@@ -78,6 +88,7 @@ def tile(x: Value, reps: int | Sequence[int]) -> Value:
     return copies.reshape([count * n for count, n in pairs])
 
 
+@bilingual
 def repeat(x: Value, repeats: Any, axis: int | None = None) -> Value:
     """Each element, or each slice along `axis`, so many times: one count, or one for each."""
     (x, axis), counts = axis_or_flat(x, axis), _counts("repeat", repeats)
@@ -96,6 +107,7 @@ def _counts(name: str, given: Any) -> Any:
     return counts.astype(int)
 
 
+@bilingual
 def take(x: Value, indices: Any, axis: int | None = None) -> Value:
     """x[indices], along `axis` or of all the elements in a row."""
     x, axis = axis_or_flat(x, axis)
@@ -105,6 +117,7 @@ def take(x: Value, indices: Any, axis: int | None = None) -> Value:
     return alike(x, places)[0][along(axis, places)]
 
 
+@bilingual
 def delete(x: Value, indices: Any, axis: int | None = None) -> Value:
     """A copy without the elements, or the slices along `axis`, at these places."""
     x, axis = axis_or_flat(x, axis)
@@ -175,11 +188,13 @@ def dstack(tensors: Sequence[Value]) -> Value:
     return concatenate(_with_new_axes(tensors, (0, 1, 2), (0, 2), (2,)), 2)
 
 
+@bilingual
 def append(x: Value, values: Value, axis: int | None = None) -> Value:
     """A copy of x with `values` at its end. With no axis, both are flattened."""
     return concatenate(alike(x, values), axis)
 
 
+@bilingual
 def unstack(x: Value, *, axis: int = 0) -> tuple[Value, ...]:
     """A view of each slice along `axis`: the reverse of `stack`."""
     x = operand(x)
@@ -187,6 +202,7 @@ def unstack(x: Value, *, axis: int = 0) -> tuple[Value, ...]:
     return tuple(x[(*along(axis, i), ...)] for i in range(x.shape[axis]))
 
 
+@bilingual
 def array_split(x: Value, indices_or_sections: int | Sequence[int], axis: int = 0) -> list[Value]:
     """`split`, where the parts need not be equal: the first ones are one longer."""
     x, at = operand(x), numbers_for_shape("array_split", indices_or_sections).tolist()

@@ -1,15 +1,17 @@
-"""The nodes that conditional blocks and tensor arrays leave in the graph.
+"""The nodes that conditional blocks, tensor arrays and modules' hooks leave in the graph.
 
-They compute nothing. They are there so that what a block was given, but did not use, gets a
+They compute nothing. Most are there so that what a block was given, but did not use, gets a
 gradient of zeros and not none at all, as in Paddle's conditional_block_grad.
 """
 
-from ..autograd.define import define_op
+from collections.abc import Callable
+
+from ..autograd.define import define_copy, define_op
 from ..autograd.sparse import ZEROS
 from ..core.devices import Array, ArrayModule, Shape, Value
 
 
-@define_op
+@define_copy
 def block_exit(xp: ArrayModule, *xs: Array, count: int) -> list[Array]:
     """The first `count` of xs are a block's results, and pass through. The rest went into it."""
     return [x.copy() for x in xs[:count]]
@@ -24,7 +26,7 @@ def block_exit_xs(g: list[Value], xs_shape: list[Shape], count: int) -> list[Val
 block_exit.fills_zeros = False
 
 
-@define_op
+@define_copy
 def array_write(xp: ArrayModule, x: Array, *, array: int, slot: int) -> Array:
     return x.copy()
 
@@ -34,7 +36,7 @@ def array_write_x(g: Value) -> Value:
     return g
 
 
-@define_op
+@define_copy
 def array_read(xp: ArrayModule, x: Array, *blocks: Array, array: int, slot: int) -> Array:
     """`blocks` stand for the blocks that this array came out of."""
     return x.copy()
@@ -59,3 +61,17 @@ def array_read_blocks(g: Value, blocks_shape: list[Shape]) -> list[Value]:
 @array_slots.rule("slots")
 def array_slots_slots(g: Value, slots_shape: list[Shape]) -> list[Value]:
     return [ZEROS] * len(slots_shape)
+
+
+@define_copy
+def hooked(xp: ArrayModule, *xs: Array, hook: Callable[..., list[Value]]) -> list[Array]:
+    """Copies of the tensors. Their gradients pass through `hook` on the way back."""
+    return [x.copy() for x in xs]
+
+
+@hooked.rule("xs")
+def hooked_xs(g: list[Value], hook: Callable[..., list[Value]]) -> list[Value]:
+    return hook(g)
+
+
+hooked.fills_zeros = False

@@ -9,11 +9,13 @@ import operator
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ..autograd.define import define_op
+from ..autograd.define import define_linear, define_op, define_product
 from ..core.devices import Array, ArrayModule, Shape, Value, module_of
 from ..core.tensor import unwrap
 from .elementwise import masked
 from .shape import pad
+
+__all__ = ["conv2d", "max_pool2d"]
 
 Pair = int | tuple[int, int]
 
@@ -75,7 +77,7 @@ class Window(NamedTuple):
         return ..., slice(top, top + shape[-2]), slice(left, left + shape[-1])
 
 
-@define_op
+@define_linear
 def unfold(xp: ArrayModule, x: Array, *, window: Window) -> Array:
     """(batch, channels, height, width) becomes (batch, channels, cells, rows, columns)."""
     padded = window.padded(xp, x, 0)
@@ -87,7 +89,7 @@ def unfold_x(g: Value, x_shape: Shape, window: Window) -> Value:
     return fold(g, window=window, shape=x_shape)
 
 
-@define_op
+@define_linear
 def fold(xp: ArrayModule, x: Array, *, window: Window, shape: Shape) -> Array:
     """Undo `unfold`, adding where windows overlap."""
     image = xp.zeros(window.padded_shape(shape), x.dtype)
@@ -101,7 +103,7 @@ def fold_x(g: Value, window: Window) -> Value:
     return unfold(g, window=window)
 
 
-@define_op(name="conv2d")
+@define_product(name="conv2d")
 def conv2d_op(xp: ArrayModule, x: Array, weight: Array, bias: Array, *, window: Window) -> Array:
     groups = x.shape[1] // weight.shape[1]
     out = _filters(weight, groups) @ _matrices(unfold(x, window=window), groups)

@@ -1,14 +1,17 @@
-"""Ops that keep the numbers, and change their dtype, device, memory or place in the graph."""
+"""Ops that keep the numbers, and change their dtype, device or memory."""
 
 from typing import Any
 
-from ..autograd.define import define_op
-from ..core.devices import Array, ArrayModule, Value, move
-from ..core.node import ChangedInPlaceError
+import numpy as np
+
+from ..autograd.define import define_elementwise, define_linear
+from ..core.devices import Array, ArrayModule, Value, array_module, move
 from ..core.tensor import Tensor
 
+__all__ = ["astype", "clone"]
 
-@define_op
+
+@define_elementwise
 def astype(xp: ArrayModule, x: Array, *, dtype: Any) -> Array:
     """x in another dtype: a copy, unless copy=False. Integers and booleans carry no gradient."""
     return xp.asarray(x).astype(dtype)
@@ -26,7 +29,7 @@ def _cast(x: Value, dtype: Any, *, copy: bool = True, device: str | None = None)
     return x if device is None else x.to(device) if isinstance(x, Tensor) else move(x, device)
 
 
-@define_op
+@define_elementwise
 def clone(xp: ArrayModule, x: Array) -> Array:
     """A copy in memory of its own."""
     return xp.asarray(x).copy()
@@ -37,7 +40,7 @@ def clone_x(g: Value) -> Value:
     return g
 
 
-@define_op
+@define_linear
 def to(xp: ArrayModule, x: Array, *, device: str, source: str) -> Array:
     return move(x, device)
 
@@ -47,23 +50,12 @@ def to_x(g: Value, device: str, source: str) -> Value:
     return to(g, device=source, source=device)
 
 
-@define_op(view=True)
-def detach(xp: ArrayModule, x: Array) -> Array:
-    return x  # it needs no rule, since Tensor.detach runs it under no_grad
-
-
-@define_op
-def unrecorded_write(xp: ArrayModule, x: Array, *new: Array, site: str | None) -> Array:
-    """Stands in for a write that the graph did not see. In a program, `new` is x after it."""
-    return (x, *new)[-1].copy()
-
-
-@unrecorded_write.rule("x")
-def unrecorded_write_x(g: Value, site: str | None) -> Value:
-    if site is None:  # x is a leaf, which is the same leaf whatever it holds
-        return g
-    raise ChangedInPlaceError(
-        "A result was changed in place under no_grad or through detach(), and then used, so its "
-        f"graph no longer leads to its value.\n  written at {site}\nWrite to a .clone(), or make "
-        "the write outside no_grad so that it is recorded."
-    )
+def moved(x: Tensor, device: Any = None, dtype: Any = None, non_blocking: bool = False) -> Tensor:
+    """This tensor on "cpu" or "cuda", with a dtype, or like another. Gradients flow back."""
+    if isinstance(device, Tensor):
+        device, dtype = device.device, device.dtype
+    elif isinstance(device, (type, np.dtype)):
+        device, dtype = None, device
+    x = x if dtype is None or x.dtype == dtype else x.astype(dtype)
+    device = "cpu" if array_module(x.device if device is None else device) is np else "cuda"
+    return x if device == x.device else to(x, device, x.device)

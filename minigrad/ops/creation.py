@@ -8,12 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from ..autograd.tangents import has_tangent
+from ..autograd.convert import refuse_leaving_transform
+from ..autograd.modes import has_tangent
+from ..autograd.signature import bilingual
 from ..core.devices import NUMBERS, Shape, array_module
 from ..core.tensor import Tensor
 from ..nested import leaves
 
-_default = SimpleNamespace(dtype=None)  # None until the user sets one
+__all__ = [
+    "arange", "eye", "full", "full_like", "get_default_dtype", "linspace", "ones", "ones_like",
+    "set_default_dtype", "tensor", "zeros", "zeros_like",
+]  # fmt: skip
+
+DEFAULT = SimpleNamespace(dtype=None)  # None until the user sets one
 
 
 def set_default_dtype(dtype: Any) -> None:
@@ -25,20 +32,20 @@ def set_default_dtype(dtype: Any) -> None:
     """
     if dtype is not None and np.dtype(dtype).kind != "f":
         raise TypeError(f"The default dtype must be a float, such as mg.float32, not {dtype}.")
-    _default.dtype = None if dtype is None else np.dtype(dtype)
+    DEFAULT.dtype = None if dtype is None else np.dtype(dtype)
 
 
 def get_default_dtype() -> Any:
     """The dtype of `mg.tensor(1.0)` and `mg.zeros(3)`: float64, until another is set."""
-    return np.dtype(_default.dtype)
+    return np.dtype(DEFAULT.dtype)
 
 
 def default_dtype(dtype: Any = None, data: Any = 0.0) -> Any:
     """`dtype` if it is given. Or else the one that was set, if the data is Python's floats."""
-    if dtype is not None or _default.dtype is None:
+    if dtype is not None or DEFAULT.dtype is None:
         return dtype
     kinds = set(map(type, leaves(data)))
-    return _default.dtype if float in kinds and kinds <= {float, int, bool} else None
+    return DEFAULT.dtype if float in kinds and kinds <= {float, int, bool} else None
 
 
 def tensor(
@@ -54,6 +61,7 @@ def tensor(
     the tensor. `zeros`, `arange` and the other functions that create a tensor take these keywords
     too, and `requires_grad`. Python's floats give float64, unless `set_default_dtype` was called.
     """
+    refuse_leaving_transform(data, "mg.tensor")
     return Tensor(data, requires_grad, default_dtype(dtype, data), device, name)
 
 
@@ -114,6 +122,7 @@ def ones_like(x: Any, dtype: Any = None, **options: Any) -> Tensor:
     return full_like(x, 1, dtype, **options)
 
 
+@bilingual
 def arange(
     start: float, stop: float | None = None, step: float = 1, dtype: Any = None, **options: Any
 ) -> Tensor:
@@ -125,6 +134,7 @@ def arange(
     return Tensor(values, dtype=default_dtype(dtype, numbers), **options)
 
 
+@bilingual
 def linspace(
     start: float,
     stop: float,
@@ -140,6 +150,7 @@ def linspace(
     return Tensor(xp.linspace(*ends, num, endpoint=endpoint, dtype=default_dtype(dtype)), **options)
 
 
+@bilingual
 def eye(n: int, m: int | None = None, k: int = 0, dtype: Any = None, **options: Any) -> Tensor:
     """A matrix of n rows and m (or n) columns, with ones on its k-th diagonal."""
     xp = array_module(options.get("device") or "cpu")

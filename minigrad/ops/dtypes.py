@@ -4,9 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from ..core.devices import NUMBERS, Shape
+from ..core.devices import NUMBERS
 from ..core.tensor import Tensor
 from . import creation
+
+__all__ = [
+    "asarray", "can_cast", "empty_like", "finfo", "from_dlpack", "identity", "iinfo", "logspace",
+    "result_type",
+]  # fmt: skip
 
 
 def _dtype_of(x: Any) -> Any:
@@ -51,11 +56,6 @@ def asarray(
 def from_dlpack(x: Any, *, device: str | None = None, copy: bool | None = None) -> Tensor:
     """A tensor with a copy of another library's array, which is on the CPU."""
     return asarray(x if isinstance(x, Tensor) else np.from_dlpack(x), device=device, copy=copy)
-
-
-def empty(*shape: int | Shape, **options: Any) -> Tensor:
-    """A tensor to be filled in later. It holds zeros, so that runs repeat."""
-    return creation.zeros(*shape, **options)
 
 
 def empty_like(x: Any, dtype: Any = None, **options: Any) -> Tensor:

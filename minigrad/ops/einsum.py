@@ -11,16 +11,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..autograd.define import define_op
+from ..autograd.define import define_product
 from ..core.devices import NUMBERS, Array, ArrayModule, Shape, Value, is_array, module_of, new_array
 from ..core.tensor import Tensor, unwrap
 from .elementwise import where
-from .shape import broadcast_to
+from .shape import broadcast_to, read_only
+
+__all__ = ["einsum"]
 
 LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 
-@define_op(name="einsum")
+@define_product(name="einsum")
 def einsum_op(xp: ArrayModule, *xs: Array, subscripts: str) -> Array:
     terms, output = _parts(subscripts)
     dtype = xp.result_type(*xs)
@@ -53,13 +55,17 @@ def einsum_xs(g: Value, xs: list[Value], xs_shape: list[Shape], subscripts: str)
 def einsum(subscripts: str, *operands: Value, optimize: object = True) -> Value:
     """NumPy's einsum, as in `einsum("...ij,...jk->...ik", a, b)`. It always optimizes.
 
-    The subscripts must be a string.
+    The subscripts must be a string. Where NumPy's gives a view, as for "ii->i", this gives a
+    read-only copy.
     """
     arrays = [
         x if isinstance(x, (Tensor, *NUMBERS)) or is_array(x) else new_array(x) for x in operands
     ]
     ndims = [getattr(x, "ndim", 0) for x in arrays]
-    return einsum_op(*operands, subscripts=_spelled_out(subscripts, ndims))
+    subscripts = _spelled_out(subscripts, ndims)
+    (first, *others), output = _parts(subscripts)
+    result = einsum_op(*operands, subscripts=subscripts)
+    return result if others or set(first) != set(output) else read_only(result)
 
 
 def _spread(part: Value, known: str, term: str, shape: Shape) -> Value:

@@ -9,8 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from ..autograd.define import define_op
+from ..autograd.define import define_elementwise
+from ..autograd.signature import bilingual
 from ..core.devices import Array, ArrayModule, Value, new_array
+
+__all__ = [
+    "abs", "clip", "cos", "exp", "expm1", "log", "log1p", "maximum", "minimum", "relu", "sigmoid",
+    "sign", "sin", "softplus", "sqrt", "tanh", "where",
+]  # fmt: skip
 
 
 def zero_gradient(g: Value) -> Value:
@@ -30,7 +36,7 @@ def float_type(xp: ArrayModule, x: Array, y: Array) -> Any:
     return dtype if dtype.kind == "f" else np.dtype(float)
 
 
-@define_op
+@define_elementwise
 def exp(xp: ArrayModule, x: Array) -> Array:
     """e ** x"""
     return xp.exp(floats(xp, x))
@@ -41,7 +47,7 @@ def exp_x(g: Value, out: Value) -> Value:
     return g * out
 
 
-@define_op
+@define_elementwise
 def log(xp: ArrayModule, x: Array) -> Array:
     """The natural logarithm."""
     return xp.log(floats(xp, x))
@@ -52,7 +58,7 @@ def log_x(g: Value, x: Value) -> Value:
     return g / x
 
 
-@define_op
+@define_elementwise
 def expm1(xp: ArrayModule, x: Array) -> Array:
     """exp(x) - 1, accurate near 0."""
     return xp.expm1(floats(xp, x))
@@ -63,7 +69,7 @@ def expm1_x(g: Value, x: Value) -> Value:
     return g * exp(x)  # out + 1 would round to 0 far to the left
 
 
-@define_op
+@define_elementwise
 def log1p(xp: ArrayModule, x: Array) -> Array:
     """log(1 + x), accurate near 0."""
     return xp.log1p(floats(xp, x))
@@ -74,7 +80,7 @@ def log1p_x(g: Value, x: Value) -> Value:
     return g / (1 + x)
 
 
-@define_op
+@define_elementwise
 def sqrt(xp: ArrayModule, x: Array) -> Array:
     """The square root."""
     return xp.sqrt(floats(xp, x))
@@ -85,7 +91,7 @@ def sqrt_x(g: Value, out: Value) -> Value:
     return g / (2 * out)
 
 
-@define_op
+@define_elementwise
 def tanh(xp: ArrayModule, x: Array) -> Array:
     """The hyperbolic tangent."""
     return xp.tanh(floats(xp, x))
@@ -96,12 +102,11 @@ def tanh_x(g: Value, out: Value) -> Value:
     return g * (1 - out * out)
 
 
-@define_op
+@define_elementwise
 def sigmoid(xp: ArrayModule, x: Array) -> Array:
     """1 / (1 + exp(-x))"""
-    x = floats(xp, x)
-    small = xp.exp(-xp.abs(x))  # never overflows
-    return xp.where(x >= 0, 1, small) / (1 + small)
+    with np.errstate(over="ignore"):  # 1 / inf is the 0 that we want
+        return 1 / (1 + xp.exp(-floats(xp, x)))
 
 
 @sigmoid.rule("x")
@@ -109,7 +114,7 @@ def sigmoid_x(g: Value, out: Value) -> Value:
     return g * out * (1 - out)
 
 
-@define_op
+@define_elementwise
 def relu(xp: ArrayModule, x: Array) -> Array:
     """max(x, 0), with gradient 0 at 0."""
     return xp.maximum(x, 0)
@@ -120,7 +125,7 @@ def relu_x(g: Value, out: Value) -> Value:
     return masked(g, out != 0)
 
 
-@define_op
+@define_elementwise
 def softplus(xp: ArrayModule, x: Array) -> Array:
     """log(1 + exp(x)): a smooth relu."""
     x = floats(xp, x)
@@ -132,7 +137,7 @@ def softplus_x(g: Value, x: Value) -> Value:
     return g * sigmoid(x)
 
 
-@define_op
+@define_elementwise
 def abs(xp: ArrayModule, x: Array) -> Array:
     """The absolute value, with gradient 0 at 0."""
     return xp.abs(x)
@@ -143,7 +148,7 @@ def abs_x(g: Value, x: Value) -> Value:
     return g * sign(x)
 
 
-@define_op
+@define_elementwise
 def sign(xp: ArrayModule, x: Array) -> Array:
     """-1, 0 or 1."""
     return xp.sign(x)
@@ -152,7 +157,7 @@ def sign(xp: ArrayModule, x: Array) -> Array:
 sign.rule("x")(zero_gradient)
 
 
-@define_op
+@define_elementwise
 def sin(xp: ArrayModule, x: Array) -> Array:
     """The sine."""
     return xp.sin(floats(xp, x))
@@ -163,7 +168,7 @@ def sin_x(g: Value, x: Value) -> Value:
     return g * cos(x)
 
 
-@define_op
+@define_elementwise
 def cos(xp: ArrayModule, x: Array) -> Array:
     """The cosine."""
     return xp.cos(floats(xp, x))
@@ -174,7 +179,7 @@ def cos_x(g: Value, x: Value) -> Value:
     return -g * sin(x)
 
 
-@define_op
+@define_elementwise
 def where(xp: ArrayModule, condition: Array, x: Array, y: Array) -> Array:
     """x where the condition holds, and y elsewhere. Both have been computed in full."""
     return xp.where(xp.asarray(condition), x, y)
@@ -194,7 +199,7 @@ def where_y(g: Value, condition: Value) -> Value:
 where.rule("condition")(zero_gradient)
 
 
-@define_op
+@define_elementwise
 def masked(xp: ArrayModule, x: Array, keep: Array) -> Array:
     """where(keep, x, 0), in a tenth of the time: `where` branches on every element."""
     if xp is not np or x.itemsize > 8:
@@ -208,7 +213,7 @@ def masked_x(g: Value, keep: Value) -> Value:
     return masked(g, keep)
 
 
-@define_op
+@define_elementwise
 def maximum(xp: ArrayModule, x: Array, y: Array) -> Array:
     """The larger of each pair. A tie shares the gradient evenly."""
     return xp.maximum(x, y)
@@ -224,7 +229,7 @@ def maximum_y(g: Value, x: Value, y: Value) -> Value:
     return where(y < x, 0, where(x == y, g / 2, g))
 
 
-@define_op
+@define_elementwise
 def minimum(xp: ArrayModule, x: Array, y: Array) -> Array:
     """The smaller of each pair. A tie shares the gradient evenly."""
     return xp.minimum(x, y)
@@ -240,7 +245,7 @@ def minimum_y(g: Value, x: Value, y: Value) -> Value:
     return where(y > x, 0, where(x == y, g / 2, g))
 
 
-@define_op(name="clip")
+@define_elementwise(name="clip")
 def clip_op(xp: ArrayModule, x: Array, low: Array, high: Array) -> Array:
     return xp.minimum(xp.maximum(x, low), high)
 
@@ -260,6 +265,7 @@ def clip_high(g: Value, x: Value, low: Value, high: Value) -> Value:
     return where((x > high) | (low > high), g, 0)
 
 
+@bilingual
 def clip(x: Value, min: Value = None, max: Value = None) -> Value:
     """x, held between two bounds, each of which may be a tensor or None.
 

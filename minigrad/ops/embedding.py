@@ -2,13 +2,16 @@
 
 import math
 
-from ..autograd.define import define_op
+from ..autograd.define import define_linear, define_op
 from ..autograd.sparse import Scatter, SparseRows, check_rows
 from ..core.devices import Array, ArrayModule, Shape, Value, device_of, is_array
 from ..core.tensor import Tensor, unwrap
+from .elementwise import where
+
+__all__ = ["embedding"]
 
 
-@define_op(name="embedding")
+@define_linear(name="embedding")
 def embedding_op(xp: ArrayModule, weight: Array, rows: Array, *, sparse: bool) -> Array:
     check_rows(rows, len(weight))
     return weight[rows.reshape(-1)].reshape(rows.shape + weight.shape[1:])
@@ -21,6 +24,24 @@ def embedding_weight(g: Value, rows: Value, weight_shape: Shape, sparse: bool) -
     if sparse:
         return SparseRows.unchecked(rows, values, weight_shape[0])
     return Scatter((rows,), values, weight_shape)
+
+
+@define_op
+def padded_embedding(
+    xp: ArrayModule, weight: Array, rows: Array, *, padding_idx: int, sparse: bool
+) -> Array:
+    return embedding_op(weight, rows, sparse=sparse)
+
+
+@padded_embedding.rule("weight")
+def padded_embedding_weight(
+    g: Value, rows: Value, weight_shape: Shape, padding_idx: int, sparse: bool
+) -> Value:
+    kept = rows != padding_idx
+    if sparse:  # a row of zeros would still count as touched, and weight decay would shrink it
+        return SparseRows.unchecked(rows[kept], g[kept], weight_shape[0])
+    kept = kept.reshape(rows.shape + (1,) * (len(weight_shape) - 1))
+    return embedding_weight(where(kept, g, 0), rows, weight_shape, sparse)
 
 
 def embedding(weight: Value, indices: Value, sparse: bool = False) -> Value:

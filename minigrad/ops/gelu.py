@@ -9,9 +9,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..autograd.define import define_op
+from ..autograd.define import define_elementwise
 from ..core.devices import Array, ArrayModule, Value
 from .elementwise import clip, exp, floats, tanh
+
+__all__ = ["gelu"]
 
 # The coefficients of x, x**3, x**5... in u. SEVEN is a minimax fit: Phi is off by under 3e-8.
 TWO = (math.sqrt(2 / math.pi), 0.044715 * math.sqrt(2 / math.pi))
@@ -24,7 +26,7 @@ DENSITY = 1 / math.sqrt(2 * math.pi)  # of the normal distribution, at 0
 BLOCK = 2**15
 
 
-@define_op
+@define_elementwise
 def gelu(xp: ArrayModule, x: Array, *, approximate: str = "none") -> Array:
     """x * Phi(x): a smooth relu. With approximate="tanh", the formula of GPT-2."""
     return _in_blocks(xp, _value, x, approximate)
@@ -35,7 +37,7 @@ def gelu_x(g: Value, x: Value, approximate: str) -> Value:
     return g * gelu_slope(x, approximate=approximate)
 
 
-@define_op
+@define_elementwise
 def gelu_slope(xp: ArrayModule, x: Array, *, approximate: str = "none") -> Array:
     """The derivative of gelu: Phi(x) + x * Phi'(x)."""
     return _in_blocks(xp, _slope, x, approximate)

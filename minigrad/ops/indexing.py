@@ -5,19 +5,55 @@ tensor costs no more than the tensor.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ..autograd.define import define_op
+from ..autograd.define import define_linear, define_op
 from ..autograd.index import Pattern, coordinate_grids, join_index, split_index
+from ..autograd.signature import bilingual
 from ..autograd.sparse import Scatter
+from ..autograd.values_alone import refuse_as_pair
+from ..autograd.writes import write
 from ..core.devices import NUMBERS, Array, ArrayModule, Shape, Value, module_of, move, new_array
-from ..core.tensor import unwrap
+from ..core.modes import current
+from ..core.tensor import Tensor, unwrap
+from ..nested import as_tuple
 from .elementwise import where
+from .shape import read_only
+
+__all__ = ["take_along_axis"]
 
 
-@define_op(view=True)
+def pick(x: Tensor, key: Any) -> Tensor:
+    """`x[key]`: a view, unless the key holds arrays."""
+    if type(key) is int and -2 < key < 2:
+        refuse_as_pair(x)
+    pattern, arrays = split_index(key, x._data)
+    result = current.mode.apply(gather if arrays else index, (x, *arrays), {"pattern": pattern})
+    if (
+        result._view is not None
+        and not result._meta.shape
+        and not any(k is ... for k in as_tuple(key))
+    ):
+        if current.mode.numpy_code:  # there, one element is a number and no view
+            return read_only(result.clone())
+        result._view.element = x._meta.version.count, result._data.copy()
+    return result
+
+
+def assign(x: Tensor, key: Any, values: Value) -> None:
+    """`x[key] = values`"""
+    write(put, x, key, values)
+
+
+def accumulate(x: Tensor, key: Any, values: Value) -> None:
+    """`x[key] += values`, once for each time that the key names a place."""
+    write(add_at, x, key, values)
+
+
+@define_linear(view=True)
 def index(xp: ArrayModule, x: Array, *, pattern: Pattern) -> Array:
     """x[2, 1:], with integers and slices only."""
     return x[pattern]
@@ -28,7 +64,7 @@ def index_x(g: Value, x_shape: Shape, pattern: Pattern) -> Scatter:
     return Scatter(pattern, g, x_shape)
 
 
-@define_op
+@define_linear
 def gather(xp: ArrayModule, x: Array, *indices: Array, pattern: Pattern) -> Array:
     """x[picks], with index arrays or masks."""
     picked = x[join_index(pattern, indices)]
@@ -40,7 +76,7 @@ def gather_x(g: Value, x_shape: Shape, indices: list[Value], pattern: Pattern) -
     return Scatter(join_index(pattern, indices), g, x_shape)
 
 
-@define_op(name="take_along_axis")
+@define_linear(name="take_along_axis")
 def take_along_axis_op(xp: ArrayModule, x: Array, indices: Array, *, axis: int) -> Array:
     return xp.take_along_axis(x, indices, axis)
 
@@ -53,6 +89,7 @@ def take_along_axis_x(g: Value, x_shape: Shape, indices: Value, axis: int) -> Sc
     return Scatter(tuple(places), g, x_shape)
 
 
+@bilingual
 def take_along_axis(x: Value, indices: Value, axis: int | None = -1) -> Value:
     """From each row of x along `axis`, the elements at that row's `indices`: PyTorch's gather."""
     x = x if hasattr(x, "dtype") else new_array(x)
@@ -66,7 +103,7 @@ def take_along_axis(x: Value, indices: Value, axis: int | None = -1) -> Value:
     return take_along_axis_op(x, arrays[0], axis)
 
 
-@define_op
+@define_linear
 def put(
     xp: ArrayModule,
     x: Array,
@@ -123,7 +160,7 @@ def _winners(indices: tuple[Array, ...], pattern: Pattern, shape: Shape) -> Arra
     return (flat.size - 1 - last_first[place])[::-1].reshape(flat.shape)
 
 
-@define_op
+@define_linear
 def add_at(
     xp: ArrayModule,
     x: Array,

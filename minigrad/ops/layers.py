@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from ..autograd.define import define_op
+from ..autograd.define import define_op, define_product
 from ..core.devices import Array, ArrayModule, Shape, Value
 
 
@@ -12,7 +12,7 @@ def _rows(x: Value) -> Value:
     return x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
 
 
-@define_op(name="linear")
+@define_product(name="linear")
 def linear_op(xp: ArrayModule, x: Array, weight: Array, bias: Array) -> Array:
     if weight.ndim != 2 or not x.ndim or x.shape[-1] != weight.shape[1]:
         raise ValueError(

@@ -4,15 +4,18 @@ import math
 
 import numpy as np
 
-from ..autograd.define import define_op
-from ..autograd.signature import plain_number
-from ..core.devices import NUMBERS, Array, ArrayModule, Shape, Value, new_array
-from ..core.methods import Axis, bilingual
+from ..autograd.define import define_op, define_product
+from ..autograd.signature import bilingual, plain_number
+from ..core.devices import NUMBERS, Array, ArrayModule, Axis, Shape, Value, new_array
 from .elementwise import abs, floats, sign, where
 from .reduce import max, min, reduced_axes, with_axes
+from .spectra import nuclear_norm, svdvals
+from .ties import at_corner
+
+__all__ = ["matmul"]
 
 
-@define_op
+@define_product
 def matmul(xp: ArrayModule, x: Array, y: Array) -> Array:
     """x @ y, for vectors, matrices and stacks of matrices."""
     if isinstance(x, NUMBERS) or isinstance(y, NUMBERS) or not (x.ndim and y.ndim):
@@ -101,10 +104,10 @@ def norm_op(xp: ArrayModule, x: Array, *, p: float, axis: Axis, keepdims: bool) 
 def norm_x(g: Value, x: Value, out: Value, p: float, axis: Axis) -> Value:
     # Where the norm is 0 it has a corner, and 0 is a subgradient.
     g, out = with_axes(g, x.shape, axis), with_axes(out, x.shape, axis)
-    g, direction = where(out == 0, 0, g), x / where(out == 0, 1, out)
-    if p == 2:
-        return g * direction
-    return g * sign(x) * where(x == 0, 1, abs(direction)) ** (p - 1)
+    direction = x / where(out == 0, 1, out)
+    if p != 2:
+        direction = sign(x) * where(x == 0, 1, abs(direction)) ** (p - 1)
+    return at_corner(where(out == 0, 0, g) * direction, x, (out == 0) & (g == 0))
 
 
 @bilingual
@@ -132,14 +135,12 @@ def norm(
         sums = norm_op(x, 1, axes[0] if ord in (1, -1) else axes[1], True)  # of columns, or of rows
         return extreme(sums, axes, keepdims=keepdims)
     if len(axes) == 2 and ord in (2, -2, "nuc"):
-        from .spectra import nuclear_norm, svdvals  # on first use, to keep the import quick
-
         stack = x.transpose((*(i for i in range(x.ndim) if i not in axes), *axes))
         if ord == "nuc" or not math.prod(stack.shape[-2:]):
             out = nuclear_norm(stack)
         else:
             s = svdvals(stack)
-            out = extreme(where(s == 0, 0, s), -1)  # at that corner, 0 is a subgradient
+            out = extreme(where(s == 0, 0, s), axis=-1)  # at that corner, 0 is a subgradient
         return with_axes(out, x.shape, axes) if keepdims else out
     raise ValueError(
         f"norm has no ord={ord!r} over {len(axes)} axes. Over one axis, ord may be any number; "

@@ -4,13 +4,19 @@ import math
 
 import numpy as np
 
-from ..autograd.define import define_op
-from ..core.devices import Array, ArrayModule, Value
-from ..core.methods import Axis
+from ..autograd.define import define_elementwise
+from ..autograd.signature import bilingual
+from ..core.devices import Array, ArrayModule, Axis, Value
 from .compare import equal, not_equal
 from .elementwise import abs, maximum, minimum, where
 from .operands import alike, as_float, operand
 from .reduce import sum
+
+__all__ = [
+    "allclose", "array_equal", "count_nonzero", "fmax", "fmin", "isclose", "isfinite", "isinf",
+    "isnan", "left_shift", "logical_and", "logical_not", "logical_or", "logical_xor", "nan_to_num",
+    "right_shift",
+]  # fmt: skip
 
 
 def isnan(x: Value) -> Value:
@@ -74,18 +80,19 @@ def logical_xor(x: Value, y: Value) -> Value:
     return (x != 0) ^ (y != 0)
 
 
-@define_op
+@define_elementwise
 def left_shift(xp: ArrayModule, x: Array, y: Array) -> Array:
     """The integer x, with its bits moved y places up."""
     return xp.left_shift(x, y)
 
 
-@define_op
+@define_elementwise
 def right_shift(xp: ArrayModule, x: Array, y: Array) -> Array:
     """The integer x, with its bits moved y places down."""
     return xp.right_shift(x, y)
 
 
+@bilingual
 def count_nonzero(x: Value, axis: Axis = None, *, keepdims: bool = False) -> Value:
     """How many elements are not 0."""
     return sum(not_equal(x, 0), axis, keepdims=keepdims)

@@ -27,6 +27,8 @@ from ..core.tensor import Tensor, unwrap
 from .elementwise import floats, maximum, sigmoid, softplus, where
 from .softmax import log_softmax, softmax
 
+__all__ = ["binary_cross_entropy_with_logits", "cross_entropy", "mse_loss"]
+
 
 def reduce_losses(losses: Value, reduction: str) -> Value:
     if reduction not in ("mean", "sum", "none"):
@@ -251,6 +253,10 @@ def cross_entropy(
     if not 0 <= label_smoothing <= 1:
         raise ValueError(f"label_smoothing must be between 0 and 1, not {label_smoothing}.")
     indices = target.dtype.kind != "f"
+    if not indices and ignore_index != -100:
+        raise ValueError(
+            "ignore_index needs classes. To skip a sample, give it probabilities of 0."
+        )
     if indices and weight is None and not label_smoothing:
         return cross_entropy_op(logits, target, ignore_index, reduction)
 

@@ -47,7 +47,7 @@ def count_to(n: int, like: Value) -> Array:
 def numbers_for_shape(name: str, x: Any) -> Array:
     """The numbers of x, for a function whose result's shape depends on them."""
     try:
-        return x.data if isinstance(x, Tensor) else operand(x)
+        return x._numbers() if isinstance(x, Tensor) else operand(x)
     except RuntimeError:
         if current.mode.tracer is None:
             raise

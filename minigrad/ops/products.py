@@ -6,11 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from ..autograd.signature import bilingual
 from ..core.devices import Value
 from .arrange import moveaxis, unstack
 from .elementwise import where
 from .operands import alike, count_to, operand
-from .shape import pad, stack, swapaxes
+from .shape import pad, read_only, stack, swapaxes
+
+__all__ = [
+    "cross", "diag", "diagonal", "dot", "inner", "kron", "matrix_transpose", "outer", "tensordot",
+    "trace", "vdot", "vecdot",
+]  # fmt: skip
 
 
 def matrix_transpose(x: Value) -> Value:
@@ -21,6 +27,7 @@ def matrix_transpose(x: Value) -> Value:
     return swapaxes(x, -1, -2)
 
 
+@bilingual
 def tensordot(a: Value, b: Value, axes: Any = 2) -> Value:
     """Sum products over a's last and b's first so many axes, or over (a's axes, b's axes)."""
     a, b = alike(a, b)
@@ -62,6 +69,7 @@ def vdot(a: Value, b: Value) -> Value:
     return a.reshape(-1) @ b.reshape(-1)
 
 
+@bilingual
 def vecdot(a: Value, b: Value, *, axis: int = -1) -> Value:
     """The dot product of each pair of vectors along `axis`. The other axes broadcast."""
     a, b = (moveaxis(x, axis, -1) for x in alike(a, b))
@@ -86,6 +94,7 @@ def kron(a: Value, b: Value) -> Value:
     return (a * b).reshape([m * n for m, n in zip(blocks, block, strict=True)])
 
 
+@bilingual
 def cross(a: Value, b: Value, *, axis: int = -1) -> Value:
     """The cross product of each pair of 3-vectors along `axis`."""
     a, b = (moveaxis(x, axis, 0) for x in alike(a, b))
@@ -95,8 +104,16 @@ def cross(a: Value, b: Value, *, axis: int = -1) -> Value:
     return stack([y * w - z * v, z * u - x * w, x * v - y * u], axis)
 
 
+@bilingual
 def diagonal(x: Value, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Value:
-    """A copy of the diagonal that these two axes span, as the last axis. Above it, offset > 0."""
+    """The diagonal that these two axes span, as the last axis. Above it, offset > 0.
+
+    It is a read-only copy. To write to a diagonal, use `x.fill_diagonal_` or `x[i, i] = values`.
+    """
+    return read_only(_diagonal(x, offset, axis1, axis2))
+
+
+def _diagonal(x: Value, offset: int, axis1: int, axis2: int) -> Value:
     x = operand(x)
     if x.ndim < 2:
         raise ValueError(f"A diagonal needs at least two axes, but got shape {x.shape}.")
@@ -105,16 +122,18 @@ def diagonal(x: Value, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Value
     return x[..., places, places]
 
 
+@bilingual
 def trace(x: Value, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Value:
     """The sum of `diagonal`."""
-    return diagonal(x, offset, axis1, axis2).sum(axis=-1)
+    return _diagonal(x, offset, axis1, axis2).sum(axis=-1)
 
 
+@bilingual
 def diag(x: Value, k: int = 0) -> Value:
     """A copy of a matrix's k-th diagonal, or the matrix that has a vector as its k-th diagonal."""
     x = operand(x)
     if x.ndim == 2:
-        return diagonal(x, k)
+        return _diagonal(x, k, 0, 1)
     if x.ndim != 1:
         raise ValueError(f"diag needs a vector or a matrix, but got shape {x.shape}.")
     places, above, below = count_to(x.size, x), max(k, 0), max(-k, 0)

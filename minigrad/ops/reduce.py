@@ -6,12 +6,19 @@ from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..autograd.define import DefinedOp, define_op
-from ..core.devices import Array, ArrayModule, Shape, Value
-from ..core.methods import Axis
+from ..autograd.data import Data
+from ..autograd.define import DefinedOp, define_linear, define_op
+from ..autograd.values_alone import mark
+from ..core.devices import Array, ArrayModule, Axis, Shape, Value
+from ..core.tensor import Tensor
 from .copies import astype
-from .elementwise import where
+from .elementwise import maximum, minimum, where
 from .shape import broadcast_to, concatenate
+from .ties import at_corner
+
+__all__ = [
+    "all", "any", "argmax", "argmin", "cumsum", "max", "mean", "min", "prod", "std", "sum", "var",
+]  # fmt: skip
 
 
 def real_axis(x: Value, axis: Axis) -> Axis:
@@ -36,7 +43,7 @@ def count(shape: Shape, axis: Axis) -> int:
     return math.prod([shape[i] for i in reduced_axes(shape, axis)])
 
 
-@define_op
+@define_linear
 def sum(xp: ArrayModule, x: Array, axis: Axis = None, *, keepdims: bool = False) -> Array:
     """The sum over `axis`, or of everything."""
     return xp.asarray(x).sum(axis=real_axis(x, axis), keepdims=keepdims)
@@ -47,7 +54,7 @@ def sum_x(g: Value, x_shape: Shape, axis: Axis) -> Value:
     return broadcast_to(with_axes(g, x_shape, axis), x_shape)
 
 
-@define_op
+@define_linear
 def mean(xp: ArrayModule, x: Array, axis: Axis = None, *, keepdims: bool = False) -> Array:
     """The mean over `axis`, or of everything."""
     return xp.asarray(x).mean(axis=axis, keepdims=keepdims)
@@ -87,7 +94,7 @@ def times_others(g: Value, rows: Value) -> Value:
     return concatenate([outer[:half] * b, outer[:half] * a, outer[half:]])
 
 
-@define_op
+@define_linear
 def cumsum(xp: ArrayModule, x: Array, axis: int | None = None) -> Array:
     """The running total along `axis`, or through all the elements."""
     return xp.cumsum(xp.asarray(x), axis=real_axis(x, axis))
@@ -129,16 +136,31 @@ def std_x(g: Value, x: Value, out: Value, axis: Axis, ddof: float) -> Value:
     flat = out == 0
     if count(x.shape, axis):
         flat = flat | (x.max(axis=axis) == x.min(axis=axis)).reshape(out.shape)
-    return var_x(where(flat, 0, g) / where(flat, 1, 2 * out), x, axis, ddof)
+    gradient = var_x(where(flat, 0, g) / where(flat, 1, 2 * out), x, axis, ddof)
+    return at_corner(gradient, x, with_axes(flat & (g == 0), x.shape, axis))
 
 
-@define_op
+class Extreme(DefinedOp):
+    """`max` or `min`. PyTorch's compares two tensors too, and with an axis it gives a pair."""
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if len(args) != 2 or kwargs:
+            return super().__call__(*args, **kwargs)
+        x, other = args
+        if isinstance(other, Tensor):
+            return (maximum if self is max else minimum)(x, other)
+        if isinstance(x, Data):  # as in `_, best = mg.max(out.data, 1)`
+            x = x._tensor()
+        return mark(super().__call__(x, other), self.name)
+
+
+@Extreme.define
 def max(xp: ArrayModule, x: Array, axis: Axis = None, *, keepdims: bool = False) -> Array:
     """The largest value over `axis`, or of all. Ties share the gradient evenly."""
     return xp.asarray(x).max(axis=real_axis(x, axis), keepdims=keepdims)
 
 
-@define_op
+@Extreme.define
 def min(xp: ArrayModule, x: Array, axis: Axis = None, *, keepdims: bool = False) -> Array:
     """The smallest value over `axis`, or of all. Ties share the gradient evenly."""
     return xp.asarray(x).min(axis=real_axis(x, axis), keepdims=keepdims)

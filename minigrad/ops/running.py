@@ -3,13 +3,16 @@
 from typing import Any
 
 from ..autograd.define import define_op
+from ..autograd.signature import bilingual
 from ..core.devices import Array, ArrayModule, Value
-from .arrange import along, axis_or_flat, moveaxis
+from .arrange import along, axis_or_flat, moveaxis, unstack
 from .elementwise import clip, where
 from .operands import alike, as_float, operand
 from .reduce import cumsum
 from .shape import broadcast_to, concatenate, pad
 from .sorting import searchsorted
+
+__all__ = ["cumprod", "cumulative_prod", "cumulative_sum", "diff", "interp", "polyval", "trapezoid"]
 
 
 @define_op(name="cumprod")
@@ -28,12 +31,14 @@ def cumprod_x(g: Value, x: Value, out: Value) -> Value:
     return concatenate([total[:1], total[1:] * out[:-1]])
 
 
+@bilingual
 def cumprod(x: Value, axis: int | None = None) -> Value:
     """The running product along `axis`, or through all elements. Its derivatives hold at zeros."""
     x, axis = axis_or_flat(x, axis)
     return moveaxis(cumprod_op(moveaxis(x, axis, 0)), 0, axis) if axis else cumprod_op(x)
 
 
+@bilingual
 def cumulative_sum(
     x: Value, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
 ) -> Value:
@@ -41,6 +46,7 @@ def cumulative_sum(
     return _running(cumsum, x, axis, dtype, 0 if include_initial else None)
 
 
+@bilingual
 def cumulative_prod(
     x: Value, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
 ) -> Value:
@@ -57,6 +63,7 @@ def _running(f: Any, x: Value, axis: int | None, dtype: Any, initial: int | None
     return out if initial is None else pad(out, widths, constant_values=initial)
 
 
+@bilingual
 def diff(
     x: Value, n: int = 1, axis: int = -1, prepend: Value = None, append: Value = None
 ) -> Value:
@@ -74,6 +81,7 @@ def diff(
     return x
 
 
+@bilingual
 def trapezoid(y: Value, x: Value = None, dx: Value = 1.0, axis: int = -1) -> Value:
     """The area under straight lines through the heights y, which are at x, or `dx` apart."""
     y = moveaxis(as_float(y), axis, -1)
@@ -94,18 +102,18 @@ def interp(x: Value, xp: Value, fp: Value, left: Value = None, right: Value = No
         raise ValueError(f"interp needs two vectors of one length, not {xp.shape} and {fp.shape}.")
     end = clip(searchsorted(xp, x, "right"), 1, xp.size - 1)
     start = clip(end - 1, 0)
-    width, before, after = xp[end] - xp[start], x < xp[0], x > xp[-1]
+    width, before, after = xp[end] - xp[start], x < xp[0, ...], x > xp[-1, ...]
     gone = where(before | after, 0, x - xp[start])  # an infinite x must not reach a product
     inside = fp[start] + gone / where(width == 0, 1, width) * (fp[end] - fp[start])
     inside = where(width == 0, fp[end], inside)
-    inside = where(after, fp[-1] if right is None else right, inside)
-    return where(before, fp[0] if left is None else left, inside)
+    inside = where(after, fp[-1, ...] if right is None else right, inside)
+    return where(before, fp[0, ...] if left is None else left, inside)
 
 
 def polyval(p: Value, x: Value) -> Value:
     """The polynomial with coefficients p, highest power first, at x. Gradients reach both."""
     p, x = alike(p, x)
     total = where(False, x, 0)
-    for coefficient in p:
+    for coefficient in unstack(p):
         total = total * x + coefficient
     return total

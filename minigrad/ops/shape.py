@@ -8,13 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ..autograd.define import define_op
-from ..core.devices import NUMBERS, Array, ArrayModule, Shape, Value, new_array
-from ..core.methods import Axis
+from ..autograd.define import define_linear, define_op
+from ..autograd.signature import bilingual
+from ..core.devices import NUMBERS, Array, ArrayModule, Axis, Shape, Value, new_array
 from ..core.tensor import unwrap
 
+__all__ = [
+    "broadcast_to", "concatenate", "expand_dims", "flatten", "pad", "ravel", "reshape", "split",
+    "squeeze", "stack", "swapaxes", "transpose", "tril", "triu",
+]  # fmt: skip
 
-@define_op(view=True)
+
+@define_linear(view=True)
 def reshape(xp: ArrayModule, x: Array, *, shape: int | Shape) -> Array:
     """The same elements in another shape: a view, where the memory's layout allows one."""
     return xp.asarray(x).reshape(shape)
@@ -33,7 +38,26 @@ def _reshape_or_copy(x: Value, shape: int | Shape, *, copy: bool | None) -> Valu
     return out.copy() if copy else out
 
 
-@define_op(view=True)
+def reshaped(x: Value, *shape: Any) -> Value:
+    """Takes `reshape(2, 3)` or `reshape((2, 3))`."""
+    return reshape(x, shape=shape[0] if len(shape) == 1 else shape)
+
+
+def transposed(x: Value, *axes: Any, **named: Any) -> Value:
+    """The new order of all axes, reversed if none is given. Two, of more, are swapped."""
+    if named:
+        return transpose(x, *axes, **named)
+    if len(axes) == 2 and x.ndim != 2:
+        return swapaxes(x, *axes)
+    if len(axes) == 2 and axes[0] in (0, -2) and axes[1] in (1, -1):
+        raise ValueError(
+            f"transpose{axes} swaps a matrix's axes in PyTorch, and changes nothing in NumPy. To "
+            f"swap them, write .T or .swapaxes{axes}. To keep their order, pass the tuple {axes}."
+        )
+    return transpose(x, axes=axes[0] if len(axes) == 1 else axes or None)
+
+
+@define_linear(view=True)
 def transpose(xp: ArrayModule, x: Array, axes: Sequence[int] | None = None) -> Array:
     """A view with the axes in this order, or reversed."""
     return xp.transpose(x, axes)
@@ -46,7 +70,7 @@ def transpose_x(g: Value, axes: Sequence[int] | None) -> Value:
     return g.transpose(tuple(sorted(range(g.ndim), key=lambda place: axes[place] % g.ndim)))
 
 
-@define_op(view=True)
+@define_linear(view=True)
 def swapaxes(xp: ArrayModule, x: Array, *, axis1: int, axis2: int) -> Array:
     """A view with two axes exchanged."""
     return x.swapaxes(axis1, axis2)
@@ -57,7 +81,7 @@ def swapaxes_x(g: Value, axis1: int, axis2: int) -> Value:
     return g.swapaxes(axis1, axis2)
 
 
-@define_op(view=True)
+@define_linear(view=True)
 def broadcast_to(xp: ArrayModule, x: Array, *, shape: int | Shape) -> Array:
     """A read-only view that repeats x to fill `shape`."""
     return xp.broadcast_to(xp.asarray(x), shape)
@@ -68,7 +92,7 @@ def broadcast_to_x(g: Value) -> Value:
     return g  # the engine undoes broadcasting
 
 
-@define_op(name="concatenate")
+@define_linear(name="concatenate")
 def concatenate_op(xp: ArrayModule, *xs: Array, axis: int) -> Array:
     return xp.concatenate([xp.asarray(x) for x in xs], axis=axis)
 
@@ -79,6 +103,7 @@ def concatenate_xs(g: Value, xs_shape: list[Shape], axis: int) -> list[Value]:
     return split(g, ends[:-1], axis)
 
 
+@bilingual
 def concatenate(tensors: Sequence[Value], axis: int | None = 0) -> Value:
     """Join tensors along an axis that they have; with axis=None, flattened."""
     if axis is None:
@@ -86,7 +111,7 @@ def concatenate(tensors: Sequence[Value], axis: int | None = 0) -> Value:
     return concatenate_op(*tensors, axis=axis)
 
 
-@define_op(name="split", view=True)
+@define_linear(name="split", view=True)
 def split_op(xp: ArrayModule, x: Array, *, at: int | Sequence[int], axis: int) -> list[Array]:
     if isinstance(at, tuple):  # CuPy would read outside the array
         at = [max(place, -x.shape[axis]) for place in at]
@@ -101,13 +126,19 @@ def split_x(g: list[Value], axis: int) -> Value:
     return concatenate(g, axis)
 
 
+def read_only(x: Value) -> Value:
+    """For a copy where the user may expect a view: a write to it is refused, and not lost."""
+    return broadcast_to(x, x.shape)
+
+
+@bilingual
 def split(x: Value, indices_or_sections: int | Sequence[int], axis: int = 0) -> list[Value]:
     """Views of x: so many equal parts, or the parts between these places."""
     at = indices_or_sections
     return list(split_op(x, at.tolist() if hasattr(at, "tolist") else at, axis))
 
 
-@define_op(name="stack")
+@define_linear(name="stack")
 def stack_op(xp: ArrayModule, *xs: Array, axis: int) -> Array:
     dtype = xp.result_type(*xs) if xs else None  # plain numbers must not widen float32
     return xp.stack([xp.asarray(x, dtype) for x in xs], axis=axis)
@@ -119,30 +150,31 @@ def stack_xs(g: Value, axis: int) -> list[Value]:
     return [g[(*before, i, ...)] for i in range(g.shape[axis])]
 
 
+@bilingual
 def stack(tensors: Sequence[Value], axis: int = 0) -> Value:
     """Join tensors of one shape along a new axis."""
     return stack_op(*tensors, axis=axis)
 
 
-@define_op(view=True)
+@define_linear(view=True)
 def squeeze(xp: ArrayModule, x: Array, axis: Axis = None) -> Array:
     """A view without these axes of length 1, or without all of them."""
     return xp.squeeze(xp.asarray(x), axis)
 
 
-@define_op(view=True)
+@define_linear(view=True)
 def expand_dims(xp: ArrayModule, x: Array, *, axis: int | Shape) -> Array:
     """A view with new axes of length 1 in these places."""
     return xp.expand_dims(xp.asarray(x), axis)
 
 
-@define_op(view=True)
+@define_linear(view=True)
 def ravel(xp: ArrayModule, x: Array) -> Array:
     """The elements in one row: a view, where the memory's layout allows one."""
     return xp.asarray(x).reshape(-1)
 
 
-@define_op
+@define_linear
 def flatten(xp: ArrayModule, x: Array, start_axis: int = 0, end_axis: int = -1) -> Array:
     """A copy with these axes, and those between them, merged into one."""
     x = xp.asarray(x)
@@ -159,7 +191,7 @@ ravel.rule("x")(reshape_x)
 flatten.rule("x")(reshape_x)
 
 
-@define_op
+@define_linear
 def tril(xp: ArrayModule, x: Array, k: int = 0) -> Array:
     """x with zeros above its k-th diagonal."""
     return xp.tril(x, k)
@@ -170,7 +202,7 @@ def tril_x(g: Value, k: int) -> Value:
     return tril(g, k)
 
 
-@define_op
+@define_linear
 def triu(xp: ArrayModule, x: Array, k: int = 0) -> Array:
     """x with zeros below its k-th diagonal."""
     return xp.triu(x, k)

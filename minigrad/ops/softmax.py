@@ -7,10 +7,11 @@ peak at 0. A logit of -inf masks its place out. A row that is all masked has pro
 import numpy as np
 
 from ..autograd.define import define_op
-from ..core.devices import Array, ArrayModule, Value
-from ..core.methods import Axis
+from ..core.devices import Array, ArrayModule, Axis, Value
 from .elementwise import exp, floats
 from .reduce import real_axis, with_axes
+
+__all__ = ["log_softmax", "logsumexp", "softmax"]
 
 
 def peak(xp: ArrayModule, x: Array, axis: Axis) -> Array:

@@ -7,11 +7,18 @@ goes back to where each element came from.
 from typing import Any, NamedTuple
 
 from ..autograd.define import define_op
+from ..autograd.signature import bilingual
+from ..autograd.values_alone import pair_in_pytorch
 from ..core.devices import Array, ArrayModule, Value, module_of
 from ..core.tensor import Tensor
 from .arrange import axis_or_flat, flip
 from .indexing import take_along_axis
 from .operands import alike, numbers_for_shape, operand
+
+__all__ = [
+    "argsort", "argwhere", "flatnonzero", "isin", "nonzero", "searchsorted", "sort", "unique",
+    "unique_all", "unique_counts", "unique_inverse", "unique_values",
+]  # fmt: skip
 
 
 @define_op(name="argsort")
@@ -19,6 +26,7 @@ def argsort_op(xp: ArrayModule, x: Array, *, axis: int) -> Array:
     return xp.argsort(x, axis, kind="stable")
 
 
+@bilingual
 def argsort(
     x: Value,
     axis: int | None = -1,
@@ -28,12 +36,16 @@ def argsort(
     stable: bool | None = True,
 ) -> Value:
     """The positions that sort x. Equal elements keep their order, whatever `kind` and `stable`."""
+    if not isinstance(kind, str | None):
+        raise TypeError(f"As in NumPy, the third argument is `kind`. Write descending={kind}.")
     x, axis = axis_or_flat(x, axis)
     if descending:  # -x would wrap unsigned integers
         return x.shape[axis] - 1 - flip(argsort_op(flip(x, axis), axis), axis)
     return argsort_op(x, axis)
 
 
+@bilingual
+@pair_in_pytorch(1)
 def sort(
     x: Value,
     axis: int | None = -1,
@@ -48,7 +60,7 @@ def sort(
     place where it lands.
     """
     x, axis = axis_or_flat(x, axis)
-    return take_along_axis(x, argsort(x, axis, descending=descending), axis)
+    return take_along_axis(x, argsort(x, axis, kind, descending=descending), axis)
 
 
 @define_op(name="searchsorted")
@@ -80,6 +92,7 @@ def _like(x: Any, arrays: Any) -> list[Value]:
     return [Tensor(array) if isinstance(x, Tensor) else array for array in arrays]
 
 
+@bilingual
 def nonzero(x: Value) -> tuple[Value, ...]:
     """The positions of the elements that are not 0: one vector for each axis."""
     data = numbers_for_shape("nonzero", x)

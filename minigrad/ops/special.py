@@ -4,10 +4,23 @@ import math
 
 import numpy as np
 
-from ..autograd.define import define_op
+from ..autograd.define import define_elementwise
 from ..core.devices import Array, ArrayModule, Value
 from .elementwise import abs, exp, float_type, floats, sigmoid, where
 from .operands import as_float, operand
+
+__all__ = [
+    "cbrt",
+    "erf",
+    "erfc",
+    "exp2",
+    "fabs",
+    "log2",
+    "log10",
+    "logaddexp",
+    "reciprocal",
+    "square",
+]  # fmt: skip
 
 
 def square(x: Value) -> Value:
@@ -25,7 +38,7 @@ def fabs(x: Value) -> Value:
     return abs(as_float(x))
 
 
-@define_op
+@define_elementwise
 def cbrt(xp: ArrayModule, x: Array) -> Array:
     """The cube root, of negative numbers too."""
     return xp.cbrt(floats(xp, x))
@@ -36,7 +49,7 @@ def cbrt_x(g: Value, out: Value) -> Value:
     return g / (3 * out * out)
 
 
-@define_op
+@define_elementwise
 def exp2(xp: ArrayModule, x: Array) -> Array:
     """2 ** x"""
     return xp.exp2(floats(xp, x))
@@ -47,7 +60,7 @@ def exp2_x(g: Value, out: Value) -> Value:
     return g * out * math.log(2)
 
 
-@define_op
+@define_elementwise
 def log2(xp: ArrayModule, x: Array) -> Array:
     """The logarithm to base 2."""
     return xp.log2(floats(xp, x))
@@ -58,7 +71,7 @@ def log2_x(g: Value, x: Value) -> Value:
     return g / x / math.log(2)
 
 
-@define_op
+@define_elementwise
 def log10(xp: ArrayModule, x: Array) -> Array:
     """The logarithm to base 10."""
     return xp.log10(floats(xp, x))
@@ -69,7 +82,7 @@ def log10_x(g: Value, x: Value) -> Value:
     return g / x / math.log(10)
 
 
-@define_op
+@define_elementwise
 def logaddexp(xp: ArrayModule, x: Array, y: Array) -> Array:
     """log(exp(x) + exp(y)), without overflow. Two equal infinities share the gradient evenly."""
     return xp.logaddexp(x, y, dtype=float_type(xp, x, y))
@@ -91,7 +104,7 @@ def lead(x: Value, y: Value) -> Value:
     return where((x == y) & (gap != 0), 0, gap)
 
 
-@define_op
+@define_elementwise
 def erf(xp: ArrayModule, x: Array) -> Array:
     """The error function: erf(x / sqrt(2)) is the chance that a normal number is within x of 0."""
     return _special(xp, "erf", floats(xp, x))
@@ -102,7 +115,7 @@ def erf_x(g: Value, x: Value) -> Value:
     return g * exp(-x * x) * (2 / math.sqrt(math.pi))
 
 
-@define_op
+@define_elementwise
 def erfc(xp: ArrayModule, x: Array) -> Array:
     """1 - erf(x), accurate for large x."""
     return _special(xp, "erfc", floats(xp, x))

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..core.devices import Value, move
-from ..core.methods import Axis
+from ..autograd.signature import bilingual
+from ..autograd.values_alone import pair_in_pytorch
+from ..core.devices import Axis, Value, move
 from .arrange import atleast_2d, moveaxis
 from .elementwise import sqrt, where
 from .logic import isnan
@@ -17,7 +18,12 @@ from .reduce import count, max, mean, min, reduced_axes, sum, with_axes
 from .shape import broadcast_to, concatenate, expand_dims, squeeze, stack
 from .sorting import sort
 
+__all__ = [
+    "average", "corrcoef", "cov", "median", "nanmean", "nansum", "percentile", "ptp", "quantile",
+]  # fmt: skip
 
+
+@bilingual
 def average(x: Value, axis: Axis = None, weights: Value = None, *, keepdims: bool = False) -> Value:
     """The weighted mean. `weights` has the shape of x, or of its axes in `axis`."""
     if weights is None:
@@ -36,11 +42,13 @@ def average(x: Value, axis: Axis = None, weights: Value = None, *, keepdims: boo
     return sum(x * weights, axis, keepdims=keepdims) / sum(weights, axis, keepdims=keepdims)
 
 
+@bilingual
 def ptp(x: Value, axis: Axis = None, *, keepdims: bool = False) -> Value:
     """The largest value less the smallest."""
     return max(x, axis, keepdims=keepdims) - min(x, axis, keepdims=keepdims)
 
 
+@bilingual
 def quantile(x: Value, q: Any, axis: Axis = None, *, keepdims: bool = False) -> Value:
     """The value that a share q of the elements lie below. Several q give a new first axis.
 
@@ -51,7 +59,7 @@ def quantile(x: Value, q: Any, axis: Axis = None, *, keepdims: bool = False) -> 
     if not n or not shares.size or not ((shares >= 0) & (shares <= 1)).all():
         raise ValueError("A quantile needs some elements, and a q from 0 to 1 (0 to 100 percent).")
     rows = moveaxis(x, axes, range(len(axes)))
-    rows = sort(rows.reshape((n, *rows.shape[len(axes) :])), 0)
+    rows = sort(rows.reshape((n, *rows.shape[len(axes) :])), axis=0)
     found = [_between(rows, share * (n - 1)) for share in shares.reshape(-1).tolist()]
     found = [with_axes(each, x.shape, axis) if keepdims else each for each in found]
     return stack(found).reshape(shares.shape + found[0].shape) if shares.ndim else found[0]
@@ -70,21 +78,26 @@ def _between(rows: Value, place: float) -> Value:
     return where(isnan(rows[-1]), rows[-1], value)
 
 
+@bilingual
 def percentile(x: Value, q: Any, axis: Axis = None, *, keepdims: bool = False) -> Value:
     """`quantile`, with q from 0 to 100."""
     return quantile(x, _plain(q) / 100, axis, keepdims=keepdims)
 
 
+@bilingual
+@pair_in_pytorch(2)
 def median(x: Value, axis: Axis = None, *, keepdims: bool = False) -> Value:
     """The middle value, or the mean of the middle two. Ties get their gradients as in `sort`."""
     return quantile(x, 0.5, axis, keepdims=keepdims)
 
 
+@bilingual
 def nansum(x: Value, axis: Axis = None, *, keepdims: bool = False) -> Value:
     """The sum of the elements that are not NaN."""
     return sum(where(isnan(x), 0, x), axis, keepdims=keepdims)
 
 
+@bilingual
 def nanmean(x: Value, axis: Axis = None, *, keepdims: bool = False) -> Value:
     """The mean of the elements that are not NaN."""
     x = as_float(x)

@@ -1,4 +1,4 @@
-"""What the decompositions share: dividing by the gaps between eigenvalues, and refusing to guess.
+"""Refusing to guess where a rule meets 0 / 0: at tied eigenvalues, and at the corner of a norm.
 
 An eigenvector turns at a rate of 1 / gap, so at a tie its rule meets 0 / 0. The limit depends on
 the rest of the graph, which a rule cannot see: for V f(w) V.T it is f'(w). Taking it as 0 would
@@ -9,15 +9,19 @@ import math
 
 import numpy as np
 
-from ..autograd.define import define_op
+from ..autograd.define import define_elementwise
 from ..core.devices import Array, ArrayModule, Value, module_of
-from ..core.tensor import unwrap
+from ..core.tensor import Tensor, unwrap
 from .elementwise import abs, where
 
 TIED = (
     "Two eigenvalues or singular values are equal, or a singular value is 0, and this derivative "
     "depends on their vectors, which are not unique. Part them, as by adding a small diagonal "
-    "whose entries differ. For a first derivative of the values alone, use eigvalsh or svdvals."
+    "whose entries differ. Tied values alone have a gradient in reverse mode only."
+)
+CORNER = (
+    "A norm or a standard deviation is 0 here, where it has a corner, so this second derivative "
+    "cannot be found through it. For its square, write (x * x).sum() or x.var()."
 )
 ARBITRARY = (
     "The extra vectors of svd(full_matrices=True) and qr(mode='complete') are one basis of many, "
@@ -26,7 +30,7 @@ ARBITRARY = (
 )
 
 
-@define_op
+@define_elementwise
 def vouch(xp: ArrayModule, x: Array, sure: Array, *, reason: str) -> Array:
     """x, provided that `sure` is nowhere 0."""
     if xp is np and not sure.all():
@@ -44,7 +48,29 @@ def refuse_where(doubt: Value, x: Value, reason: str) -> Value:
     return vouch(x, (~doubt).astype(x.dtype), reason)
 
 
-@define_op
+@define_elementwise
+def doubted(xp: ArrayModule, source: Array, doubt: Array, x: Array, *, reason: str) -> Array:
+    """x, whose derivative with respect to `source` is not known where there is `doubt`."""
+    return x.copy()
+
+
+@doubted.rule("source")
+def doubted_source(g: Value, doubt: Value, reason: str) -> Value:
+    # At a tie even a gradient of 0 proves nothing: try log(identity)[0, 1].
+    return refuse_where(doubt if reason == TIED else doubt & (g != 0), where(False, g, 0), reason)
+
+
+@doubted.rule("x")
+def doubted_x(g: Value) -> Value:
+    return g
+
+
+def at_corner(gradient: Value, x: Value, doubt: Value) -> Value:
+    """A length has a corner at 0. Its square has none, but the chain rule then gives 0 * inf."""
+    return doubted(x, doubt, gradient, CORNER) if isinstance(x, Tensor) else gradient
+
+
+@define_elementwise
 def over_gaps(xp: ArrayModule, x: Array, gaps: Array) -> Array:
     """x / gaps. Across a gap of 0 it lets only 0 pass, and so do its rules."""
     return refuse_where((gaps == 0) & (x != 0), x / xp.where(gaps == 0, 1, gaps), TIED)

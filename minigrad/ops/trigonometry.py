@@ -6,13 +6,19 @@ would lose.
 
 import math
 
-from ..autograd.define import define_op
+from ..autograd.define import define_elementwise
 from ..core.devices import Array, ArrayModule, Value
 from .elementwise import float_type, floats, sqrt, where
 from .operands import operand
+from .ties import at_corner
+
+__all__ = [
+    "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh", "cosh", "deg2rad",
+    "hypot", "rad2deg", "sinh", "tan",
+]  # fmt: skip
 
 
-@define_op
+@define_elementwise
 def tan(xp: ArrayModule, x: Array) -> Array:
     """The tangent."""
     return xp.tan(floats(xp, x))
@@ -23,7 +29,7 @@ def tan_x(g: Value, out: Value) -> Value:
     return g * (1 + out * out)
 
 
-@define_op
+@define_elementwise
 def arcsin(xp: ArrayModule, x: Array) -> Array:
     """The angle whose sine is x."""
     return xp.arcsin(floats(xp, x))
@@ -34,7 +40,7 @@ def arcsin_x(g: Value, x: Value) -> Value:
     return g / sqrt((1 - x) * (1 + x))
 
 
-@define_op
+@define_elementwise
 def arccos(xp: ArrayModule, x: Array) -> Array:
     """The angle whose cosine is x."""
     return xp.arccos(floats(xp, x))
@@ -45,7 +51,7 @@ def arccos_x(g: Value, x: Value) -> Value:
     return -g / sqrt((1 - x) * (1 + x))
 
 
-@define_op
+@define_elementwise
 def arctan(xp: ArrayModule, x: Array) -> Array:
     """The angle whose tangent is x."""
     return xp.arctan(floats(xp, x))
@@ -56,7 +62,7 @@ def arctan_x(g: Value, x: Value) -> Value:
     return g / (1 + x * x)
 
 
-@define_op
+@define_elementwise
 def sinh(xp: ArrayModule, x: Array) -> Array:
     """The hyperbolic sine."""
     return xp.sinh(floats(xp, x))
@@ -67,7 +73,7 @@ def sinh_x(g: Value, x: Value) -> Value:
     return g * cosh(x)
 
 
-@define_op
+@define_elementwise
 def cosh(xp: ArrayModule, x: Array) -> Array:
     """The hyperbolic cosine."""
     return xp.cosh(floats(xp, x))
@@ -78,7 +84,7 @@ def cosh_x(g: Value, x: Value) -> Value:
     return g * sinh(x)
 
 
-@define_op
+@define_elementwise
 def arcsinh(xp: ArrayModule, x: Array) -> Array:
     """The inverse of sinh."""
     return xp.arcsinh(floats(xp, x))
@@ -89,7 +95,7 @@ def arcsinh_x(g: Value, x: Value) -> Value:
     return g / hypot(x, 1)
 
 
-@define_op
+@define_elementwise
 def arccosh(xp: ArrayModule, x: Array) -> Array:
     """The inverse of cosh."""
     return xp.arccosh(floats(xp, x))
@@ -100,7 +106,7 @@ def arccosh_x(g: Value, x: Value) -> Value:
     return g / (sqrt(x - 1) * sqrt(x + 1))
 
 
-@define_op
+@define_elementwise
 def arctanh(xp: ArrayModule, x: Array) -> Array:
     """The inverse of tanh."""
     return xp.arctanh(floats(xp, x))
@@ -111,7 +117,7 @@ def arctanh_x(g: Value, x: Value) -> Value:
     return g / ((1 - x) * (1 + x))
 
 
-@define_op
+@define_elementwise
 def hypot(xp: ArrayModule, x: Array, y: Array) -> Array:
     """sqrt(x * x + y * y), without overflow, and with gradient 0 at the origin."""
     return xp.hypot(x, y, dtype=float_type(xp, x, y))
@@ -119,15 +125,15 @@ def hypot(xp: ArrayModule, x: Array, y: Array) -> Array:
 
 @hypot.rule("x")
 def hypot_x(g: Value, x: Value, out: Value) -> Value:
-    return g * (x / never_zero(out))
+    return at_corner(g * (x / never_zero(out)), x, (out == 0) & (g == 0))
 
 
 @hypot.rule("y")
 def hypot_y(g: Value, y: Value, out: Value) -> Value:
-    return g * (y / never_zero(out))
+    return at_corner(g * (y / never_zero(out)), y, (out == 0) & (g == 0))
 
 
-@define_op
+@define_elementwise
 def arctan2(xp: ArrayModule, y: Array, x: Array) -> Array:
     """The angle of the point (x, y), with gradient 0 at the origin."""
     return xp.arctan2(y, x, dtype=float_type(xp, x, y))

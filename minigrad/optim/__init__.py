@@ -11,20 +11,19 @@ stay float16, so a step that is under about 1/2000 of a weight can be rounded aw
 With `nn.Embedding(..., sparse=True)`, a step changes only the rows that were looked up, in a time
 that does not depend on the table's height.
 
-- Plain SGD gives the same result as with a dense gradient.
-- Momentum, the averages of Adam and RMSprop, and weight decay act on the touched rows only. The
-  other rows neither coast nor shrink, so the result differs from dense training.
+- Plain SGD gives the same result as with a dense gradient. So does SGD with momentum, as in
+  PyTorch, but every row then coasts, so it has the dense cost.
+- Adam and RMSprop follow PyTorch's `SparseAdam`: their averages move in the touched rows only.
+  Except in SGD with momentum, weight decay too shrinks only those rows.
 - Adam's bias correction counts the table's steps, not each row's.
 - All but plain SGD first merge repeated rows, and so do clipping and any step on float16 weights.
   On a GPU, merging makes the host wait.
-- `LBFGS` is the exception. It makes the gradient dense, and gives the dense result at the dense
-  cost.
+- `LBFGS` makes the gradient dense, and gives the dense result at the dense cost.
 """
 
 from . import lr_scheduler
 from .formulas import SGD, Adam, AdamW, RMSprop
 from .lbfgs import LBFGS
-from .optimizer import Optimizer
-from .optimizer import clear_gradients as clear_gradients
+from .optimizer import Optimizer, clear_gradients as clear_gradients
 
 __all__ = ["LBFGS", "SGD", "Adam", "AdamW", "Optimizer", "RMSprop", "lr_scheduler"]

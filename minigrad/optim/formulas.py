@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 
 from ..autograd.changes import Change
+from ..autograd.signature import checks_settings
 from ..autograd.sparse import SparseRows
 from ..core.devices import Array, module_of
 from ..core.tensor import Tensor
@@ -17,6 +18,7 @@ class SGD(Optimizer):
 
     _kind = "SGD"
 
+    @checks_settings
     def __init__(
         self,
         params: Params,
@@ -50,6 +52,9 @@ class SGD(Optimizer):
         step = SparseRows.unchecked(grad.rows, grad.values._data * -float(group["lr"]), grad.height)
         return [lambda: step.adder(parameter._data), lambda: parameter._meta.version.count_write]
 
+    def _moves_every_row(self, group: Group) -> bool:
+        return bool(group["momentum"])  # a row coasts on after it was last looked up
+
     def _average_names(self, group: Group) -> tuple[str, ...]:
         return ("momentum_buffer",) if group["momentum"] else ()
 
@@ -65,6 +70,7 @@ class Adam(Optimizer):
 
     _kind = "Adam"
 
+    @checks_settings
     def __init__(
         self,
         params: Params,
@@ -115,6 +121,7 @@ class AdamW(Adam):
 
     _kind = "AdamW"
 
+    @checks_settings
     def __init__(
         self,
         params: Params,
@@ -134,6 +141,7 @@ class RMSprop(Optimizer):
 
     _kind = "RMSprop"
 
+    @checks_settings
     def __init__(
         self,
         params: Params,

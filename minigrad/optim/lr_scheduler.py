@@ -116,7 +116,7 @@ class StepLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
-        due = self.last_epoch > 0 and self.last_epoch % self.step_size == 0
+        due = self._step_count > 1 and self.last_epoch % self.step_size == 0
         return self._times(self.gamma if due else 1)
 
 
@@ -139,7 +139,8 @@ class MultiStepLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
-        return self._times(self.gamma ** self.milestones.count(self.last_epoch))
+        resumed = self._step_count == 1 and self.last_epoch > 0  # the optimiser has this rate
+        return self._times(1 if resumed else self.gamma ** self.milestones.count(self.last_epoch))
 
 
 class ExponentialLR(LRScheduler):

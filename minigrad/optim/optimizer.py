@@ -18,7 +18,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..autograd.changes import Change, change_each, changing
-from ..autograd.modes import enable_grad
+from ..autograd.modes import enable_grad, no_grad
 from ..autograd.sparse import SparseRows
 from ..core.devices import Array, Shape, module_of
 from ..core.modes import current, finish
@@ -138,6 +138,8 @@ class Optimizer:
             return store
 
         count = parameter._meta.version.count  # so that all the pieces count as one write
+        if isinstance(grad, SparseRows) and self._moves_every_row(group):
+            grad = no_grad().run(grad.astype(dtype).to_dense)
         if isinstance(grad, SparseRows):
             grad = (grad if grad.dtype == dtype else grad.astype(dtype)).merged()
             return [partial(work_out, grad.rows._data, grad.values._data)]
@@ -154,6 +156,9 @@ class Optimizer:
             else:
                 state[name] = wrap(module_of(data).zeros(data.shape, dtype))
         return state
+
+    def _moves_every_row(self, group: Group) -> bool:
+        return False
 
     def _average_names(self, group: Group) -> tuple[str, ...]:
         return ()
@@ -186,8 +191,7 @@ class Optimizer:
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Go on from where `state_dict` was taken, or raise and change nothing.
 
-        The state of another kind of optimiser is refused, and so is a PyTorch optimiser's. The
-        first release did not record the kind, so its Adam and AdamW states cannot be told apart.
+        The state of another kind of optimiser is refused, and so is a PyTorch optimiser's.
         """
         if not isinstance(state_dict, Mapping) or {"state", "param_groups"} - state_dict.keys():
             raise ValueError("An optimiser's state dict has the keys 'state' and 'param_groups'.")
@@ -220,7 +224,7 @@ class Optimizer:
         finish(store)
 
     def _require_ours(self, state_dict: Mapping[str, Any]) -> None:
-        """The first release wrote no kind, so a state dict without one is taken on trust."""
+        """A state dict that names no kind, as the oldest do not, is taken on trust."""
         kind = state_dict.get("kind")
         if kind and self._kind and kind != self._kind:
             raise ValueError(
@@ -261,9 +265,9 @@ def converted(tensor: Tensor, dtype: Any, device: str) -> Tensor:
 
 def _blocks(parameter: Tensor) -> list[Any]:
     """Its rows, a few at a time, so that a formula's temporaries stay in a CPU's cache."""
-    if parameter.size <= BLOCK or parameter.device != "cpu":
+    if parameter._data.size <= BLOCK or parameter.device != "cpu":
         return [...]
-    height = max(1, BLOCK * len(parameter) // parameter.size)
+    height = max(1, BLOCK * len(parameter) // parameter._data.size)
     return [slice(start, start + height) for start in range(0, len(parameter), height)]
 
 

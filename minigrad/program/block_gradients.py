@@ -8,13 +8,15 @@ again. They are Paddle's conditional_block_grad and while_grad.
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..core.devices import move
 from .ir import ArrayType, Block, Instruction, Variable, affected, needed_for
-from .sums import Sent, add, or_zeros
+from .sums import Maybe, Sent, add, or_zeros
 from .tracer import Tracer
 
 Sweep = Callable[..., list[Any]]  # `gradient.sweep`, which calls these for each block that it meets
@@ -24,23 +26,72 @@ def cond_vjp(
     tracer: Tracer, cond: Instruction, g: list[Any], active: set[Variable], sweep: Sweep
 ) -> Sent:
     wanted = [variable for variable in dict.fromkeys(cond.inputs) if variable in active]
-    arms = []
-    for forward in cond.blocks:
-        with tracer.sub_block([]) as arm:
-            starts = [pair for pair in zip(forward.results, g, strict=True) if pair[1] is not None]
-            _close(tracer, arm, _through(tracer, forward, starts, wanted, sweep))
-        arms.append(arm)
-    outputs = tracer.emit("cond", cond.operands[:1], [v.type for v in wanted], blocks=tuple(arms))
-    return list(zip(wanted, map(tracer.value, outputs), strict=True))
+    arms = [
+        partial(_through, tracer, arm, _starts(arm.results, g), wanted, sweep)
+        for arm in cond.blocks
+    ]
+    # An operand gets zeros in eager mode too.
+    return branched(tracer, cond.operands[0], arms, wanted, sure=cond.operands)
+
+
+def _starts(results: list[Variable], g: list[Any]) -> Sent:
+    return [pair for pair in zip(results, g, strict=True) if pair[1] is not None]
+
+
+def branched(
+    tracer: Tracer,
+    pred: Variable,
+    arms: Sequence[Callable[[], list[Any]]],
+    wanted: list[Variable],
+    sure: Sequence[Variable] = (),
+) -> Sent:
+    """Write a cond, each of whose arms finds a gradient, or None, for each wanted variable."""
+    blocks, found, values, flags = [], [], [], []
+    for arm in arms:
+        with tracer.sub_block([]) as block:
+            found.append(arm())
+            values.append([or_zeros(tracer, *pair) for pair in zip(found[-1], wanted, strict=True)])
+            flags.append([_arrived(tracer, gradient, pred) for gradient in found[-1]])
+        blocks.append(block)
+    doubtful = [
+        n
+        for n, variable in enumerate(wanted)
+        if variable not in sure and _is_computed(tracer, variable)
+        if any(each[n] is None or isinstance(each[n], Maybe) for each in found)
+    ]
+    for block, results, arrived in zip(blocks, values, flags, strict=True):
+        _close(tracer, block, results + [arrived[n] for n in doubtful])
+    kinds = [result.type for result in blocks[0].results[len(wanted) :]]
+    outputs = tracer.emit("cond", [pred], [v.type for v in wanted] + kinds, blocks=tuple(blocks))
+    return _sent(tracer, wanted, outputs, doubtful)
+
+
+def _is_computed(tracer: Tracer, variable: Variable) -> bool:
+    """Whether a rule may lie behind it. None does behind an input of the program."""
+    return variable not in tracer.open[0].parameters and variable not in tracer.closed_over
+
+
+def _arrived(tracer: Tracer, gradient: Any, pred: Any) -> Any:
+    """Whether the gradient arrives, as a tensor on the device of the block's predicate."""
+    if isinstance(gradient, Maybe):
+        return gradient.arrived.to(pred.type.device)
+    return tracer.value(tracer.constant(move(np.array(gradient is not None), pred.type.device)))
+
+
+def _sent(tracer: Tracer, to: list[Variable], outputs: list[Variable], doubtful: list[int]) -> Sent:
+    """A block's outputs are the gradients, and then whether each doubtful one arrived."""
+    values = list(map(tracer.value, outputs))
+    for n, arrived in zip(doubtful, values[len(to) :], strict=True):
+        values[n] = Maybe(values[n], arrived)
+    return list(zip(to, values, strict=False))
 
 
 def _through(
     tracer: Tracer, forward: Block, starts: Sent, wanted: list[Variable], sweep: Sweep
 ) -> list[Any]:
-    """Repeat a forward block in the current one, then go back through it. Unused means zeros."""
+    """Repeat a forward block in the current one, then go back through it."""
     tracer.block.instructions += forward.instructions
-    found = sweep(tracer, forward.instructions, starts, wanted)
-    return [or_zeros(tracer, *pair) for pair in zip(found, wanted, strict=True)]
+    return sweep(tracer, forward.instructions, starts, wanted)
 
 
 def _close(tracer: Tracer, block: Block, values: list[Any]) -> None:
@@ -63,6 +114,10 @@ def while_vjp(
     turns, left = tracer.fresh(zero.type, "turns"), tracer.fresh(zero.type, "turns_left")
     wanted = [state[n] for n in carried] + outside
     so_far = [tracer.fresh(variable.type, f"d_{variable.name}") for variable in wanted]
+    doubtful = [n for n in range(len(carried), len(wanted)) if _is_computed(tracer, wanted[n])]
+    pred = loop.blocks[0].results[0]
+    never = [tracer.variable(_arrived(tracer, None, pred)) for _ in doubtful]
+    so_far += [tracer.fresh(variable.type, "arrived") for variable in never]
 
     with tracer.sub_block([left, *so_far]) as test:
         _close(tracer, test, [tracer.value(left) > 0])
@@ -73,18 +128,21 @@ def while_vjp(
         values = [tracer.value(variable) for variable in so_far]
         starts = [(body.results[n], value) for n, value in zip(carried, values, strict=False)]
         found = _through(tracer, body, starts, wanted, sweep)
+        flags = zip(values[len(wanted) :], doubtful, strict=True)
+        arrived = [flag | _arrived(tracer, found[n], pred) for flag, n in flags]
+        found = [or_zeros(tracer, *pair) for pair in zip(found, wanted, strict=True)]
         for n in range(len(carried), len(wanted)):  # every turn adds to what it closes over
             found[n] = add(tracer, values[n], found[n])
-        _close(tracer, back, [turn, *found])
+        _close(tracer, back, [turn, *found, *arrived])
 
     taped = {v: tape for v, tape in zip(state, tapes, strict=True) if tape in back.free}
     _add_tapes(tracer, loop, zero, turns, taped)
     initial = [or_zeros(tracer, g[n], loop.outputs[n]) for n in carried]
     initial += [or_zeros(tracer, None, variable) for variable in outside]
-    operands = [turns, *map(tracer.variable, initial)]
+    operands = [turns, *map(tracer.variable, initial), *never]
     outputs = tracer.emit("while", operands, [v.type for v in back.parameters], blocks=(test, back))
     sources = [loop.operands[n] for n in carried] + outside
-    return list(zip(sources, map(tracer.value, outputs[1:]), strict=True))
+    return _sent(tracer, sources, outputs[1:], doubtful)
 
 
 def _carried(loop: Instruction, g: list[Any], active: set[Variable]) -> list[int]:

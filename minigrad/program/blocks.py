@@ -36,7 +36,7 @@ def cond(
     like: Any = None  # the result has the first arm's containers
     for function, runs in ((true_fn, taken), (false_fn, not taken)):
         with _sub_block(tracer, [], runs, lent) as arm:
-            result = _with_captured_arrays(tracer, function(*operands))
+            result = _with_captured_arrays(tracer, _called(tracer, function, operands))
             like = like if arms else result
             results.append(_matched(result, like, "both arms of a cond must return"))
             variables.append(as_variables(tracer, results[-1], pred.device))
@@ -90,10 +90,12 @@ def while_loop(
             return _filled(state, values)
 
         with _sub_block(tracer, parameters, True, lent, writable=False) as test:
-            pred = check_condition(cond_fn(*arguments()))
+            pred = check_condition(_called(tracer, cond_fn, arguments()))
             test.close(as_variables(tracer, [pred], device))
         with _sub_block(tracer, parameters, bool(Tensor(unwrap(pred))), lent) as body:
-            result = _with_captured_arrays(tracer, next_state(state, body_fn(*arguments())))
+            result = _with_captured_arrays(
+                tracer, next_state(state, _called(tracer, body_fn, arguments()))
+            )
             results = _matched(result, state, "every turn of a loop must return")
             body.close(as_variables(tracer, results, device))
             return test, body, results, [x for x in lent if x._variable is not lent[x]]
@@ -123,6 +125,11 @@ def while_loop(
         if isinstance(x, Tensor) and body.results[place] is parameter:  # still the caller's own
             values[place] = x
     return _filled(state, values)
+
+
+def _called(tracer: Tracer, f: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+    """A block is traced once, however often it will run, so it must not change Python's state."""
+    return tracer.guarded(f, [], lambda: f(*args))
 
 
 @contextlib.contextmanager

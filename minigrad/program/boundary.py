@@ -4,12 +4,16 @@ Inputs are checked against the variables that they are for. Results are copied, 
 can never change what the program holds.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..autograd.changes import Change, change_each
+from ..autograd.modes import switch
 from ..autograd.sparse import SparseRows
 from ..core.devices import is_array
+from ..core.modes import current
 from ..core.tensor import Tensor
 from ..nested import leaves, rebuild
 from ..tensor_array import TensorArray
@@ -83,6 +87,17 @@ def result_value(result: Variable | Rows | None, values: dict[Variable, Any]) ->
     return write_back(TensorArray(), values[result])
 
 
+def write_all(writes: list[tuple[Any, Any, bool]]) -> None:
+    """Give each target its final value, recorded or not. Ctrl+C leaves none of them out."""
+    recording = current.mode.grad_enabled
+
+    def change(write: tuple[Any, Any, bool]) -> Change:
+        target, value, recorded = write
+        return partial(switch(grad_enabled=recorded and recording).run, write_back, target, value)
+
+    change_each(writes, change)
+
+
 def write_back(target: Any, value: Any) -> Any:
     if isinstance(target, TensorArray):
         for slot, tensor in sorted(value.items(), key=lambda item: item[0]):
@@ -90,4 +105,6 @@ def write_back(target: Any, value: Any) -> Any:
                 target.write(slot, tensor)
     elif isinstance(target, Tensor):
         target.copy_(value)
+    elif is_array(target):
+        target[...] = value._data
     return target

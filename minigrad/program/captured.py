@@ -38,48 +38,54 @@ def refuse_backward(*args: Any, **kwargs: Any) -> NoReturn:
     )
 
 
+def escaped() -> RuntimeError:
+    return RuntimeError(
+        "This value escaped from capture, compile or vmap, and holds only the numbers of an "
+        "example. Return it from the function, or pass it in as an input."
+    )
+
+
 def _tracer() -> Any:
     if current.mode.tracer is None:
-        raise RuntimeError("This value escaped from mg.capture. Return it from the function.")
+        raise escaped()
     return current.mode.tracer
 
 
-tracing: list[tuple[Any, int]] = []  # each tracer that is running, with its thread
+# Each tracer and each `jvp` that is running: its name, its thread, and the values that it follows.
+following: dict[object, tuple[str, int, Any]] = {}
 _stored = vars(Tensor)["_data"]
 
 
-class Captured(Tensor):
+class Followed(Tensor):
+    """A tensor whose ops a transform must hear of. It hears only those of its own thread."""
+
     __slots__ = ()
 
     @property
     def _data(self) -> Array:
-        """Every op reads this, even in another thread, whose ops the tracer does not hear."""
-        for tracer, thread in tuple(tracing):
-            if thread != get_ident() and self._meta in tracer.variables:
+        """Every op reads this, whatever thread it is in."""
+        running = False
+        for caller, thread, values in tuple(following.values()):
+            running |= thread == get_ident()
+            if thread != get_ident() and self._meta in values:
                 raise RuntimeError(
-                    f"{tracer.caller} cannot follow a tensor into another thread, and would take "
-                    "the result for a constant. Do this work in the thread that runs the function."
+                    f"{caller} cannot follow a tensor into another thread, and would take the "
+                    "result for a constant. Do this work in the thread that runs the function."
                 )
+        if not running and isinstance(self, Captured):
+            raise escaped()
         return _stored.__get__(self)
 
     @_data.setter
     def _data(self, value: Array) -> None:
         _stored.__set__(self, value)
 
+
+class Captured(Followed):
+    __slots__ = ()
+
     def __bool__(self) -> bool:
-        return bool(wrap(self._revealed("A Python `if`, `while`, `and` or `or`")))
-
-    def _revealed(self, what: str) -> Array:
-        tracer = current.mode.tracer
-        return refuse_reading(what) if tracer is None else tracer.reveal(self, what)
-
-    @property
-    def data(self) -> Array:
-        return self._revealed("Reading numbers out, as .item(), .data and float() do,")
-
-    @data.setter
-    def data(self, value: Any) -> None:
-        refuse_reading("Assigning to .data")
+        return bool(wrap(_tracer().reveal(self, "A Python `if`, `while`, `and` or `or`")))
 
     @property
     def shape(self) -> Shape:

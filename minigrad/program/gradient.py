@@ -12,23 +12,21 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from ..autograd.define import find_op
+from ..autograd.define import Kind, find_op
 from ..autograd.grad import require_used
 from ..autograd.modes import enable_grad, no_grad, switch
-from ..autograd.several import SeveralNode
 from ..autograd.sparse import as_dense
+from ..autograd.vjp import node_for, vjp_of
 from ..core.accumulators import Gradient
 from ..core.backward import seed_for
 from ..core.modes import current
-from ..core.node import OUT, Node, Saved, Version
-from ..core.rules import run_rules
 from ..core.tensor import Tensor, public
 from ..derivatives import dense_gradients
-from .block_gradients import array_vjp, cond_vjp, while_vjp
+from .block_gradients import array_vjp, branched, cond_vjp, while_vjp
+from .closure_gradients import entangled, no_more_entangled, no_second_order, through_outside
 from .interpreter import compute
 from .ir import ArrayType, Instruction, TensorType, Variable, affected
-from .outside import entangled, no_more_entangled, no_second_order, through_outside
-from .sums import Sent, or_zeros, summed
+from .sums import Maybe, Sent, any_arrived, or_zeros, summed, surely
 from .tracer import Tracer
 
 
@@ -60,6 +58,7 @@ def grad(
             "for x.clone(), and use the clone."
         )
 
+    tracer.wanted.update(wanted)
     tracer.exact = False  # from here on, examples are made up from their shapes
     with switch(grad_enabled=create_graph):
         start = len(tracer.block.instructions)
@@ -67,7 +66,8 @@ def grad(
         if any(variable in tracer.closed_over for variable in wanted):
             tracer.relies_on(partial(no_more_entangled, dict(tracer.closed_over), wanted, tied))
         sources = list(dict.fromkeys(wanted + tied))
-        found = dict(zip(sources, sweep(tracer, instructions, starts, sources), strict=True))
+        totals = map(surely, sweep(tracer, instructions, starts, sources))
+        found = dict(zip(sources, totals, strict=True))
         found |= through_outside(tracer, found, tied, wanted)
         results = [found[variable] for variable in wanted]
         if not allow_unused:
@@ -109,7 +109,7 @@ def sweep(
         if instruction.stops_gradient or active.isdisjoint(instruction.inputs):
             continue  # no wanted variable lies behind it, so its gradient ops are left out
         tracer.gradient_of = instruction
-        g = [as_dense(summed(tracer, arrived[output])) for output in instruction.outputs]
+        g = [summed(tracer, arrived[output]) for output in instruction.outputs]
         if any(each is not None for each in g):
             for variable, gradient in _vjp(tracer, instruction, g, active):
                 if gradient is not None and variable in active:
@@ -124,6 +124,34 @@ def sweep(
 
 
 def _vjp(tracer: Tracer, instruction: Instruction, g: list[Any], active: set[Variable]) -> Sent:
+    """The gradients of its operands. If `g` may not arrive, neither may they."""
+    arrived = any_arrived([each for each in g if each is not None])
+    g = [as_dense(surely(each)) for each in g]
+    if arrived is None:
+        return _sure_vjp(tracer, instruction, g, active)
+    if not _reads_floats(instruction):  # zeros stay zeros
+        sent = _sure_vjp(tracer, instruction, g, active)
+        return [(v, Maybe(each, arrived)) for v, each in sent if each is not None]
+    wanted = [variable for variable in dict.fromkeys(instruction.inputs) if variable in active]
+
+    def run() -> list[Gradient]:
+        sent = [pair for pair in _sure_vjp(tracer, instruction, g, active) if pair[1] is not None]
+        return [summed(tracer, [each for v, each in sent if v is to]) for to in wanted]
+
+    return branched(tracer, tracer.variable(arrived), [run, lambda: [None] * len(wanted)], wanted)
+
+
+def _reads_floats(instruction: Instruction) -> bool:
+    if instruction.blocks or "." in instruction.name:
+        return not instruction.name.startswith("array.")
+    op = find_op(instruction.name)
+    saves = any(rule.reads for rule in op.rules)
+    return not op.builtin or (saves and op.kind not in (Kind.LINEAR, Kind.COPY))
+
+
+def _sure_vjp(
+    tracer: Tracer, instruction: Instruction, g: list[Any], active: set[Variable]
+) -> Sent:
     if instruction.name == "cond":
         return cond_vjp(tracer, instruction, g, active, sweep)
     if instruction.name == "while":
@@ -140,34 +168,16 @@ def _vjp(tracer: Tracer, instruction: Instruction, g: list[Any], active: set[Var
     operands = instruction.operands
     wanted = [n for n, x in enumerate(operands) if isinstance(x, Variable) and x in active]
     gradients = rules(tracer, instruction, g, wanted)
-    return [(operands[position], gradients[position]) for position in wanted]
+    return [(operands[position], gradients.get(position)) for position in wanted]
 
 
 def _rules_vjp(
     tracer: Tracer, instruction: Instruction, g: list[Any], wanted: list[int]
 ) -> dict[int, Gradient]:
-    """Make the node that eager mode would have, with captured tensors as its saved values."""
-    op, operands, outputs = find_op(instruction.name), instruction.operands, instruction.outputs
-    inputs = [x.type if isinstance(x, Variable) else x for x in operands]
-    node: Any = (SeveralNode if instruction.several else Node)(
-        op,
-        inputs,
-        op.plan(tuple(wanted), len(inputs)),
-        instruction.settings,
-        instruction.site,
-        None,
-    )
-    values = {**dict(enumerate(operands)), **{OUT - slot: v for slot, v in enumerate(outputs)}}
-    for position, variable in values.items():
-        if isinstance(variable, Variable) and max(position, OUT) in node.plan.saves:
-            node.saved[position] = Saved(tracer.value(variable), Version())
-    sent = {}
-
-    def send(node: Node, position: int, raw: Gradient, gradient: Gradient, owned: bool) -> None:
-        sent[position] = gradient
-
-    run_rules(node, node, g if instruction.several else g[0], False, send)
-    return sent
+    xs = [tracer.value(x) if isinstance(x, Variable) else x for x in instruction.operands]
+    ys = [tracer.value(output) for output in instruction.outputs]
+    op, result = find_op(instruction.name), ys if instruction.several else ys[0]
+    return vjp_of(node_for(op, xs, instruction.settings, result, wanted, instruction.site), g)
 
 
 def _shapes_unknown(tracer: Tracer, instruction: Instruction) -> bool:

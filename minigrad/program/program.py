@@ -7,30 +7,30 @@ from __future__ import annotations
 
 import difflib
 import itertools
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..autograd.define import find_op
-from ..autograd.modes import no_grad, switch
+from ..autograd.define import OPS, find_op
+from ..autograd.modes import no_grad
+from ..autograd.writes import unrecorded_write
 from ..control_flow import blank
 from ..core.modes import current
 from ..core.node import Version
-from ..core.registry import METHODS, OPS
 from ..core.tensor import Tensor
 from ..nested import leaves, rebuild
-from ..ops.copies import unrecorded_write
-from ..random import generator, rewound
+from ..random import rewound, stream_state
 from ..tensor_array import TensorArray
 from . import blocks, gradient
-from .boundary import as_value, requires_grad, result_value, result_variables, write_back
+from .boundary import as_value, requires_grad, result_value, result_variables, write_all
+from .closure_gradients import has_history, lies_behind, refuse_history
 from .interpreter import Interpreter, Run, Step, finish
 from .ir import Block, Instruction, TensorType, Variable
 from .listing import ListingLine, constant_text, program_lines
-from .outside import lies_behind
-from .tracer import Tracer, numbers_of
+from .reach import Reach
+from .tracer import Tracer
 
 
 class Capturer(Tracer):
@@ -51,73 +51,43 @@ class Update(NamedTuple):
 def capture(f: Callable[..., Any], *example_inputs: Any) -> Program:
     """Run `f` on copies of the examples, and write down what it does as a `Program`.
 
+    ```python
+    program = mg.capture(lambda x: (x * x).sum(), mg.ones(3, requires_grad=True))
+    value, (d_x,) = program.with_gradients()(mg.tensor([1.0, 2.0, 3.0]))
+    ```
+
     The program takes inputs of the examples' shapes and dtypes. They have the names of `f`'s
     parameters, and a tensor's `.name` names its variable. `mg.grad` works inside `f`, to any order.
+    Write `mg.cond` and `mg.while_loop` in place of an `if` or a `while` on a tensor.
 
-    **What `f` closes over.** Numbers, NumPy arrays and Python's other values, such as whether a
-    module is in training, are fixed at capture. Tensors are read anew at each run. Their hooks run,
-    and a gradient follows the graph behind them, as from `tied = w.T` to `w`.
+    Tensors that `f` closes over are read anew at each run. If anything else that it can reach has
+    changed, such as a number, an array or a module's training mode, the run captures `f` again.
+    A function that itself changes such things is refused, since a program holds only ops.
 
-    Python may read such a tensor, as in `if flag`, but not the result of an op on it, as in
-    `if step > 5`. If its value has changed, or a `.grad` was replaced, the next run captures `f`
-    again, for the same wanted gradients. That is slow, so use `mg.cond` for a value that changes
-    often. The run is refused if Python's other values would now change the program too.
-
-    **Branches and loops.** `mg.cond` and `mg.while_loop` become ops with sub-blocks. Both arms are
-    traced, and must agree in shape and dtype, as must a loop's state from turn to turn. Numbers in
-    the state become tensors. Dicts are matched by key, and keep the order of the true arm or of the
-    first state. A loop's gradient notes each turn's state in tensor arrays, and counts down,
-    repeating what it needs of the body.
-
-    The shape of `x[mask]`, or of a tensor array's `.stack()`, depends on the data, and prints as
-    `float64[?]`. An op that touches it gets one gradient op, such as `mean.grad`, which runs the
-    rule once the shape is known.
-
-    **What is refused**, and what to do instead:
-
-    - `if`, `while`, `.item()` or `.data` on a captured tensor. Use `mg.cond` or `mg.while_loop`.
-    - `len()` of a tensor array. Count in the loop's state.
-    - `backward()` and hooks. Use `mg.grad`.
-    - An optimiser's step, or replacing a module's buffer. Return the values, and do it outside.
-    - A write to a closed-over tensor, or inside a block to a tensor from outside. Write
-      `x = x + 1`, or use a tensor array.
-    - A write to a tensor array that a block only closes over, or reading one array after a write to
-      another, if the data decides whether the two are one. Pass each in, and return it in the place
-      where it came in.
-    - A second derivative through a hook or a closed-over result, or any gradient through a
-      closed-over tensor array. Compute it inside `f`.
-    - Blocks more than 32 deep. Use a loop in place of recursion.
-    - At run time, a new shape for a tensor whose `.shape` was read. Use a fixed shape and a mask.
-
-    **Differences from eager mode.**
-
-    - A tensor that only the untaken arm closes over gets zeros, and not None. Zeros times an
-      infinite derivative further back are NaN.
-    - A sparse gradient that passes through a block or a hook is dense.
-    - Gradient ops take each input for a leaf of its own. They do not run its hooks, or follow the
-      graph that made it.
-    - A tensor in a loop's state comes out as a new tensor, unless the body always hands it back
-      unchanged. So after a loop of no turns, a write to the result does not reach the first state.
-    - Writing into a tensor copies it, and the gradient of `x[i]` is as large as `x`. In a long loop
-      use a tensor array, where a slot costs O(log n) pointers and no copy.
+    The manual's reference page on transforms lists all that is followed, and all that is refused.
     """
     if current.mode.tracer is not None:
         raise RuntimeError("capture cannot be nested. Call the inner function directly.")
     examples = [as_value(example, None) for example in example_inputs]
-    return _capture(f, [requires_grad(example) for example in examples], examples, {})
+    return _captured(f, [requires_grad(example) for example in examples], examples)
 
 
-def _capture(
-    f: Callable[..., Any],
-    wanting: list[bool],
-    examples: list[Any],
-    pretending: Any,
-    tracer: Capturer | None = None,
-    names: list[str] | None = None,
+def _captured(f: Callable[..., Any], wanting: list[bool], examples: list[Any]) -> Program:
+    tracer = Capturer(Block())
+
+    def run(*inputs: Any) -> Any:
+        return tracer.guarded(f, [], lambda: f(*inputs))
+
+    program = traced(tracer, run, blocks.parameter_names(f, len(examples)), examples)
+    parameters = itertools.compress(program._main.parameters, wanting)
+    program._wants_grad[:0] = parameters
+    program._reach, program._again = Reach([("f", f)]), partial(_captured, f, wanting)
+    return program
+
+
+def traced(
+    tracer: Capturer, f: Callable[..., Any], names: list[str], examples: list[Any]
 ) -> Program:
-    tracer = tracer or Capturer(Block())
-    tracer.pretending = pretending
-    names = names or blocks.parameter_names(f, len(examples))
     for name, example in zip(names, examples, strict=True):
         variable = tracer.fresh(tracer.type_of(example), name)
         tracer.block.parameters.append(variable)
@@ -139,31 +109,8 @@ def _capture(
     for meta, variable in tracer.variables.items():
         if meta.name and meta.name != variable.name and variable in makers:
             variable.name = tracer.unique(meta.name)
-    wants_grad = list(itertools.compress(tracer.block.parameters, wanting))
-    wants_grad += [variable for variable, x in tracer.closed_over.items() if requires_grad(x)]
-    return Program(tracer, results, updates, wants_grad, partial(_capture_again, f, wanting))
-
-
-def _capture_again(
-    f: Callable[..., Any], wanting: list[bool], old: Program, examples: list[Any]
-) -> Program:
-    """Follow a change in the tensors that Python read, but none in Python's own values."""
-    for value in old._closed_over.values():
-        requires_grad(value)  # brings a view up to date, so that it is closed over as before
-    new = _capture(f, wanting, examples, {})
-    changed = [(question, then) for question, then in old._facts.values() if question() != then]
-    if new._same_as(old) or any(question.func is not numbers_of for question, _ in changed):
-        return new
-    as_before = _capture(f, wanting, examples, {id(q.args[0]): then for q, then in changed})
-    if as_before._same_as(new):  # so what Python read makes no difference
-        old._facts = new._facts
-        return old
-    if not as_before._same_as(old):
-        raise RuntimeError(
-            "A tensor that the function reads in Python has changed since it was captured, and so "
-            "has something else that it depends on. Capture the function again."
-        )
-    return new
+    wants_grad = [variable for variable, x in tracer.closed_over.items() if requires_grad(x)]
+    return Program(tracer, results, updates, wants_grad)
 
 
 class Program:
@@ -175,19 +122,20 @@ class Program:
 
     A program can be deep-copied, and pickled for a process that has the same minigrad and the same
     ops of your own. The copy has its own copies of the closed-over tensors, which must be leaves.
-    It does not have the function, so it refuses to run where the original would capture again.
+    It does not have the function, so it keeps Python's values as they were, and refuses to run if a
+    tensor that Python read has changed.
     """
 
+    # What the function could reach when this was written, and how to write it again.
+    _reach: Reach | None = None
+    _again: Callable[[list[Any]], Program] | None = None
+    _wanted: Collection[Variable] = ()
+
     def __init__(
-        self,
-        tracer: Tracer,
-        results: Any,
-        updates: list[Update],
-        wants_grad: list[Variable],
-        again: Callable[[Program, list[Any]], Program],
+        self, tracer: Tracer, results: Any, updates: list[Update], wants_grad: list[Variable]
     ) -> None:
-        # What Python saw of the world while this was written, and how to write it for another.
-        self._facts, self._again = tracer.facts, again if tracer.facts else None
+        self._facts = tracer.facts  # what Python saw of tensors
+        self._wanted = tracer.wanted & {*tracer.block.parameters, *tracer.closed_over}
         self._main, self._results, self._updates = tracer.block, results, updates
         self._wants_grad = wants_grad
         self._returned = [v for r in leaves(results) if r for v in getattr(r, "parts", [r])]
@@ -239,7 +187,7 @@ class Program:
         tracer = Capturer(Block(list(self._main.parameters), list(self._main.instructions)))
         tracer.names = set(self._variables)
         tracer.constants, tracer.closed_over = dict(self._constants), dict(self._closed_over)
-        tracer.facts = dict(self._facts)
+        tracer.facts, tracer.wanted = dict(self._facts), set(self._wanted)
 
         def run() -> Any:
             wanted = [self._variable(x) if isinstance(x, str) else tracer.outer(x) for x in sources]
@@ -258,39 +206,34 @@ class Program:
             gradients = tuple(blank(x) if g is None else g for g, x in zip(found, xs, strict=True))
             return result_variables(tracer, gradients)
 
-        results = (self._results, tracer.trace(run))
-
-        def again(stale: Program, examples: list[Any]) -> Program:
+        def again(examples: list[Any]) -> Program:
             self._keep_true(examples[: len(self._main.parameters)])
-            return self._with_gradients(sources, seeded)
+            now: Any = self._reach
+            return self._with_gradients([now.in_place_of(x, reach) for x in sources], seeded)
 
-        return Program(tracer, results, self._updates, self._wants_grad, again)
+        program = Program(
+            tracer, (self._results, tracer.trace(run)), self._updates, self._wants_grad
+        )
+        program._reach, program._again = (reach := self._reach), self._again and again
+        return program
 
     def _keep_true(self, examples: list[Any]) -> None:
         """Write the program again, if Python would no longer see what it saw the first time."""
-        if all(question() == answer for question, answer in self._facts.values()):
+        same = self._reach is None or self._reach.holds()
+        if same and all(question() == answer for question, answer in self._facts.values()):
             return
         if self._again is None:
             raise RuntimeError(
                 "Something that the function closes over has changed since Python read it, and a "
                 "copy of a program cannot follow that. Capture the function again."
             )
-        with rewound(generator().bit_generator.state):  # tracing must draw no numbers
-            vars(self).update(vars(self._again(self, examples)))
-
-    def _same_as(self, other: Program) -> bool:
-        def contents(program: Program) -> tuple[Any, ...]:
-            constants = [
-                numbers_of(x) for x in program._constants.values() if isinstance(x, Tensor)
-            ]
-            return repr(program), constants, list(map(id, program._closed_over.values()))
-
-        return contents(self) == contents(other)
+        with rewound(stream_state()):  # tracing must draw no numbers
+            vars(self).update(vars(self._again(examples)))
 
     def __getstate__(self) -> dict[str, Any]:
         # Instructions hold an op's name, which in another process could be another op's.
         ops = {op.name: find_op(op.name) for op in self._main.walk() if op.name.rstrip("_") in OPS}
-        return {**vars(self), "_again": None, "_ops": ops}
+        return {**vars(self), "_again": None, "_reach": None, "_ops": ops}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, op in state.pop("_ops").items():
@@ -307,11 +250,10 @@ class Program:
         return finish(self._run(interpreter, self._checked(inputs), inputs))
 
     def compile(self) -> Any:
-        """A function that computes the same by running `source()`. It records no graph.
+        """A function that computes the same by running `source()`. It records no graph."""
+        from ..compiler.compiled import CompiledProgram  # it is built on programs, so it loads late
 
-        It follows only what the program follows, so it keeps the training mode of the capture.
-        """
-        return METHODS["compile_program"](self)
+        return CompiledProgram(self)
 
     def source(self) -> str:
         """The program as a Python function on NumPy arrays."""
@@ -345,11 +287,12 @@ class Program:
     ) -> Generator[Step, None, Any]:
         self._bind(interpreter, values)
         yield from interpreter.run(self._main)
+        writes = []
         for input, final, recorded in self._updates:
             target, value = inputs[self._main.parameters.index(input)], interpreter.values[final]
             interpreter.bind([input], [value])
-            mode = switch(grad_enabled=recorded and current.mode.grad_enabled)
-            mode.run(write_back, target, value)
+            writes.append((target, value, recorded))
+        write_all(writes)
         results = [result_value(result, interpreter.values) for result in leaves(self._results)]
         return rebuild(self._results, results)
 
@@ -365,7 +308,10 @@ class Program:
         examples = [as_value(*pair) for pair in zip(inputs, parameters, strict=True)]
         self._keep_true(examples)
         parameters = self._main.parameters
-        given = {**dict(zip(parameters, inputs, strict=True)), **self._closed_over}
+        given = dict(zip(parameters, inputs, strict=True))
+        if self._wanted and has_history(inputs, self._closed_over.values()):
+            refuse_history(given, self._closed_over, self._wanted)
+        given |= self._closed_over
         values = dict(zip(parameters, examples, strict=True))
         values |= {variable: as_value(x, variable) for variable, x in self._closed_over.items()}
         for input, _, _ in self._updates:

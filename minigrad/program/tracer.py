@@ -15,24 +15,31 @@ from typing import Any
 
 import numpy as np
 
-from ..autograd.modes import switch
-from ..callers import user_callers
+from ..autograd.modes import AS_CALLED, is_grad_enabled, switch
+from ..autograd.user_code import user_callers
 from ..core.devices import NUMBERS, Array, move, on_one_device
 from ..core.dispatch import apply
 from ..core.meta import AutogradMeta
-from ..core.modes import Scope, add_setting, current
+from ..core.modes import Scope, current
 from ..core.op import Op
 from ..core.sites import line_at, user_site
 from ..core.tensor import Tensor, unwrap, wrap
 from ..nested import as_tuple
 from ..random import RANDOM_OPS
 from ..tensor_array import TensorArray
-from .captured import Captured, CapturedArray, merged, refuse_backward, refuse_reading, tracing
+from .captured import (
+    Captured,
+    CapturedArray,
+    escaped,
+    following,
+    merged,
+    refuse_backward,
+    refuse_reading,
+)
 from .interpreter import Interpreter, finish
 from .ir import ArrayType, Block, Instruction, TensorType, Type, Variable
+from .reach import Named, Reach
 from .slots import Slots, from_items
-
-add_setting("on_instruction", None)  # hears of every tracer within, as vmap has one of its own
 
 MAX_DEPTH = 32  # of branches and loops inside one another
 
@@ -57,7 +64,10 @@ class Tracer:
         self.outdated: set[CapturedArray] = set()  # a write to another array may have changed them
         self.leaves: dict[Variable, Variable] = {}  # each to the variable in which that leaf began
         self.facts: dict[Any, tuple[partial[Any], Any]] = {}  # see `relies_on`
-        self.pretending: dict[int, Any] = {}  # by a tensor's id: earlier numbers, to read instead
+        self.wanted: set[Variable] = set()  # all whose gradient was asked for
+        self.around = current.mode.tracer  # that of a capture or a vmap around this one
+        self.guards: list[Reach] = list(self.around.guards) if self.around else []
+        self._callers_mode = current.mode.grad_enabled
 
     @property
     def block(self) -> Block:
@@ -69,16 +79,34 @@ class Tracer:
             tracer=self,
             apply=self.apply,
             run_pass=partial(_pass_unless_captured, current.mode.run_pass),
-            grad_enabled=True,
+            grad_enabled=AS_CALLED,
             scope=self._scope_of(self.block),
         )
-        tracing.append(entry := (self, get_ident()))
+        following[self] = self.caller, get_ident(), self.variables
         try:
             with np.errstate(all="ignore"):
                 return seams.run(function)
         finally:
-            tracing.remove(entry)
+            del following[self]
             self._unbuild_views()
+
+    def guarded(self, f: Callable[..., Any], arguments: Named, call: Callable[[], Any]) -> Any:
+        """Make the call of the user's function `f`, which must do nothing that is not an op."""
+        self.guards.append(reach := Reach([("the function", f), *arguments]))
+        try:
+            return reach.run(self.caller, call)
+        finally:
+            self.guards.pop()
+
+    def callers_grad_mode(self) -> bool:
+        """What `is_grad_enabled` says, until the function itself switches it."""
+        if self._callers_mode is AS_CALLED and self.around:
+            return bool(self.around.callers_grad_mode())
+        self.facts[is_grad_enabled] = partial(is_grad_enabled), bool(self._callers_mode)
+        return bool(self._callers_mode)
+
+    def is_within(self, other: Tracer) -> bool:
+        return self.around is not None and (self.around is other or self.around.is_within(other))
 
     def _scope_of(self, block: Block) -> Scope:
         self._blocks[scope := Scope("capture", "capture", {})] = block
@@ -124,7 +152,7 @@ class Tracer:
         meta = value.autograd_meta
         if meta not in self.variables:
             if isinstance(value, Captured):
-                raise RuntimeError("This tensor escaped from another capture. Pass it as an input.")
+                raise escaped()
             if self.maker(value) is not None:  # made by the function itself, as by mg.zeros
                 self.variables[meta] = self.constant(value._data)
             else:
@@ -182,8 +210,6 @@ class Tracer:
         instruction.site = self.gradient_of.site if self.gradient_of else user_site()
         instruction.stops_gradient = not current.mode.grad_enabled
         self.block.instructions.append(instruction)
-        if current.mode.on_instruction:
-            current.mode.on_instruction()
 
     def emit(
         self,
@@ -240,15 +266,21 @@ class Tracer:
     def apply(self, op: Op, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
         """The forward seam: run the op on the examples, and write it down."""
         if current.mode.tracer is not self:
-            return apply(op, operands, settings)
+            return self._run(op, operands, settings)
         try:
-            result = apply(op, operands, settings)
+            result = self._run(op, operands, settings)
         except Exception:
             if self.exact:
                 raise
-            result = apply(op, [self._harmless(x) for x in operands], settings)
+            result = self._run(op, [self._harmless(x) for x in operands], settings)
         self._record(op, operands, settings, result)
         return result
+
+    def _run(self, op: Any, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
+        with contextlib.ExitStack() as stack:
+            for reach in () if op.builtin else self.guards:
+                stack.enter_context(reach.allowing_draws())
+            return apply(op, operands, settings)
 
     def _record(self, op: Any, operands: Sequence[Any], settings: Any, result: Any) -> None:
         if op in RANDOM_OPS and len(self.open) > 1:
@@ -322,13 +354,12 @@ class Tracer:
         return isinstance(tensor, Captured) or tensor.requires_grad
 
     def read(self, tensor: Tensor) -> Array:
-        """Python is reading the numbers of a tensor that is no variable."""
+        """Python is reading a tensor's numbers."""
+        if isinstance(tensor, Captured):
+            return self.reveal(tensor, "Reading numbers out, as .item(), .data and float() do,")
         if self.maker(tensor) is None:
             self.relies_on(partial(numbers_of, tensor))
-        if id(tensor) not in self.pretending:
-            return tensor._data
-        shape, dtype, content = self.pretending[id(tensor)]
-        return move(np.frombuffer(content, dtype).reshape(shape).copy(), tensor.device)
+        return tensor._data
 
     def reveal(self, tensor: Tensor, what: str) -> Array:
         """Python asks for the numbers of a variable. `what` names the code that asks."""
@@ -361,7 +392,7 @@ def _is_grad_of(owner: Any, tensor: Tensor) -> bool:
 
 
 def numbers_of(tensor: Tensor) -> tuple[Any, ...]:
-    return tensor.shape, tensor.dtype, tensor.numpy().tobytes()
+    return tensor.shape, tensor.dtype, move(tensor._data, "cpu").tobytes()
 
 
 def _name_of(value: Any) -> str | None:

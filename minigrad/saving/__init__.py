@@ -2,40 +2,7 @@
 
 A file is a table of names and raw numbers. Opening one runs no code, and PyTorch reads and writes
 the same format, so weights cross both ways. structure.py fits nested values into such a table.
-
-## The nested format
-
-Every later release will read this format, and a test loads a stored file of version 1. A nested
-file is an ordinary safetensors file. Its metadata has the key `minigrad.nested`, whose value has
-four parts with a space between each: that same word, the version, the checksum, and the structure.
-
-```text
-minigrad.nested 1 bc0f63cb {"dict":[["model",{"dict":[["w",{"tensor":"model.w"}]]}],["step",7]]}
-```
-
-Every version starts with the first two parts. In version 1, the structure is JSON, in ASCII:
-
-| JSON | stands for |
-|---|---|
-| `null`, `true`, `false`, a string | itself |
-| a number with no point or exponent | an integer whose size is below 2⁵³ |
-| any other number | a finite float, in enough digits to give back its bits |
-| `{"int": "-0x20000000000000"}` | a larger integer, in hexadecimal |
-| `{"float": "nan"}`, or `"inf"` or `"-inf"` | that float |
-| `[a, b]` | a list |
-| `{"tuple": [a, b]}` | a tuple |
-| `{"dict": [[key, value], ...]}` | a dict, in that order, with keys written like other values |
-| `{"tensor": name}` | the file's tensor of that name |
-| `{"array": name}`, `{"scalar": name}` | the same, as a NumPy array or a NumPy number |
-
-Each name is used once. It is the path to the value, such as `model.0.weight`, so other programs can
-find the weights. A path is cut at 200 characters, and gets a suffix such as `#2` if it is taken.
-Only the structure says where a tensor belongs.
-
-The checksum is zlib's CRC-32, as eight lowercase hexadecimal digits. It runs over the structure's
-text, and then over each tensor in the order of the names' code points. For each tensor it takes
-first a label in UTF-8, and then the stored bytes. The label is the name, NumPy's name for the
-dtype, and each size, with a space between each: `model.w float32 2 3`.
+docs/reference/files.md defines the formats.
 """
 
 import os
@@ -47,9 +14,12 @@ import numpy as np
 
 from ..core.devices import is_array
 from ..core.tensor import Tensor, unwrap
-from ..files import write_whole
-from .structure import MARK, NewerFormat, Table, on_host, put_together, take_apart
+from .files import write_whole
+from .structure import MARK, NewerFormat, Table, checksum_of, on_host, put_together, take_apart
 
+__all__ = ["load", "save"]
+
+_FLAT_CHECKSUM = "minigrad.crc32"
 _DTYPES = {"F16", "F32", "F64", "BOOL", "I8", "I16", "I32", "I64", "U8", "U16", "U32", "U64"}
 _LONGEST_HEADER = 100_000_000  # in bytes: safetensors opens no file with a longer one
 
@@ -66,8 +36,8 @@ def save(
     and plain values may take 100 MB in all, so make an array of a very long list.
 
     A dict with only string keys, and only tensors or arrays as values, is *flat*, and is written as
-    plain safetensors. Everything else is *nested*, in the format that `help("minigrad.saving")`
-    defines.
+    plain safetensors. Everything else is *nested*. The manual's reference page on files defines
+    both formats.
     """
     import safetensors.numpy
 
@@ -77,7 +47,8 @@ def save(
             f"{type(state_dict).__name__} first. Write mg.save(model.state_dict(), path)."
         )
     if isinstance(state_dict, Mapping) and all(_is_flat(*pair) for pair in state_dict.items()):
-        arrays, metadata = {key: on_host(value, (key,)) for key, value in state_dict.items()}, None
+        arrays = {key: on_host(value, (key,)) for key, value in state_dict.items()}
+        metadata = {_FLAT_CHECKSUM: checksum_of("", arrays)}
     else:
         arrays, line = take_apart(state_dict)
         metadata = {MARK: line}
@@ -101,8 +72,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     in the same order, with the same dtypes. But no tensor requires a gradient, another mapping is
     now a plain dict, a named tuple is a plain tuple, and a value that appeared twice is two copies.
 
-    A nested file has a checksum, so damage is noticed. A flat file has none: a cut is noticed, but
-    a changed number is not. A file of a newer version gets an error that asks you to upgrade.
+    What `save` writes has a checksum, so damage is noticed. Other programs' files have none. A file
+    of a newer version gets an error that asks you to upgrade.
 
     Weights in bfloat16, which NumPy lacks, load as float32 with the same values. The 8-bit floats
     are refused. So are the files of `torch.save`, `np.save` and `np.savez`, each with what to do.
@@ -119,6 +90,11 @@ def load(path: str | os.PathLike[str]) -> Any:
     # The mark is both the key and the start of the line, so that damage to one cannot hide it.
     lines = [line for key, line in metadata.items() if key == MARK or line.startswith(f"{MARK} ")]
     if not lines:
+        if _FLAT_CHECKSUM in metadata and metadata[_FLAT_CHECKSUM] != checksum_of("", arrays):
+            raise ValueError(
+                f"{path!r} is damaged: its contents do not match its checksum. Use an earlier "
+                "copy. If another program changed it on purpose, save it without the metadata."
+            )
         return {key: Tensor(arrays.pop(key)) for key in list(arrays)}
     try:
         return put_together(arrays, lines[0])

@@ -1,6 +1,6 @@
 """A nested value as a table of named arrays, and a line of text that says how they fit together.
 
-This package's docstring defines the format. Users keep these files for years, so what version 1
+docs/reference/files.md defines the format. Users keep these files for years, so what version 1
 means never changes. Anything new needs a higher version, which older releases then refuse.
 """
 
@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from ..autograd.size import Size
 from ..core.devices import is_array, move
 from ..core.tensor import Tensor, unwrap
 
@@ -60,7 +61,7 @@ def take_apart(value: Any) -> tuple[Table, str]:
         return parts if isinstance(item, list) else {"tuple": parts}
 
     text = json.dumps(node(value, (), ()), separators=(",", ":"))
-    return arrays, f"{MARK} {VERSION} {_checksum(text, arrays)} {text}"
+    return arrays, f"{MARK} {VERSION} {checksum_of(text, arrays)} {text}"
 
 
 def put_together(arrays: Table, line: str) -> Any:
@@ -98,7 +99,7 @@ def put_together(arrays: Table, line: str) -> Any:
             f"{VERSION}. Upgrade minigrad to open it."
         )
     checksum, _, text = line[start.end() :].partition(" ")
-    if checksum != _checksum(text, arrays):
+    if checksum != checksum_of(text, arrays):
         raise ValueError("its contents do not match its checksum")
     try:
         return value(json.loads(text))
@@ -120,8 +121,8 @@ def on_host(value: Any, place: Place) -> np.ndarray[Any, Any]:
 
 def _plain(value: Any, place: Place) -> Any:
     """JSON has no NaN or infinity, and many of its readers round a large integer."""
-    if type(value) is int:
-        return value if abs(value) < 2**53 else {"int": hex(value)}
+    if type(value) in (int, Size):
+        return int(value) if abs(value) < 2**53 else {"int": hex(value)}
     if type(value) is float:
         return value if math.isfinite(value) else {"float": str(value)}
     if type(value) in (str, np.str_) and json.loads(json.dumps(value)) != value:
@@ -148,7 +149,7 @@ def _require_key(key: Any, place: Place) -> None:
             )
 
 
-def _checksum(text: str, arrays: Table) -> str:
+def checksum_of(text: str, arrays: Table) -> str:
     total = zlib.crc32(text.encode())
     for name, array in sorted(arrays.items()):
         label = " ".join([name, array.dtype.name, *map(str, array.shape)])

@@ -20,19 +20,17 @@ def same(got, expected, **tolerance):
         assert_close(a, b, **tolerance)
 
 
-def test_it_captures_once_for_each_kind_of_call():
-    calls = []
-
+def test_it_captures_once_for_each_kind_of_call(capsys):
     @mg.compile
     def f(parts, power, *, shift=0.0):
-        calls.append(power)
+        print(power)
         return {"y": parts["a"][0] ** power + shift, "nothing": None}
 
     for x, power in [([1.0], 2), ([3.0], 2), ([3.0], 3), ([1.0, 2.0], 2), ([4.0], 2)]:
-        result = f({"a": [np.array(x)]}, power, shift=np.float64(len(calls)) * 0)
+        result = f({"a": [np.array(x)]}, power, shift=np.float64(0))
         assert type(result["y"]) is np.ndarray and result["nothing"] is None
         assert_close(result["y"], np.array(x) ** power)
-    assert calls == [2, 3, 2]
+    assert capsys.readouterr().out.split() == ["2", "3", "2"]
     assert isinstance(f({"a": [mg.ones(1)]}, 2)["y"], mg.Tensor)
     with pytest.raises(TypeError, match="hashable"):
         f({"a": [mg.ones(1)]}, {2})

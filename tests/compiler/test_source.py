@@ -147,7 +147,7 @@ def test_a_setting_is_only_data():
     try:
         assert mg.compile(lambda x: scaled(x, by="'\n\0"))(np.ones(1)) == 3
     finally:
-        del mg.core.registry.OPS[scaled.name]
+        del mg.autograd.define.OPS[scaled.name]
 
 
 def test_a_traceback_shows_the_line():
@@ -201,4 +201,4 @@ def test_a_users_op_is_never_taken_for_the_compilers():
     try:
         assert mg.compile(lambda x: doubled(x) + 1)(np.ones(1)) == 3
     finally:
-        del mg.core.registry.OPS[doubled.name]
+        del mg.autograd.define.OPS[doubled.name]

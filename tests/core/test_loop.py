@@ -115,7 +115,7 @@ def test_only_what_a_wanted_rule_reads_is_kept(leaf, const):
     x = leaf(np.ones(100))
     h, scale = x + 1, const(np.ones(100))
     y = (h * scale).sum()
-    arrays = weakref.ref(h.data), weakref.ref(scale.data)
+    arrays = weakref.ref(h._data), weakref.ref(scale._data)
     del h, scale
     assert arrays[0]() is None and arrays[1]() is not None
     y.backward()

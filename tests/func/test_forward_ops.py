@@ -8,8 +8,8 @@ import pytest
 
 import minigrad as mg
 from minigrad import func
-from minigrad.core.registry import OPS
-from minigrad.func.pushing import WAYS
+from minigrad.autograd.define import OPS
+from minigrad.func.jvp_rules import FLAT
 
 EVERY_OP = runpy.run_path(str(Path(__file__).parents[1] / "ops" / "test_every_op.py"))
 TABLE, arrays_for, as_list = (EVERY_OP[name] for name in ("TABLE", "arrays_for", "as_list"))
@@ -36,9 +36,8 @@ def close(a, b):
     np.testing.assert_allclose(a.numpy(), b.numpy(), rtol=1e-8, atol=1e-9)
 
 
-def test_the_quick_ways_name_real_ops():
-    mg.load_all_ops()
-    assert WAYS.keys() <= OPS.keys()
+def test_the_ops_with_no_tangent_are_real_ones():
+    assert OPS.keys() >= FLAT
 
 
 @pytest.mark.parametrize("name", TABLE)

@@ -25,10 +25,10 @@ def test_tangents(seeds):
         x, v = np.random.default_rng(seed).uniform(-1, 1, (2, 2))
         difference = (f(mg.tensor(x + 1e-6 * v)) - f(mg.tensor(x - 1e-6 * v))).item() / 2e-6
         try:
-            _, tangent = func.jvp(f, (x,), (v,))
+            _, tangent = func.jvp(f, (mg.tensor(x),), (v,))
         except RuntimeError as error:
             assert "under no_grad" in str(error)
             refused += 1
         else:
-            assert tangent == pytest.approx(difference, rel=1e-5, abs=1e-6), seed
+            assert tangent.item() == pytest.approx(difference, rel=1e-5, abs=1e-6), seed
     assert refused < len(seeds) / 5

@@ -108,6 +108,16 @@ def test_a_pull_back_can_be_mapped_and_differentiated():
     np.testing.assert_allclose(func.grad(lambda u: pull(u)[0].sum())(np.ones(2)), np.cos([1, 2]))
 
 
+@pytest.mark.parametrize("around", [func.vmap, mg.compile, lambda f: mg.compile(func.vmap(f))])
+def test_a_pull_back_can_be_mapped_inside_another_trace(around):
+    def rows(x):
+        _, back = func.vjp(mg.sin, x)
+        return func.vmap(back)(mg.eye(3))[0]
+
+    x = np.arange(3.0) if around is mg.compile else np.arange(6.0).reshape(2, 3)
+    np.testing.assert_allclose(around(rows)(mg.tensor(x)), np.cos(x)[..., None] * np.eye(3))
+
+
 def test_a_sparse_gradient_comes_back_dense():
     gradient = func.grad(lambda w: mg.embedding(w, [1, 1], sparse=True).sum())(mg.ones((2, 1)))
     assert gradient.tolist() == [[0], [2]]

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import minigrad as mg
-from minigrad.core.registry import OPS
+from minigrad.autograd.define import OPS
 from minigrad.func import vmap
 from minigrad.func.batching_rules import RULES
 from minigrad.nested import as_tuple

@@ -13,6 +13,7 @@ from minigrad import func
 PROGRAMS = runpy.run_path(str(Path(__file__).parents[1] / "together" / "test_random_programs.py"))
 # A tensor array would make vmap call the function for each sample, which is the loop itself.
 STATEMENTS = [each for each in PROGRAMS["STATEMENTS"] if "arrays" not in each.__code__.co_names]
+STATEMENTS.remove(PROGRAMS["Machine"].write_through_data_after_use)  # which vmap refuses
 
 
 def program(seed, world):

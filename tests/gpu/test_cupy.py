@@ -219,3 +219,20 @@ def test_division_with_a_remainder_starts_from_the_rounded_quotient(cupy):
 def test_a_single_number_has_no_axis(cupy):
     with pytest.raises(np.exceptions.AxisError):
         cupy.asarray(1.0).sum(axis=0)
+
+
+def test_a_seed_keeps_all_its_bits(cupy):
+    """CuPy asks a `SeedSequence` for 32 bits, and uses whatever it gets."""
+    seed = mg.random._whole_seed()(2**62 + 1)
+    assert cupy.random.Philox4x3210(seed, size=256)._seed == 2**62 + 1
+
+
+def test_a_view_can_be_of_a_subclass_and_back(cupy):
+    kind = type("Kind", (cupy.ndarray,), {"__array_finalize__": lambda self, source: None})
+    view = cupy.zeros(3).view(type=kind)
+    assert type(view[1:]) is kind and type(view.view(type=cupy.ndarray)) is cupy.ndarray
+
+
+def test_fmod_of_large_integers_is_exact(cupy):
+    x = mg.tensor([2**62 + 1, -(2**62) - 1], device="cuda")
+    assert mg.fmod(x, -10).tolist() == [5, -5]

@@ -75,5 +75,6 @@ TABLE = {
     "with_singular_values": [on(spectra.with_singular_values, TALL, (2,))],
     "nuclear_norm": [both(lambda la, a: la.norm(a, "nuc", (2, 0), True), (2, 2, 3))],
     "over_gaps": [Case(ties.over_gaps, [(2, 2), (2,)], 0.5, np.divide)],
+    "doubted": [Case(lambda x: ties.doubted(x, x > 9, x, "Too large."), [(2,)], numpy=np.copy)],
     "vouch": [Case(lambda x: ties.refuse_where(x > 9, x, "Too large."), [(2,)], numpy=np.copy)],
 }

@@ -5,7 +5,7 @@ from op_cases import Case
 
 import minigrad as mg
 from minigrad.nn import functional as F
-from minigrad.ops.hooked import hooked
+from minigrad.ops.blocks import hooked
 
 
 def padded(x):

@@ -5,8 +5,7 @@ import math
 import numpy as np
 import pytest
 from asserts import assert_close, assert_same, host
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import minigrad as mg
 

@@ -10,9 +10,9 @@ from asserts import assert_close
 from op_cases import Case, binary, on, reduction, unary
 
 import minigrad as mg
+from minigrad.autograd.define import OPS
 from minigrad.autograd.modes import on_node
 from minigrad.core.devices import module_of
-from minigrad.core.registry import METHODS, OPS
 from minigrad.ops.conv import Window
 from minigrad.ops.gelu import gelu_slope
 from minigrad.ops.layers import layer_norm, linear
@@ -380,7 +380,6 @@ SPECIAL = {
     "stayed": "core/test_views.py::test_only_the_write_that_stayed_counts",
 }
 
-METHODS["load_all_ops"]()
 
 # Each table_*.py beside this file adds a TABLE, and perhaps a SPECIAL, of the same form.
 for path in sorted(Path(__file__).parent.glob("table_*.py")):

@@ -1,16 +1,14 @@
-"""The functions of minigrad/arrays.py, each against NumPy's of the same name."""
+"""The functions that NumPy has too, each against NumPy's of the same name."""
 
 import inspect
 import math
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 from asserts import assert_close, assert_same, host
 
 import minigrad as mg
-from minigrad import arrays
+from minigrad import ops
 from minigrad.nested import as_tuple
 
 NAN, INF = math.nan, math.inf
@@ -152,21 +150,10 @@ def test_the_standards_names_are_all_there():
 
 
 def test_a_second_name_means_what_it_means_in_numpy():
-    for name in arrays.__all__:
+    for name in ops.__all__:
         first = getattr(getattr(np, name, None), "__name__", name)
         ours = inspect.unwrap(getattr(mg, name))
         assert inspect.unwrap(getattr(mg, first, ours)) is ours, name
-
-
-def test_numpy_loads_the_functions_when_it_first_needs_them():
-    script = """if True:
-        import sys, numpy as np, minigrad as mg
-        x = mg.tensor([[2.0]], True)
-        np.exp(x), np.ones(1) * x, np.shape(x)
-        assert "minigrad.ops.sorting" not in sys.modules
-        assert np.linalg.det(np.sort(x)).requires_grad
-    """
-    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def slopes(f, *inputs):

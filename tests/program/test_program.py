@@ -1,3 +1,5 @@
+import queue
+
 import numpy as np
 import pytest
 from asserts import assert_close, assert_same
@@ -209,9 +211,9 @@ def once(body, *state):
 
 
 def leak(x):
-    seen = []
-    once(lambda x: seen.append(x * 2) or (x,), x)
-    return seen[0]
+    seen = queue.SimpleQueue()  # which hides its contents from the guard on Python's state
+    once(lambda x: seen.put(x * 2) or (x,), x)
+    return seen.get()
 
 
 def write_to_closure(x):

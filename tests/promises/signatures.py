@@ -18,10 +18,14 @@ def public(modules=MODULES):
         for name in module.__all__:
             value = getattr(module, name)
             yield f"mg{short}.{name}", value
-            for member in dir(value) if inspect.isclass(value) else ():
+            for member in dir(value) if is_ours(value) else ():
                 inherited = any(hasattr(base, member) for base in public_bases(value))
                 if not member.startswith("_") and not inherited:
                     yield f"mg{short}.{name}.{member}", getattr(value, member)
+
+
+def is_ours(value):
+    return inspect.isclass(value) and value.__module__.startswith("minigrad")
 
 
 def public_bases(kind):

@@ -225,7 +225,7 @@ class TestWhatItClosesOver:
         results = [(mg.manual_seed(0), each(const(5.0)))[1] for each in (program, f)]
         assert_same(*results)
 
-    def test_pythons_own_values_stay_fixed_when_a_tensor_that_it_read_changes(self, const):
+    def test_pythons_own_values_are_followed_with_a_tensor_that_it_read(self, const):
         w, factor = const(1.0), 1
 
         def harmless(x):
@@ -235,9 +235,7 @@ class TestWhatItClosesOver:
         programs = [mg.capture(f, const(1.0)) for f in (harmless, lambda x: x * w.item() * factor)]
         factor = 10
         w.fill_(2)
-        assert programs[0](3.0).item() == 6
-        with pytest.raises(RuntimeError, match="so has something else"):
-            programs[1](3.0)
+        assert [program(3.0).item() for program in programs] == [60, 60]
 
     def test_a_gradient_inside_a_block_may_run_a_pass_of_its_own(self, leaf):
         def f(x):

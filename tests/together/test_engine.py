@@ -201,7 +201,7 @@ class TestCostsGrowWithTheJob:
 
     def test_sparse_gradients_of_many_passes_are_joined_once(self, leaf, monkeypatch):
         table, copied = leaf(np.ones((5, 2))), []
-        op = mg.core.registry.OPS["concatenate"]
+        op = mg.autograd.define.OPS["concatenate"]
         forward = op.forward
         monkeypatch.setattr(
             op,

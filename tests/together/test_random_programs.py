@@ -2,6 +2,9 @@
 pass, or refuses."""
 
 import collections
+import contextlib
+import copy
+import types
 
 import numpy as np
 import pytest
@@ -19,7 +22,9 @@ class World:
         self.hooked.register_hook(lambda g: g * 3)
         self.source = mg.tensor([0.2, 0.4], requires_grad=True, device=device)
         self.flag = mg.tensor(False, device=device)
-        self.buffer = mg.zeros(2, device=device).data
+        self.settings = {"powers": [2], "config": types.SimpleNamespace(scale=0.5)}
+        self.buffer = mg.ones(2, device=device).data.copy()  # an array of NumPy's, or of CuPy's
+        self.steps = mg.ones(2, device=device)
         self.parameters = [self.w, self.hooked, self.source]
         self.tensors = [self.w, self.w[::-1], self.hooked, mg.exp(self.source), self.w.reshape(2)]
 
@@ -27,6 +32,10 @@ class World:
         with mg.no_grad():
             self.w *= 1.5
             self.flag.fill_(True)
+        self.settings["powers"].append(3)
+        self.settings["config"].scale = -1.5
+        self.buffer[0] = 0.25
+        self.steps.data[1:] *= 0.5
 
 
 class Machine:
@@ -36,6 +45,9 @@ class Machine:
         self.seed, self.world, self.call = seed, world, call
 
     def __call__(self, x):
+        return copy.copy(self).run(x)  # a traced function may change only what it has made
+
+    def run(self, x):
         self.random = np.random.default_rng(self.seed)
         self.x, self.tensors, self.arrays = x, [x * 1], [mg.TensorArray([x * 1])]
         for _ in range(4):
@@ -65,6 +77,19 @@ class Machine:
     def python_if(self):
         h = self.tensor()
         self.tensors.append(h * 2 if self.world.flag else h * 3)
+
+    def python_state(self):
+        settings = self.world.settings
+        self.tensors.append(self.tensor() ** settings["powers"][-1] * settings["config"].scale)
+
+    def closed_over_buffer(self):
+        self.tensors.append(self.tensor() * self.pick([self.world.buffer, self.world.steps.data]))
+
+    def write_through_data_after_use(self):
+        factor = mg.tensor([2.0, 3.0], device=self.x.device)
+        self.tensors.append(self.tensor() * factor)
+        if self.random.random() < 0.3 and self.call is not plainly:  # it must change no gradient
+            factor.data[0] += 1
 
     def loop_over_nested_state(self):
         first, later, other = self.shuffler(), self.shuffler(), self.tensor()
@@ -113,10 +138,11 @@ class Machine:
 
     def checkpoint_over_a_reused_buffer(self):
         h, other = self.tensor(), self.tensor()
+        buffer = self.world.buffer.copy()
         for place in range(2):
-            self.world.buffer[:] = 0
-            self.world.buffer[place] = 1
-            h = self.call(lambda h, mask: mg.sin(h * mask + other), h, self.world.buffer)
+            buffer[:] = 0
+            buffer[place] = 1
+            h = self.call(lambda h, mask: mg.sin(h * mask + other), h, buffer)
         self.tensors.append(h)
 
     def checkpoint_with_side_effects(self):
@@ -133,7 +159,7 @@ class Machine:
 STATEMENTS = [
     function
     for name, function in vars(Machine).items()
-    if name not in ("pick", "tensor", "shuffler", "repeat") and not name.startswith("_")
+    if name not in ("run", "pick", "tensor", "shuffler", "repeat") and not name.startswith("_")
 ]
 
 
@@ -179,6 +205,10 @@ def ways(seed, device):
             lambda program: program.run(leaf(point)).results[1],
         ),
     }
+    compiled = mg.compile(lambda x: mg.grad(plain(x), [x, *world.parameters]))
+    with contextlib.suppress(RuntimeError):
+        compiled(leaf(example))
+    found["compiled"] = lambda: compiled(leaf(point))
     world.move()
     return found
 
@@ -209,4 +239,4 @@ def agree_or_refuse(seeds, device):
 def test_every_way_agrees_with_eager_mode_or_refuses(seeds, device):
     seeds = seeds if device == "cpu" else seeds[: len(seeds) // 6]
     answers = agree_or_refuse(seeds, device)
-    assert len(answers) == 5 and min(answers.values()) > 0.5 * len(seeds), answers
+    assert len(answers) == 6 and min(answers.values()) > 0.5 * len(seeds), answers

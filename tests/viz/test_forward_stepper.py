@@ -10,7 +10,7 @@ import pytest
 
 import minigrad as mg
 from minigrad import func, nn, viz
-from minigrad.core.registry import OPS
+from minigrad.autograd.define import OPS
 from minigrad.func.forward import watched_jvp
 from minigrad.nested import leaves
 from minigrad.viz import show

@@ -97,7 +97,7 @@ def test_the_order_of_addition_is_the_accumulators_own(kind, order):
         with mg.use_accumulator(kind):
             assert ledgers(both(a, a), "a")[-1]["order"] == order
     finally:
-        del mg.core.registry.OPS[both.name]
+        del mg.autograd.define.OPS[both.name]
 
 
 def test_sparse_rows_show_before_and_after_merging_at_any_height():
@@ -185,7 +185,7 @@ def test_a_users_op_draws_and_steps(has_source):
         loss = cube(leaf(2.0))
         data = recording(loss)
     finally:
-        del mg.core.registry.OPS[cube.name]
+        del mg.autograd.define.OPS[cube.name]
     assert "<b>cube" in words(loss)
     assert data["values"][data["steps"][-1]["leaf"]["total"]]["text"] == "12"
     assert ("lambda g, x" in data["rules"][0]) == has_source

@@ -117,7 +117,7 @@ def test_hooks_and_rules_run_once():
     try:
         recorded = Recorded(h * 2)
     finally:
-        del mg.core.registry.OPS[copy.name]
+        del mg.autograd.define.OPS[copy.name]
     assert calls == ["hook", "rule"]
     (received,) = recorded.steps[2]["received"]
     assert [recorded.text(received[key]) for key in ("before_hooks", "gradient")] == ["2", "20"]

@@ -128,7 +128,7 @@ def test_a_headline_is_a_program_that_gives_the_engines_gradient(expression, sha
 
 
 def test_each_textbook_form_belongs_to_one_rule_and_reads_what_that_reads():
-    rules = {rule.function for op in mg.core.registry.OPS.values() for rule in op.rules}
+    rules = {rule.function for op in mg.autograd.define.OPS.values() for rule in op.rules}
     sources = [source for source in map(textbook.source_of, rules) if source.built_in]
     for name in (*textbook.FORMS, *textbook.JOININGS):
         (source,) = (each for each in sources if each.name == name)
@@ -179,7 +179,7 @@ def test_a_users_function_is_not_taken_for_ours_by_its_name(whose, shape):
     try:
         step = recorded(soft(leaf(np.full(shape, 0.5))), np.ones(shape))["steps"][1]
     finally:
-        del mg.core.registry.OPS[soft.name]
+        del mg.autograd.define.OPS[soft.name]
     (sent,) = step["sent"]
     assert "engine" not in str(step)
     worked = sent.get("equals") == "=" or "example" in sent
@@ -225,7 +225,7 @@ def test_a_users_rule_is_read_even_if_minigrad_has_one_of_that_name():
         assert headlines(y) == ["d_x = mg.where(x > 0, d_y, 0.1 * d_y)"]
         assert "def relu_x(g, x, slope):" in recorded(y)["rules"][0]
     finally:
-        del mg.core.registry.OPS[leaky.name]
+        del mg.autograd.define.OPS[leaky.name]
 
 
 def equations(recording):
@@ -289,7 +289,7 @@ def test_the_real_rule_run_on_the_digits_on_show_gives_an_answer_that_is_taken()
         for step in (each for each in recording["steps"] if "question" in each):
             question, sent = step["question"], step["sent"][step["question"]["sent"]]
             rule = next(
-                r for r in mg.core.registry.OPS[step["op"]].rules if r.input == sent["input"]
+                r for r in mg.autograd.define.OPS[step["op"]].rules if r.input == sent["input"]
             )
             shown = {
                 each["name"]: read(each["value"]) if "value" in each else eval(each["text"])

@@ -7,7 +7,7 @@ reader's guess. The reverse is a layer that the loss reaches, but that `model` d
 from collections.abc import Iterator
 from typing import Any
 
-from ..read.names import trainable
+from ..read.live_names import trainable
 from ..read.variables import caller_line
 from .case import Case, listed
 

@@ -11,8 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 
-from ... import Tensor
-from ... import jacobian as jacobian_of
+from ... import Tensor, jacobian as jacobian_of
 from ..render.palette import COLOURS, SHADES
 from .axes import axes_for, mark, name_ticks, plain_text
 

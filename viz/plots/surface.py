@@ -120,7 +120,9 @@ def _points(name: object, path: Any) -> Any:
     if len(items) > MAX_POINTS:
         raise ValueError(f"Path {name!r} has over {MAX_POINTS:,} points. Pass points[::100].")
     arrays = [_array(item) for item in items]
-    if len(arrays) > 1 and hasattr(arrays[0], "shape") and all(a is arrays[0] for a in arrays):
+    if len(arrays) > 1 and all(
+        hasattr(a, "shape") and np.shares_memory(a, arrays[0]) for a in arrays
+    ):
         raise ValueError(
             f"Every point of path {name!r} is the same tensor, which the optimiser changed in "
             "place. Keep copies: points.append(w.numpy())."

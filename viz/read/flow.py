@@ -5,9 +5,8 @@ A value with no gradient has no history in the graph, so its variables are all t
 
 import ast
 
-from ...assignments import tree_of
+from ...autograd.user_code import index, tree_of
 from ..model.graph import SourceLine
-from .written import index
 
 CUTS = {"detach", "item", "data", "numpy", "shape"}  # these say that a constant is meant
 

@@ -12,13 +12,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ...core.registry import OPS
+from ...autograd.define import OPS, Kind
 from ..model.expressions import axes_text
 from ..model.formula import Arrived, Placed, RuleSource, Summed
 from ..model.summaries import Shape
 
-FAMILIES = {"minigrad.ops.arithmetic", "minigrad.ops.elementwise"}
-POINTWISE = {"gelu_slope", *(name for name, op in OPS.items() if op.__module__ in FAMILIES)}
+POINTWISE = {name for name, op in OPS.items() if op.kind is Kind.ELEMENTWISE}
 
 Form = TypeVar("Form", bound=Callable[..., str | Placed | None])
 FORMS: dict[str, Callable[..., str | Placed | None]] = {}

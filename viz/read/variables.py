@@ -3,10 +3,10 @@
 import inspect
 import sys
 from itertools import islice
-from types import CodeType, FrameType, ModuleType
-from typing import Any, cast
+from types import FrameType, ModuleType
+from typing import Any
 
-from ...callers import user_callers
+from ...autograd.user_code import span_at, user_callers
 from ...core.sites import Site, line_at
 from ..model.graph import SourceLine
 
@@ -18,13 +18,7 @@ Named = list[tuple[str, Any]]
 def source_line(site: Site) -> SourceLine:
     """Of a code object and an offset into it, which are `f_code` and `f_lasti` of a caller."""
     (code, offset), line = site, line_at(site)
-    return SourceLine(*line, str(line._replace(text="")), offset, _span(code, offset))
-
-
-def _span(code: Any, offset: int) -> tuple[int, ...] | None:
-    positions = code.co_positions() if isinstance(code, CodeType) else ()
-    first, last, start, end = next(islice(positions, max(offset, 0) // 2, None), (None,) * 4)
-    return None if None in (first, last, start, end) else cast(Any, (first, start, last, end))
+    return SourceLine(*line, str(line._replace(text="")), offset, span_at(code, offset))
 
 
 def caller_line() -> SourceLine:

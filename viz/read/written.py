@@ -6,11 +6,9 @@ has returned and its variables are gone. It costs the forward pass nothing.
 
 import ast
 import copy
-from collections import defaultdict
-from functools import lru_cache
 from typing import NamedTuple
 
-from ...assignments import tree_of
+from ...autograd.user_code import operation_at, target_of
 from ..model.graph import SourceLine
 
 WIDTH = 28  # of a name that is an expression
@@ -25,7 +23,6 @@ OPERATORS: dict[type[ast.AST], tuple[str, str]] = {
 LIBRARIES = {"mg", "minigrad", "np", "numpy", "torch"}
 UNSAID = LIBRARIES | {"self"}  # `mg.tanh(self.fc(x))` is called `tanh(fc(x))`
 COLLECTORS = {"list", "tuple", "dict", "map", "zip", "sorted"}  # they run ops, but return none
-OPERATIONS = (ast.Call, ast.BinOp, ast.UnaryOp, ast.Subscript, ast.Attribute, ast.AugAssign)
 
 
 class Written(NamedTuple):
@@ -44,26 +41,11 @@ def written_at(source: SourceLine) -> Written:
     """Nothing is known where Python kept no source, as for `exec`."""
     if source.span is None:
         return Written()
-    start, end = source.span[:2], source.span[2:]
-    ending, parents = index(tree_of(source.file))
-    # A method call that runs over several lines is said to start at the method's name.
-    around = [node for node in ending.get(end, ()) if (node.lineno, node.col_offset) <= start]
+    node, parents = operation_at(source.file, source.span)
     try:
-        return _read(around[-1], parents) if around else Written()
+        return Written() if node is None or isinstance(node, ast.Compare) else _read(node, parents)
     except RecursionError:  # hundreds of terms in one expression
         return Written()
-
-
-@lru_cache(maxsize=16)
-def index(tree: ast.Module) -> tuple[dict[tuple[int, ...], list[ast.expr]], dict[ast.AST, ast.AST]]:
-    """The operations that end at each place, outermost first, and each node's parent."""
-    ending: dict[tuple[int, ...], list[ast.expr]] = defaultdict(list)
-    parents: dict[ast.AST, ast.AST] = {}
-    for node in ast.walk(tree):
-        parents |= dict.fromkeys(ast.iter_child_nodes(node), node)
-        if isinstance(node, OPERATIONS) or isinstance(getattr(node, "ctx", None), ast.Store):
-            ending[node.end_lineno, node.end_col_offset].append(node)  # type: ignore[attr-defined,arg-type]
-    return ending, parents
 
 
 def _read(node: ast.AST, parents: dict[ast.AST, ast.AST]) -> Written:
@@ -80,23 +62,18 @@ def _read(node: ast.AST, parents: dict[ast.AST, ast.AST]) -> Written:
             target = _variable(base) if base else ""  # of a view, we do not know the base
             return written._replace(variable=_variable(node.target), target=target)
     written, parent, in_turn = _operation(node), parents[node], False
+    assigned = target_of(node, parents)
+    if assigned is not None and not isinstance(assigned, ast.Tuple | ast.List):
+        return written._replace(variable=_variable(assigned))
     while isinstance(parent, ast.IfExp) and node is not parent.test:
         node, parent = parent, parents[parent]
     if isinstance(parent, ast.ListComp | ast.GeneratorExp):
-        node, parent, in_turn = parent, parents[parent], True
-    match parent, parents.get(parent):
-        case ast.Return() | ast.Lambda(), _:
+        parent, in_turn = parents[parent], True
+    match parent:
+        case ast.Return() | ast.Lambda():
             return written._replace(returned=not in_turn)
-        case ast.Assign(targets=[ast.Tuple() | ast.List() as several, *_]), _:
+        case ast.Assign(targets=[ast.Tuple() | ast.List() as several, *_]):
             return written._replace(unpacked=_unpacked(several), in_turn=in_turn)
-        case _ if in_turn:
-            return written
-        case ((ast.Assign([one, *_]) | ast.AnnAssign(one) | ast.NamedExpr(one)), _):
-            return written._replace(variable=_variable(one))
-        case ast.Tuple(values), ast.Assign([ast.Tuple() as names]):  # `a, b = f(x), g(x)`
-            pairs = zip(values, _unpacked(names), strict=False)
-            starred = any(isinstance(value, ast.Starred) for value in values)
-            return written._replace(variable="" if starred else dict(pairs).get(node, ""))  # type: ignore[call-overload]
     return written
 
 

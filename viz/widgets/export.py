@@ -9,7 +9,7 @@ import os
 from pathlib import Path
 from string import Template
 
-from ...files import write_whole
+from ...saving.files import write_whole
 from ..model.summaries import Record
 from .bundle import script, text_of
 

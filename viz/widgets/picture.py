@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ...files import write_whole
+from ...saving.files import write_whole
 from ..model.graph import Graph
 from ..model.summaries import Record
 from ..render.dot import to_dot

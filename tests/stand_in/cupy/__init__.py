@@ -8,11 +8,7 @@ import operator as _operator
 
 import numpy as _np
 
-from . import _array, _calls
-from . import cuda as cuda
-from . import lib as lib
-from . import linalg as linalg
-from . import random as random
+from . import _array, _calls, cuda as cuda, lib as lib, linalg as linalg, random as random
 from ._array import ndarray
 
 __version__ = "stand-in"
@@ -64,7 +60,7 @@ _WAITING_FUNCTIONS = """
     nanmax(A, axis) nanmin(A, axis) ravel_multi_index(MULTI_INDEX*, dims)
 """
 _METHODS = """
-    astype(SELF, dtype, order, *, copy) copy(SELF, order) view(SELF, dtype) ravel(SELF)
+    astype(SELF, dtype, order, *, copy) copy(SELF, order) ravel(SELF)
     flatten(SELF) swapaxes(SELF, axis1, axis2) squeeze(SELF, axis) repeat(SELF, repeats, axis)
     diagonal(SELF, offset, axis1, axis2) clip(SELF, MIN?, MAX?, OUT) round(SELF, decimals)
     sum(SELF, axis, dtype, OUT, keepdims) prod(SELF, axis, dtype, OUT, keepdims)

@@ -35,6 +35,11 @@ class ndarray:
         traffic["download"] += 1
         return self._host.copy()
 
+    def view(self, dtype=None, type=None):
+        """Only this makes a subclass here. In CuPy the results of its ops are of that class too."""
+        plain = on_device(self._host.view(dtype or self.dtype), self)
+        return plain if type in (None, ndarray) else _as_subclass(plain, type, self)
+
     def item(self):
         return self.get().item()
 
@@ -107,7 +112,8 @@ class ndarray:
     def __getitem__(self, index):
         index, advanced = _host_index(index, self.shape)
         picked = self._host[index]
-        return on_device(picked.copy() if advanced else picked, self)
+        result = on_device(picked.copy() if advanced else picked, self)
+        return result if type(self) is ndarray else _as_subclass(result, type(self), self)
 
     def __setitem__(self, index, values):
         index, advanced = _host_index(index, self.shape)
@@ -156,6 +162,13 @@ def on_device(result, source=None):
         if not array._host.flags.writeable:  # broadcasts and windows can be written to
             array._host = _writable(array._host, source._host)
     return array
+
+
+def _as_subclass(array, kind, source):
+    result = object.__new__(kind)
+    result._host, result.base = array._host, array.base
+    result.__array_finalize__(source)
+    return result
 
 
 def _writable(view, source):

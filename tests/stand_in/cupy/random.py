@@ -7,7 +7,10 @@ from ._array import on_device as _on_device
 
 class Philox4x3210:
     def __init__(self, seed=None, *, size=-1):
-        self._host = _np.random.Philox(seed)
+        if not isinstance(seed, _np.random.SeedSequence):
+            seed = _np.random.SeedSequence(seed)
+        self._seed = seed.generate_state(1, _np.uint32)[0]  # all that CuPy keeps of it
+        self._host = _np.random.Philox(int(self._seed))
 
 
 class Generator:

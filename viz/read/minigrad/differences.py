@@ -8,7 +8,7 @@ import numpy as np
 from ....autograd.modes import enable_grad
 from ....checks import as_arguments, backward_jacobians, float_outputs, numeric_jacobians
 from ....core.tensor import Tensor
-from ....random import generator, rewound
+from ....random import rewound, stream_state
 
 MAX_INPUT = 256  # elements; each costs two calls of f for each step
 MAX_OUTPUT = 1024
@@ -16,7 +16,7 @@ MAX_OUTPUT = 1024
 
 def _copy(x: Any, dtype: np.dtype[Any]) -> Any:
     if isinstance(x, Tensor) and x.dtype.kind == "f":
-        return Tensor(x.data, x.requires_grad, dtype)
+        return Tensor(x, x.requires_grad, dtype)
     return x.astype(dtype) if isinstance(x, np.ndarray) and x.dtype.kind == "f" else x
 
 
@@ -30,7 +30,7 @@ def largest_errors(
     if not checked:
         raise ValueError("There is nothing to check: no input has requires_grad=True.")
     _check_size(checked, MAX_INPUT, "inputs")
-    state = generator().bit_generator.state
+    state = stream_state()
 
     def run() -> list[Tensor]:
         with rewound(state):  # dropout must drop the same elements on both sides of a step

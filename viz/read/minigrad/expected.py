@@ -8,7 +8,7 @@ from typing import Any
 
 from ....core.tensor import Tensor
 from ....nn.module import Module
-from ..names import trainable
+from ..live_names import trainable
 from ..variables import Named, caller_variables, items_inside
 from .frames import modules_behind
 from .outline import Outline

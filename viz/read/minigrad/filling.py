@@ -9,8 +9,8 @@ from typing import Any
 import minigrad
 
 from ....autograd.index import pattern_text
-from ....autograd.remembered import recall
 from ....autograd.several import SeveralNode
+from ....autograd.views import recall
 from ....autograd.writes import InPlaceNode
 from ....core.devices import is_array
 from ....core.meta import AutogradMeta

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 from weakref import ref
 
-from ....callers import user_callers
+from ....autograd.user_code import user_callers
 from ....core.devices import NUMBERS, is_array
 from ....core.meta import AutogradMeta, Notes
 from ....core.modes import current

@@ -8,7 +8,7 @@ from ....core.meta import AutogradMeta
 from ....core.modes import Scope
 from ....core.sites import Site
 from ...model.graph import Box, Frame, SourceLine
-from ..names import UserNames
+from ..live_names import UserNames
 from ..nesting import NestedFrames
 
 

@@ -7,17 +7,17 @@ from operator import attrgetter
 from typing import Any
 
 from ....autograd.recorded import order_of
-from ....autograd.remembered import recall
 from ....autograd.several import Part
+from ....autograd.views import recall
 from ....core.meta import AutogradMeta
 from ....core.node import Node
 from ....core.sites import Site
 from ....core.tensor import Tensor
 from ....nn.module import Module
 from ...model.graph import Box, Edge, Graph, Limit, SourceLine
-from ..names import UserNames
-from ..naming import name_results
+from ..live_names import UserNames
 from ..placing import place_inputs
+from ..source_names import name_results
 from ..variables import source_line
 from ..walk import walk
 from .edges import add_exit, add_operands

@@ -6,7 +6,7 @@ from typing import Any
 
 from ....autograd.grad import unrecorded_calls
 from ....autograd.modes import on_node
-from ....autograd.remembered import recall
+from ....autograd.views import recall
 from ....core.meta import AutogradMeta
 from ....core.node import OUT, ChangedInPlaceError, FreedGraphError, Node
 from ....core.sites import line_at

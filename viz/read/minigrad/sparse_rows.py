@@ -18,7 +18,7 @@ TableRow = dict[str, Any]  # `row` and `text`; `lit` if touched; a `note` if rep
 
 
 def row_tables(table: SparseRows) -> dict[str, Any]:
-    rows, values = table.rows.data, table.values.data
+    rows, values = table.rows._data, table.values._data
     unique, places, counts = module_of(rows).unique(rows, return_inverse=True, return_counts=True)
     sums = Scatter((places,), values, (len(unique), *values.shape[1:])).to_dense()
 

@@ -1,4 +1,4 @@
-"""How forward mode got one op's tangent: the way that func/pushing.py took, in words and terms."""
+"""How forward mode got one op's tangent: the way of func/jvp_rules.py, in words and terms."""
 
 from functools import lru_cache
 from numbers import Real
@@ -8,7 +8,7 @@ from ....autograd.index import pattern_text
 from ....core.node import OUT, Node
 from ....core.tensor import unwrap
 from ....func.forward import Pushed
-from ....func.pushing import WAYS, Call
+from ....func.jvp_rules import Call, way_for
 from ....nested import leaves
 from ...model.expressions import substitute
 from ...model.graph import SourceLine
@@ -47,7 +47,7 @@ def kept(tensor: Any) -> Numbers:
 
 def step_of(pushed: Pushed, source: SourceLine) -> TangentStep:
     op = pushed.op
-    way, step = WAYS.get(op.name, Call.transposed), TangentStep(op.name, source)
+    way, step = way_for(op), TangentStep(op.name, source)
     for at, shares in enumerate(pushed.contributions):
         if shares is None or all(share is None for share in shares):
             continue

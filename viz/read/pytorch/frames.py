@@ -15,7 +15,7 @@ from torch import nn
 
 from ....core.sites import Site
 from ...model.graph import Frame, SourceLine
-from ..names import UserNames
+from ..live_names import UserNames
 from ..nesting import NestedFrames
 from .nodes import NodeFacts
 from .private import TorchNode

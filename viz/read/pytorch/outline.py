@@ -16,10 +16,10 @@ from torch.autograd.graph import get_gradient_edge
 from ...model.graph import Box, Edge, Graph, Limit, SourceLine
 from ...model.numbers import Numbers, Summarised
 from ...model.summaries import Shape, as_text
-from ..names import UserNames
-from ..naming import name_results
+from ..live_names import UserNames
 from ..placing import place_inputs
 from ..roles import BROADCASTING, ROLES, undoing
+from ..source_names import name_results
 from ..variables import source_line
 from . import private
 from .frames import CallFrames, infer_calls, models_of, module_of

@@ -14,7 +14,7 @@ from ...model.reader import Reader, Training
 from ...model.steps import PassSteps
 from ...model.summaries import NOT_KEPT, NOT_YET
 from ...model.words import shorten
-from ..names import trainable
+from ..live_names import trainable
 from . import private
 from .lending import has_numbers, lend
 from .nodes import NodeFacts
@@ -27,7 +27,7 @@ SETTINGS_SHOWN = ("dim", "dims", "dim0", "dim1", "index", "alpha", "beta", "is_c
 FIXES = {
     "freed": "Compute the loss again, or call backward(retain_graph=True).",
     "overwritten": "Write the in-place op so that it makes a new tensor, as in x = x + 1, or "
-    "change a .clone(). TorchCall optimizer.step() only after backward().",
+    "change a .clone(). Call optimizer.step() only after backward().",
 }
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ....core.registry import OPS
+from ....autograd.define import OPS
 from ...model.formula import RuleSource
 from ...model.steps import Argument
 from ..textbook import source_of

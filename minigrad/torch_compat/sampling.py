@@ -1,78 +1,18 @@
-"""PyTorch's random functions, made of `rand` and `randn`, and its `generator=`."""
+"""PyTorch's random functions, made of `rand` and `randn`."""
 
-import functools
-import operator
-from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from .. import arrays, random
+from .. import ops
 from ..core.devices import Value
 from ..core.modes import current
 from ..core.tensor import Tensor
-from ..ops.creation import default_dtype
 from ..ops.elementwise import log1p, maximum, where
+from ..random import rand, randn
 from .ordering import topk
 
-
-class Generator:
-    """A stream of random numbers of its own, for `generator=`. They are not PyTorch's numbers.
-
-    Every random function takes one, as in `generator=mg.Generator().manual_seed(0)`. Programs and
-    checkpoints refuse it, since they can repeat only the main stream.
-    """
-
-    def __init__(self, device: str = "cpu") -> None:
-        self.manual_seed(0)
-
-    def manual_seed(self, seed: int) -> Self:
-        """Restart the stream."""
-        self._state = np.random.PCG64(operator.index(seed) % 2**64).state
-        return self
-
-
-def takes_generator(draw: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    @functools.wraps(draw)
-    def run(*args: Any, generator: Generator | None = None, **kwargs: Any) -> Tensor:
-        if generator is None:
-            return draw(*args, **kwargs)
-        if not isinstance(generator, Generator):
-            raise TypeError(f"generator must be an mg.Generator, not {type(generator).__name__}.")
-        if current.mode.tracer is not None or current.mode.journal is not None:
-            raise RuntimeError(
-                "Programs and checkpoints can repeat only the main stream of random numbers. Leave "
-                "generator= out, or draw the numbers beforehand and pass them in."
-            )
-        with random.rewound(generator._state):
-            result = draw(*args, **kwargs)
-            generator._state = random.generator().bit_generator.state  # type: ignore[assignment]
-        return result
-
-    run.__module__ = __name__
-    return run
-
-
-def _floats(draw: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    @functools.wraps(draw)
-    def run(*shape: Any, size: Any = None, dtype: Any = None, **options: Any) -> Tensor:
-        chosen = takes_generator(draw) if "generator" in options else draw
-        return chosen(*(shape if size is None else [size]), dtype=default_dtype(dtype), **options)
-
-    run.__module__ = __name__
-    return run
-
-
-rand, randn = _floats(random.rand), _floats(random.randn)
-randperm = takes_generator(random.randperm)
-
-
-@takes_generator
-@functools.wraps(random.randint)
-def randint(*args: Any, **kwargs: Any) -> Tensor:
-    if not args and "low" not in kwargs:  # randint(high=10, size=(3,))
-        args = (0,)
-    return random.randint(*args, **kwargs)
+__all__ = ["bernoulli", "multinomial", "normal", "rand_like", "randn_like"]
 
 
 def _like(x: Value, options: dict[str, Any]) -> dict[str, Any]:
@@ -107,18 +47,18 @@ def _check(name: str, fine: Tensor, rule: str) -> None:
         raise ValueError(f"{name} needs {rule}.")
 
 
-@takes_generator
-def bernoulli(input: Tensor) -> Tensor:
+def bernoulli(input: Tensor, *, generator: Any = None) -> Tensor:
     """Ones with these probabilities, and otherwise zeros.
 
     The probabilities are checked only on the CPU, and not in a program.
     """
     _check("bernoulli", (input >= 0) & (input <= 1), "probabilities from 0 to 1")
-    return (rand_like(input) < input).astype(input.dtype)
+    return (rand_like(input, generator=generator) < input).astype(input.dtype)
 
 
-@takes_generator
-def multinomial(input: Tensor, num_samples: int, replacement: bool = False) -> Tensor:
+def multinomial(
+    input: Tensor, num_samples: int, replacement: bool = False, *, generator: Any = None
+) -> Tensor:
     """For each row of weights, so many indices, drawn in proportion to the weights.
 
     The weights are checked only on the CPU, and not in a program.
@@ -135,11 +75,11 @@ def multinomial(input: Tensor, num_samples: int, replacement: bool = False) -> T
         "multinomial", (p > 0).sum(-1) >= needed, f"{needed} or more weights above 0 in each row"
     )
     if not replacement or num_samples == 1:  # a race: each index arrives at the rate of its weight
-        times = maximum(-log1p(-rand_like(p)), 1e-300)
+        times = maximum(-log1p(-rand_like(p, generator=generator)), 1e-300)
         return topk(where(p > 0, p / p.max(-1, keepdims=True) / times, -1), num_samples).indices
     # Row r's running share runs from r to r + 1, so that one search serves all rows.
     totals = p.reshape(-1, p.shape[-1]).cumsum(1)
     row = Tensor(np.arange(len(totals))[:, None], device=p.device)
-    draws = random.rand(len(totals), num_samples, dtype=np.float64, device=p.device) + row
-    found = arrays.searchsorted((totals / totals[:, -1:] + row).ravel(), draws, side="right")
+    draws = rand_like(p, size=(len(totals), num_samples), generator=generator) + row
+    found = ops.searchsorted((totals / totals[:, -1:] + row).ravel(), draws, side="right")
     return (found - row * p.shape[-1]).reshape((*p.shape[:-1], num_samples))

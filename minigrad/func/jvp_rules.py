@@ -15,14 +15,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..autograd.define import Kind
 from ..autograd.modes import enable_grad
-from ..autograd.several import SeveralNode
+from ..autograd.sparse import as_dense
+from ..autograd.vjp import node_for, vjp_of
+from ..autograd.writes import unrecorded_write
 from ..core.accumulators import Sparse
 from ..core.devices import NUMBERS
 from ..core.modes import current
-from ..core.node import OUT, Node, Saved
+from ..core.node import Node
 from ..core.op import Op
-from ..core.sites import user_site
 from ..core.tensor import Tensor
 from ..nested import as_tuple
 from ..ops.creation import ones_like, zeros_like
@@ -46,7 +48,7 @@ class Call:
 
     def push(self, tangents: Tangents) -> list[Any]:
         """The outputs' tangents, given those of some operands."""
-        found = WAYS.get(self.op.name, Call.transposed)(self, tangents)
+        found = way_for(self.op)(self, tangents)
         return [
             _like(t, y) if t is not None and y.dtype.kind == "f" else None
             for t, y in zip(found, self.outputs, strict=True)
@@ -54,6 +56,9 @@ class Call:
 
     def copied(self, tangents: Tangents) -> list[Any]:
         return [tangents.get(slot) for slot in range(len(self.outputs))]
+
+    def rewritten(self, tangents: Tangents) -> list[Any]:
+        return [tangents.get(len(self.operands) - 1)]
 
     def elementwise(self, tangents: Tangents) -> list[Any]:
         node, terms = self._node(tangents), []
@@ -113,18 +118,9 @@ class Call:
 
     def _gradients(self, node: Node, seeds: Sequence[Tensor]) -> Tangents:
         """What the rules give the operands, from a gradient for each float output."""
-        gradients: Tangents = {}
-
-        def send(node: Node, position: int, raw: Any, gradient: Any, owned: bool) -> None:
-            gradient = gradient.settled() if isinstance(gradient, Sparse) else gradient
-            if gradient is not None:
-                gradients[position] = gradient.dense() if isinstance(gradient, Sparse) else gradient
-
         rest = iter(seeds)
         g = [next(rest) if y.dtype.kind == "f" else zeros_like(y) for y in self.outputs]
-        for rule in node.plan.rules:
-            rule.run(node, g if isinstance(node, SeveralNode) else g[0], False, send)
-        return gradients
+        return {at: _dense(gradient) for at, gradient in vjp_of(node, g).items()}
 
     def _again(self, tangents: Tangents, zeroed: list[int]) -> Any:
         """Run the op with tangents in place of some operands, and zeros in place of others."""
@@ -138,15 +134,11 @@ class Call:
         return current.mode.apply(self.op, operands, settings)
 
     def _node(self, positions: Iterable[int]) -> Node:
-        """A node from which the op's rules can read what they need, as tensors."""
-        inputs = [x._meta if isinstance(x, Tensor) else x for x in self.operands]
-        edges = tuple(positions)
-        plan = self.op.plans.get(edges) or self.op.plan(edges, len(inputs))
-        kind = Node if isinstance(self.result, Tensor) else SeveralNode
-        node = kind(self.op, inputs, plan, self.settings, user_site())
-        values = [*enumerate(self.operands), *((OUT - n, y) for n, y in enumerate(self.outputs))]
-        node.saved = {at: Saved(x, x._meta.version) for at, x in values if isinstance(x, Tensor)}
-        return node
+        return node_for(self.op, self.operands, self.settings, self.result, positions)
+
+
+def _dense(gradient: Any) -> Any:
+    return as_dense(gradient.settled() if isinstance(gradient, Sparse) else gradient)
 
 
 def _zero(x: Any) -> Any:
@@ -164,23 +156,14 @@ def _like(t: Tensor, y: Tensor) -> Tensor:
     return t if t.shape == y.shape else broadcast_to(t, y.shape)
 
 
-# The quick ways, by the names of the ops that allow them. Every other op is `transposed`.
-_NAMES = {
-    Call.copied: "array_read array_write astype block_exit clone hooked",
-    Call.elementwise: """
-        abs add arccos arccosh arcsin arcsinh arctan arctan2 arctanh cbrt clip cos cosh divide erf
-        erfc exp exp2 expm1 gelu gelu_slope hypot log log10 log1p log2 logaddexp masked maximum
-        minimum multiply negative power relu sigmoid sin sinh softplus sqrt subtract tan tanh where
-    """,
-    Call.linear: """
-        add_at broadcast_to concatenate cumsum embedding expand_dims flatten fold gather index mean
-        put ravel reshape split squeeze stack sum swapaxes take_along_axis to transpose tril triu
-        unfold
-    """,
-    Call.product: "conv2d einsum linear matmul",
-}
-WAYS: dict[str, Callable[[Call, Tangents], list[Any]]] = {
-    name: way for way, names in _NAMES.items() for name in names.split()
+def way_for(op: Any) -> Callable[[Call, Tangents], list[Any]]:
+    return Call.rewritten if op is unrecorded_write else _WAYS.get(op.kind, Call.transposed)
+
+
+_WAYS = {
+    Kind.COPY: Call.copied,
+    Kind.ELEMENTWISE: Call.elementwise,
+    Kind.LINEAR: Call.linear,
+    Kind.PRODUCT: Call.product,
 }
 FLAT = {"array_slots", "detach", "rand", "randn"}  # their results never have a tangent
-WAYS["unrecorded_write"] = lambda call, tangents: [tangents.get(len(call.operands) - 1)]

@@ -7,7 +7,6 @@ import ast
 import builtins
 import copy
 import functools
-import inspect
 import math
 from types import FunctionType
 from typing import Any
@@ -34,7 +33,7 @@ def definitions(op: Op) -> dict[str, str] | None:
             return None
         if name in found or value is np:
             continue
-        function = inspect.unwrap(value) if isinstance(value, Op) else value
+        function = vars(value)["__wrapped__"] if isinstance(value, Op) else value
         if value is math:
             found[name] = "import math"
         elif text := literal(value):

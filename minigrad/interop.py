@@ -4,25 +4,39 @@
 numbers, unless that would drop a gradient. These are NumPy's protocols NEP 13 and NEP 18.
 """
 
-import functools
-import importlib
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..core.modes import current
-from ..core.registry import method
-from ..core.tensor import Tensor
-from ..nested import leaves
-from .guards import read_only
-from .tangents import has_tangent
+from . import linalg, ops
+from .autograd.guards import read_only
+from .autograd.modes import has_tangent
+from .autograd.values_alone import UNSURE
+from .core.modes import current
+from .core.tensor import Tensor
+from .nested import leaves
 
-# `ops` fills these in: our functions by NumPy's name, and the modules that hold more of them, by
-# the prefix of their names.
-FUNCTIONS: dict[str, Callable[..., Any]] = {}
-LATER: dict[str, str] = {}
 
+def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    """NumPy has two names for each bound."""
+    return ops.clip(a, min if a_min is None else a_min, max if a_max is None else a_max)
+
+
+# Our functions, by NumPy's names.
+FUNCTIONS: dict[str, Callable[..., Any]] = {name: vars(ops)[name] for name in vars(ops)["__all__"]}
+FUNCTIONS |= {f"linalg.{name}": vars(linalg)[name] for name in vars(linalg)["__all__"]}
+FUNCTIONS |= {"clip": _clip, "amax": FUNCTIONS["max"], "amin": FUNCTIONS["min"]}
+
+# These always give tensors. NumPy computes the others itself, if no gradient is at stake.
+_COMMONEST = set(
+    """add subtract multiply divide floor_divide remainder power negative matmul einsum absolute
+    sign exp expm1 log log1p sqrt sin cos tanh maximum minimum clip where equal not_equal less
+    less_equal greater greater_equal invert bitwise_and bitwise_or bitwise_xor sum prod mean var std
+    max min amax amin argmax argmin any all cumsum copy astype full_like reshape ravel transpose
+    swapaxes squeeze expand_dims broadcast_to concatenate stack split pad tril triu take_along_axis
+    linalg.inv linalg.norm linalg.solve""".split()  # noqa: SIM905
+)
 # These look at shapes and dtypes alone.
 _ATTRIBUTES = {"shape", "ndim", "size"}
 _ABOUT_DTYPES = {"result_type", "can_cast", "iscomplexobj", "isrealobj"}
@@ -35,38 +49,29 @@ _NO_GRADIENT = {
 }
 
 
-@functools.cache
-def _later() -> dict[str, Callable[..., Any]]:
-    """Import the modules in LATER, which registers their ops. Their functions, by NumPy's name."""
-    modules = {prefix: importlib.import_module(name) for prefix, name in LATER.items()}
-    return {
-        prefix + name: getattr(module, name)
-        for prefix, module in modules.items()
-        for name in module.__all__
-    }
+def numpy_array(tensor: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
+    advice = (
+        "If another library asked, as SciPy's logsumexp does, use minigrad's function instead. "
+        "To join a list of tensors, use mg.stack, and to change the dtype, tensor.to(dtype)."
+    )
+    return np.array(to_numpy(tensor, "array", advice), dtype=dtype, copy=copy)
 
 
-@method
-def numpy_array(tensor: Tensor, dtype: Any, copy: bool | None) -> Any:
-    return np.array(to_numpy(tensor, "array"), dtype=dtype, copy=copy)
-
-
-@method
-def numpy_ufunc(ufunc: Any, verb: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def numpy_ufunc(_: Tensor, ufunc: Any, verb: str, *args: Any, **kwargs: Any) -> Any:
     name = ufunc.__name__ if verb == "__call__" else f"{ufunc.__name__}.{verb}"
     if verb == "at" and isinstance(args[0], Tensor):  # it ignores the read-only flag
         raise TypeError(f"NumPy's {name} cannot write to a tensor. Use x[index] += values.")
     return call(getattr(ufunc, verb), name, args, kwargs)
 
 
-@method
-def numpy_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def numpy_function(_: Tensor, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
     name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
-    if name in _ATTRIBUTES and len(args) == 1 and not kwargs:
-        return getattr(args[0], name)
     if name in _ATTRIBUTES or name in _ABOUT_DTYPES:
         return function(*map(_blank, args), **{key: _blank(x) for key, x in kwargs.items()})
-    return call(function, "nonzero" if name == "where" and len(args) == 1 else name, args, kwargs)
+    result = call(function, "nonzero" if name == "where" and len(args) == 1 else name, args, kwargs)
+    if isinstance(result, Tensor):
+        UNSURE.pop(result._meta, None)  # `np.max(x, 1)` can only mean NumPy's
+    return result
 
 
 def _blank(x: Any) -> Any:
@@ -80,27 +85,24 @@ def _loses_gradient(tensor: Tensor, user: str) -> bool:
     return (needed or has_tangent(tensor)) and not flat
 
 
-def to_numpy(tensor: Tensor, user: str, advice: str = "") -> Any:
+def to_numpy(tensor: Tensor, user: str, advice: str) -> Any:
     """The tensor's numbers, read-only, since no version counter would see a write to them."""
     if _loses_gradient(tensor, user):
-        advice = advice or "To make one tensor of a list of them, use mg.stack."
         raise TypeError(
             f"NumPy's {user} would drop this tensor's gradient. {advice} For the numbers alone, "
             "pass tensor.detach()."
         )
     if tensor.device != "cpu":
         raise TypeError(f"NumPy's {user} cannot read a tensor on the GPU. Pass tensor.numpy().")
-    return read_only((tensor.detach() if has_tangent(tensor) else tensor).data)
+    return read_only((tensor.detach() if has_tangent(tensor) else tensor)._numbers())
 
 
 def call(function: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Run a NumPy function, one of whose arguments is a tensor."""
     kwargs = {key: x for key, x in kwargs.items() if x is not None or key not in ("out", "dtype")}
-    # The first release left all other functions to NumPy, and programs rely on getting its arrays.
-    if (name not in FUNCTIONS or name in _NO_GRADIENT) and _numpy_may(name, args, kwargs):
+    if name not in _COMMONEST and _numpy_may(name, args, kwargs):
         return _on_numbers(function, name, args, kwargs)
-    ours = FUNCTIONS.get(name) or _later().get(name)
-    if ours is None:
+    if (ours := FUNCTIONS.get(name)) is None:
         advice = "minigrad lacks it: write it with other functions, or add it with mg.define_op."
         return _on_numbers(function, name, args, kwargs, advice)
     if "out" in kwargs:

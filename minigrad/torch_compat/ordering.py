@@ -4,11 +4,13 @@ from typing import Any, NamedTuple
 
 from numpy.lib.array_utils import normalize_axis_index
 
-from .. import arrays
+from .. import ops
 from ..core.devices import Value
 from ..ops import reduce
 from ..ops.arrange import along
 from ..ops.indexing import take_along_axis
+
+__all__ = ["topk"]
 
 
 class ValuesAndIndices(NamedTuple):
@@ -41,7 +43,7 @@ def min(input: Value, dim: Any = None, keepdim: bool = False) -> ValuesAndIndice
 
 def argsort(input: Value, dim: int = -1, descending: bool = False, stable: bool = True) -> Value:
     if not descending:
-        return arrays.argsort(input, axis=dim, stable=True)
+        return ops.argsort(input, axis=dim, stable=True)
     # Sorting the mirror image keeps ties in their order. Negating would fail for unsigned numbers.
     backwards = along(normalize_axis_index(dim, input.ndim), slice(None, None, -1))
     return input.shape[dim] - 1 - argsort(input[backwards], dim)[backwards]

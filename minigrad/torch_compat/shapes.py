@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,13 +9,11 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..core.devices import Shape, Value
 from ..ops import shape as ops
-from ..ops.arrange import along
+from ..ops.arrange import along, flip as numpy_flip
+from ..random import sizes
 
-
-def sizes(given: Sequence[Any]) -> Shape:
-    """Takes (2, 3) or ((2, 3),)."""
-    one = len(given) == 1 and isinstance(given[0], (tuple, list))
-    return tuple(map(operator.index, given[0] if one else given))
+__all__ = ["cat", "chunk", "narrow", "numel", "permute", "select", "t", "unbind", "unflatten"]
+__all__ += ["unsqueeze"]
 
 
 def reduced(dim: Any) -> Any:
@@ -29,15 +26,13 @@ def of_length_one(x: Value, dim: Any) -> Shape:
     return tuple(d for d in normalize_axis_tuple(dim, x.ndim or 1) if x.shape[d : d + 1] == (1,))
 
 
-def swapped(x: Value, dim0: int, dim1: int) -> Shape:
-    order = list(range(x.ndim))
-    a, b = (normalize_axis_index(dim, x.ndim) for dim in (dim0, dim1))
-    order[a], order[b] = b, a
-    return tuple(order)
-
-
 def transpose(input: Value, dim0: int, dim1: int) -> Value:
     return ops.swapaxes(input, dim0, dim1)
+
+
+def flip(input: Value, dims: Any) -> Value:
+    """PyTorch's gives a copy, where NumPy's gives a view."""
+    return numpy_flip(input, dims).copy()
 
 
 def cat(tensors: Sequence[Value], dim: int = 0, *, axis: int | None = None) -> Value:
@@ -76,7 +71,7 @@ def unbind(input: Value, dim: int = 0) -> tuple[Value, ...]:
 
 def select(input: Value, dim: int, index: int) -> Value:
     """The slice at `index` along `dim`."""
-    return input[along(normalize_axis_index(dim, input.ndim), index)]
+    return input[(*along(normalize_axis_index(dim, input.ndim), index), ...)]
 
 
 def narrow(input: Value, dim: int, start: int, length: int) -> Value:

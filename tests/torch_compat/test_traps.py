@@ -1,8 +1,10 @@
-"""Where a habit would go wrong in silence, there is a warning or an error that gives the fix."""
+"""Where a habit would go wrong in silence, there is an error that gives the fix."""
 
+import inspect
 import logging
 import math
 import pickle
+import re
 import subprocess
 import sys
 
@@ -10,7 +12,7 @@ import numpy as np
 import pytest
 
 import minigrad as mg
-from minigrad.habits.missing import ON_MINIGRAD, ON_TENSORS
+from minigrad.missing import ON_MINIGRAD, ON_NN, ON_TENSORS
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -25,58 +27,109 @@ def run(source):
 @pytest.mark.parametrize(
     ("source", "advice"),
     [
-        ("y = w * math.exp(w)", "math.exp"),
-        ("s = math.sqrt(w * 2); y = w * s; print(s)", "math.sqrt"),
-        ("y = (lambda w: math.pow(2, w))(w)", "math.pow"),
-        ("y = w + math.log(1 + w) / 2", "math.log"),
-        ("(lambda w: [s := math.exp(w), w * s, print(s)])(w)", "math.exp"),
-        ("_, best = mg.max(x, 1)", "dim="),
-        ("_, best = x.min(1)", "dim="),
-        ("y = w * e(w)", "math.exp"),
-        ("from math import tanh; y = w * tanh(w)", "math.tanh"),
-        ("y = w * sum(map(math.sin, [w]))", "math.sin"),
-        ("y = w * math.fsum([w, w])", "math.fsum"),
-        ("assert x.transpose(0, 1).shape == (2, 3)", r"\.T or \.swapaxes"),
-        ("assert x.transpose(-2, -1).shape == (2, 3)", r"\.T or \.swapaxes"),
-        ("assert x.repeat(2, 1).shape == (2, 6)", "tile"),
-        ("assert x[0].repeat(2).tolist() == [0, 0, 1, 1, 2, 2]", "tile"),
+        ("y = w * math.exp(w)", "mg.exp"),
+        ("s = math.sqrt(w * 2); y = w * s; print(s)", "item"),
+        ("y = (lambda w: math.pow(2, w))(w)", "item"),
+        ("seen.append(math.exp(w))", "item"),
+        ("y = float(math.exp(w))", "item"),
+        ("y = w * e(w)", "item"),
+        ("y = w * sum(map(math.sin, [w]))", "item"),
+        ("y = w * math.fsum([w, w])", "item"),
+        ("y = mg.double(w)", r"\.to\(dtype"),
+        ("y = mg.float(w)", r"\.to\(dtype"),
+        ("float = math.exp; y = float(w)", "item"),
+        ("out = np.zeros(2); out[0] = w**2", "mg.zeros"),
+        ("out = np.zeros(2, float); out[float(0) > 1 or 1] = w", "mg.zeros"),
+        ("np.fromiter((w * k for k in range(2)), float)", "mg.zeros"),
+        ("np.zeros(2).fill(w)", "item|detach"),
+        ("import scipy.integrate as s; s.quad(lambda t: w * t, 0, 1)", "item"),
+        ("import scipy.special as s; s.logsumexp(w * x)", "minigrad's function"),
+        ("_, best = mg.max(x, 1)", "axis=.*dim="),
+        ("_, best = mg.max(x.data, 1)", "axis=.*dim="),
+        ("_, best = x.min(1)", "axis=.*dim="),
+        ("_, best = x[0].max(0)", "axis=.*dim="),
+        ("x.T.max(1)[0]", "axis=.*dim="),
+        ("x.data.T.min(1)[1]", "axis=.*dim="),
+        ("x.T.median(1)[-1]", "axis=.*dim="),
+        ("mg.sort(x)[0]", "axis=.*dim="),
+        ("mg.compile(lambda x: x.max(1)[0])(x)", "axis=.*dim="),
+        ("mg.argsort(x, 1, True)", "descending=True"),
+        ("mg.sort(x, 1, True)", "descending=True"),
+        ("x.transpose(0, 1)", r"\.T or \.swapaxes"),
+        ("x.transpose(-2, -1)", r"\.T or \.swapaxes"),
+        ("x.repeat(2, 1)", "axis=.*tile"),
+        ("x[0].repeat(2)", "axis=.*tile"),
+        ("x.diagonal().fill_(0)", "read-only"),
+        ("mg.linalg.diagonal(x)[0] = 1", "read-only"),
+        ("mg.einsum('ii->i', x[:, :2])[0] = 1", "read-only"),
+        ("v = x[0]; v[0], v[1] = v[1], v[0]", r"x\[\[i, j\]\]"),
+        ("mg.nn.LSTM(1, 1, batch_first='False')", "True or False"),
+        ("mg.optim.SGD([w], 0.1, 0.9, 0, 0, 'False')", "True or False"),
+        ("mg.nn.BatchNorm1d(2, eps=-1)", "at least 0"),
+        ("mg.nn.functional.layer_norm(x, 3, eps=-1)", "at least 0"),
+        ("mg.cross_entropy(x, x.softmax(1), ignore_index=0)", "needs classes"),
+        ("mg.tensor(x.sum)", "Is a call missing"),
+        ("mg.nn.Linear(3, 1)(mg.nn.ReLU())", "Is a call missing"),
+        ("mg.vmap", "func.vmap"),
+        ("mg.nn.LazyLinear", "in_features"),
+        ("import minigrad.utils.data", "randperm"),
+        ("from minigrad import backends", "is_available"),
     ],
 )
-def test_a_trap_warns_at_its_line(source, advice):
-    with pytest.warns(UserWarning, match=advice) as caught:
+def test_a_trap_is_refused_with_the_fix(source, advice):
+    if "scipy" in source:
+        pytest.importorskip("scipy")
+    with pytest.raises(Exception) as caught:
         run(source)
-    assert {(each.filename, each.lineno) for each in caught} == {("lesson.py", 2)}
+    # NumPy raises an error of its own from ours, which the traceback shows first.
+    assert re.search(advice, f"{caught.value} {caught.value.__cause__}")
 
 
 @pytest.mark.parametrize(
     "source",
     [
         "y = float(w)",
-        "a, b = x.max(axis=1); a, b = x.max(dim=1); a, b = x.sum(1); a, b = x",
+        "y = [float(w * 2) for _ in range(100)]; y = (lambda: [float(w) for _ in range(100)])()",
+        "y = float(w if seen else -w) + float(sum([w * k for k in (1, 2) if k]) or w)",
+        "y = list(map(float, [w, w]))",
+        "a, b = x.max(axis=1); a, b = x.max(dim=1); a, b = x.sum(1); a, b = x; a, b = np.max(x, 1)",
+        "a, b, c = x.max(0); y = x.max(0)[2], x.max(0)[:1], (x.max(1) * 2)[0]",
+        "y = x.data.max(axis=1)[0]",
         "assert round(x / 3, 2)[0].tolist() == [0, 0.33, 0.67] and x.sum(axis=()).shape == (2, 3)",
         "y = float(w * math.exp(2))",
         "y = '%.2f' % w; y = f'{w:.2f}'; print(w); logging.warning('%f', w)",
-        "y = f'{math.exp(w):.2f}'",
-        "print('perplexity', math.exp(w))",
-        "seen.append(math.exp(w))",
-        "perplexity = math.exp(w); print(perplexity)",
-        "y = math.isnan(w) or math.isfinite(w) or math.floor(w)",
+        "y = math.isnan(w) or math.isfinite(w)",
         "y = math.exp(w.item()) * math.exp(w.detach())",
-        "loss = w * w; loss.backward(); y = math.exp(loss)",
+        "loss = w * w; loss.backward(); y = math.exp(loss); np.zeros(1)[0] = loss",
         "with mg.no_grad(): y = math.exp(w)",
         "x.transpose(1, 0); x.transpose((0, 1)); x.transpose(); x.repeat(2, axis=1); x.repeat(2)",
+        "v = x[0]; v[0] += 1; a, b = v[0], v[1]; v[2] = a; v[2] = b; v[[0, 1]] = v[[1, 0]]",
+        "x.flip(1).zero_(); mg.flip(x, dims=[0]).zero_(); assert x.sum() == 15",
+        "mg.cuda.manual_seed_all(0); assert mg.cuda.device_count() == mg.cuda.is_available()",
     ],
 )
-def test_what_is_meant_is_quiet(source):
+def test_what_is_meant_is_accepted(source):
     run(source)
 
 
-def test_a_rule_may_transpose_as_numpy_does():
-    same = mg.define_op(lambda x: x * 1, name="same")
-    same.rule("x")(lambda g: g.transpose(0, 1))
-    x = mg.ones(2, 3, requires_grad=True)
-    assert mg.grad(same(x).sum(), x, create_graph=True)[0].shape == (2, 3)
-    mg.capture(lambda x: mg.grad(same(x).sum(), x), x)
+def test_float_and_size_work_in_an_assert_that_pytest_has_rewritten():
+    w, dims = mg.ones(2, 3, requires_grad=True), [1]
+    assert float(w.sum()) == 6 and math.isfinite(w.sum())
+    assert w.size(0) == 2 and w.size(*dims) == 3 and w.size() == (2, 3) and w.size == 6
+
+
+def test_every_flag_of_every_layer_refuses_text():
+    flags = [
+        (kind, name)
+        for kind in (getattr(mg.nn, each) for each in mg.nn.__all__ if each != "Parameter")
+        if inspect.isclass(kind)
+        for name, parameter in inspect.signature(kind).parameters.items()
+        if parameter.annotation in (bool, "bool")
+    ]
+    assert len(flags) > 50
+    for kind, name in flags:
+        with pytest.raises(TypeError, match=f"{name} must be True or False"):
+            kind(**{name: "False"})
 
 
 def test_a_shared_spelling_keeps_numpys_meaning():
@@ -86,12 +139,15 @@ def test_a_shared_spelling_keeps_numpys_meaning():
     assert len(x.split(4, 1)) == 4 and len(x.split(4, dim=1)) == 1
 
 
-def test_size_and_data_stay_a_plain_number_and_a_plain_array():
+def test_size_acts_as_a_plain_number(tmp_path):
     x = mg.ones(2, 3, dtype=mg.float32)
-    assert type(x.size) is int and type(x.data) is np.ndarray
-    assert (x.sum() / x.size).dtype == np.float32
-    found = str(x.size), x.size(), x.data.sum(), x.data.T
-    assert found[:2] == ("6", (2, 3)) and type(found[2]) is np.float32
+    total = x.data.sum()
+    results = [x.sum() / x.size, total / x.size, x.size * total, mg.where(x > 0, x, x.size)]
+    results += [x.clip(0, x.size), mg.stack([x.sum(), x.size]), mg.compile(lambda x: x / x.size)(x)]
+    assert {each.dtype for each in results} == {np.dtype(np.float32)}
+    mg.save([x.size], tmp_path / "n")
+    copies = [pickle.loads(pickle.dumps(x.size)), mg.load(tmp_path / "n")[0]]
+    assert str(x.size) == "6" and copies == [6, 6] and set(map(type, copies)) == {int}
 
 
 @pytest.mark.parametrize(
@@ -124,11 +180,9 @@ def test_size_and_data_stay_a_plain_number_and_a_plain_array():
         ("mg.set_default_dtype(mg.long)", "must be a float"),
         ("mg.checkpoint(lambda w: w * mg.rand(generator=mg.Generator()), w)", "main stream"),
         ("x.unsqueeze_(0)", r"use x = x\.unsqueeze"),
-        ("x.sum(1, np.float32)", "positional"),
+        ("x.sum(1, np.float32)", "too many"),
         ("x.max(1).values", "dim="),
         ("x.max(1).indices", "dim="),
-        ("x.data.clone()", r"\.detach\(\)\.clone"),
-        ("x.data.size()", r"\.detach\(\)\.size"),
         ("mg.autograd.backward([w, w])", "one tensor"),
         ("mg.backends", "is_available"),
         ("x.diag_embed()", r"mg\.diag"),
@@ -144,6 +198,7 @@ def test_an_error_names_its_cause(source, message):
 def test_advice_is_only_for_names_that_are_missing():
     assert not [name for name in ON_MINIGRAD if hasattr(mg, name)]
     assert not [name for name in ON_TENSORS if hasattr(mg.ones(1), name)]
+    assert not [name for name in ON_NN if hasattr(mg.nn, name)]
     assert all(hasattr(mg.Tensor, name) for name in dir(mg.Tensor))
 
 
@@ -193,7 +248,7 @@ def test_every_public_function_can_be_pickled():
 
 def test_the_further_names_load_on_first_use_and_hide_no_type():
     source = """import sys, minigrad
-assert not {"minigrad.arrays", "minigrad.linalg", "minigrad.habits.functions"} & set(sys.modules)
+assert not {"minigrad.nn", "minigrad.program", "minigrad.torch_compat"} & set(sys.modules)
 from minigrad import *
 assert cat and dot and float is type(1.0) and minigrad.float is float32"""
     subprocess.run([sys.executable, "-c", source], check=True)

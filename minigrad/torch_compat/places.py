@@ -5,13 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from .. import arrays
+from .. import ops
 from ..autograd.writes import write
 from ..core.devices import NUMBERS, Value
 from ..core.tensor import Tensor
 from ..ops.arrange import along
 from ..ops.elementwise import where
-from ..ops.indexing import take_along_axis
+from ..ops.indexing import add_at, put, take_along_axis
+
+__all__ = ["gather", "index_add", "index_select", "masked_fill", "masked_select"]
+__all__ += ["repeat_interleave", "scatter", "scatter_add"]
 
 
 def _covered(name: str, x: Value, index: Value, but: int | None = None) -> Value:
@@ -34,7 +37,7 @@ def gather(input: Value, dim: int, index: Value) -> Value:
     return take_along_axis(_covered("gather", input, index, dim), index, dim)
 
 
-def _scattered(name: str, x: Value, dim: int, index: Value, src: Value, op: str) -> Value:
+def _scattered(name: str, x: Value, dim: int, index: Value, src: Value, op: Any) -> Value:
     dim = normalize_axis_index(dim, x.ndim)
     _covered(name, x, index, dim)
     places: list[Any] = list(np.indices(index.shape, sparse=True))
@@ -43,11 +46,11 @@ def _scattered(name: str, x: Value, dim: int, index: Value, src: Value, op: str)
     return _written(x, tuple(places), src, op)
 
 
-def _written(x: Value, index: Any, values: Value, op: str) -> Value:
+def _written(x: Value, index: Any, values: Value, op: Any) -> Value:
     if not any(isinstance(each, Tensor) for each in (x, values, *index)):
-        return _written(Tensor(x), index, values, op).data  # arrays alone give an array
+        return _written(Tensor(x), index, values, op)._data  # arrays alone give an array
     out = x.clone() if isinstance(x, Tensor) else Tensor(x)
-    write(out, index, values, op)
+    write(op, out, index, values)
     return out
 
 
@@ -55,12 +58,12 @@ def scatter(input: Value, dim: int, index: Value, src: Value = None, *, value: A
     """A copy in which, with dim=1, `out[i, index[i, j]] = src[i, j]`."""
     if (src is None) == (value is None):
         raise TypeError("scatter needs either src, a tensor, or value, a number.")
-    return _scattered("scatter", input, dim, index, value if src is None else src, "put")
+    return _scattered("scatter", input, dim, index, value if src is None else src, put)
 
 
 def scatter_add(input: Value, dim: int, index: Value, src: Value) -> Value:
     """As `scatter`, but it adds, once for each time that a place is named."""
-    return _scattered("scatter_add", input, dim, index, src, "add_at")
+    return _scattered("scatter_add", input, dim, index, src, add_at)
 
 
 def _vector(name: str, index: Value) -> Value:
@@ -80,7 +83,7 @@ def index_add(input: Value, dim: int, index: Value, source: Value, *, alpha: flo
         input,
         along(normalize_axis_index(dim, input.ndim), _vector("index_add", index)),
         source * alpha,
-        "add_at",
+        add_at,
     )
 
 
@@ -100,14 +103,14 @@ def masked_fill(input: Value, mask: Value, value: Any) -> Value:
 
 def masked_select(input: Value, mask: Value) -> Value:
     """The elements where the mask is true, in one row."""
-    input, mask = arrays.broadcast_arrays(input, _mask("masked_select", mask))
+    input, mask = ops.broadcast_arrays(input, _mask("masked_select", mask))
     return input[mask]
 
 
 def nonzero(input: Value, *, as_tuple: bool) -> Value:
-    return arrays.nonzero(input) if as_tuple else arrays.argwhere(input)
+    return ops.nonzero(input) if as_tuple else ops.argwhere(input)
 
 
 def repeat_interleave(input: Value, repeats: Any, dim: int | None = None) -> Value:
     """Each element, so many times in a row: NumPy's `repeat`."""
-    return arrays.repeat(input, repeats, axis=dim)
+    return ops.repeat(input, repeats, axis=dim)

@@ -5,21 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from .. import arrays
-from ..autograd.convert import warn_user
+from .. import ops
 from ..core.devices import Shape, Value
 from ..core.tensor import Tensor
 from ..ops.creation import full
-from . import ordering
+from ..ops.shape import read_only
+from ..random import sizes
+from . import ordering, shapes
 from .functions import FloatTensor, LongTensor
-from .shapes import sizes
-
-__all__ = [
-    *("view", "view_as", "reshape_as", "expand", "expand_as", "contiguous", "is_contiguous"),
-    *("dim", "flip", "tile", "repeat", "sort", "add", "equal", "type", "type_as", "cpu", "cuda"),
-    *("half", "float", "double", "int", "long", "bool", "byte", "nelement", "element_size"),
-    *("new_zeros", "new_ones", "new_empty", "new_full", "new_tensor"),
-]
+from .sampling import bernoulli, normal, rand_like
 
 
 def view(x: Tensor, *shape: Any) -> Tensor:
@@ -29,7 +23,7 @@ def view(x: Tensor, *shape: Any) -> Tensor:
     result = x.reshape(sizes(shape))
     # PyTorch refuses to copy, but lays some results out differently. A write must not get lost.
     copied = result._view is None and result._data.size
-    return result.broadcast_to(result.shape) if copied else result
+    return read_only(result) if copied else result
 
 
 def view_as(x: Tensor, other: Value) -> Tensor:
@@ -75,30 +69,25 @@ def dim(x: Tensor) -> builtins.int:
     return x.ndim
 
 
-def nelement(x: Tensor) -> builtins.int:
-    """The number of elements."""
-    return x.size
-
-
 def element_size(x: Tensor) -> builtins.int:
     """The bytes in one element."""
     return x.dtype.itemsize
 
 
 def flip(x: Tensor, *axes: Any, dims: Any = None, axis: Any = None) -> Value:
-    """Reversed along these axes, or along all."""
-    return arrays.flip(x, sizes(axes or [dims]) if axes or dims is not None else axis)
+    """A copy that is reversed along these axes, or along all."""
+    return shapes.flip(x, sizes(axes or [dims]) if axes or dims is not None else axis)
 
 
 def tile(x: Tensor, *counts: Any, dims: Any = None) -> Value:
     """The whole tensor, repeated so many times along each axis: PyTorch's `repeat`."""
-    return arrays.tile(x, sizes(counts if dims is None else [dims]))
+    return ops.tile(x, sizes(counts if dims is None else [dims]))
 
 
 def repeat(x: Tensor, *counts: Any, **numpy: Any) -> Value:
-    """NumPy's repeat, of each element, wherever NumPy would take the call. Otherwise PyTorch's."""
+    """NumPy's repeat, of each element, or PyTorch's. A call that both would take is refused."""
     if numpy or not counts:
-        return arrays.repeat(x, *counts, **numpy)
+        return ops.repeat(x, *counts, **numpy)
     if isinstance(counts[0], (tuple, list)) and len(counts) == 1:
         numpy_takes, torch_takes = len(counts[0]) in (1, x.size), len(counts[0]) >= x.ndim
     else:
@@ -106,13 +95,13 @@ def repeat(x: Tensor, *counts: Any, **numpy: Any) -> Value:
         numpy_takes = len(counts) == 1 or is_axis
         torch_takes = len(counts) >= x.ndim and all(np.isscalar(n) and n > 0 for n in counts)  # type: ignore[operator]
     if torch_takes and not numpy_takes:
-        return arrays.tile(x, sizes(counts))
+        return ops.tile(x, sizes(counts))
     if torch_takes and x.size > 1:
-        warn_user(
-            "This is NumPy's repeat, which repeats each element. To say so, add axis=. For "
-            "PyTorch's, which repeats the whole tensor, write x.tile(...)."
+        raise TypeError(
+            "Here NumPy's repeat would repeat each element, and PyTorch's the whole tensor. For "
+            "NumPy's, write axis=. For PyTorch's, write x.tile(...)."
         )
-    return arrays.repeat(x, *counts)
+    return ops.repeat(x, *counts)
 
 
 def sort(x: Tensor, *args: Any, **keywords: Any) -> Any:
@@ -189,4 +178,26 @@ def new_ones(x: Tensor, *shape: Any, size: Any = (), **options: Any) -> Tensor:
     return new_full(x, sizes(shape or [size]), 1, **options)
 
 
-new_empty = new_zeros
+def fill_diagonal_(x: Tensor, fill_value: Any) -> Tensor:
+    """Write this number where all the indices are equal."""
+    if x.ndim < 2:
+        raise ValueError(f"fill_diagonal_ needs a matrix, and this has shape {x.shape}.")
+    x[(np.arange(min(x.shape)),) * x.ndim] = fill_value
+    return x
+
+
+def uniform_(x: Tensor, a: Any = 0, b: Any = 1, *, generator: Any = None) -> Tensor:
+    """Overwrite with uniform numbers from a to b."""
+    if a > b:
+        raise ValueError(f"uniform_ needs its bounds in rising order, but got {a} and {b}.")
+    return x.copy_(a + (b - a) * rand_like(x, generator=generator))
+
+
+def normal_(x: Tensor, mean: Any = 0, std: Any = 1, *, generator: Any = None) -> Tensor:
+    """Overwrite with normal numbers."""
+    return x.copy_(normal(mean, std, x.shape, dtype=x.dtype, device=x.device, generator=generator))
+
+
+def bernoulli_(x: Tensor, p: Any = 0.5, *, generator: Any = None) -> Tensor:
+    """Overwrite with ones, each with probability p, and otherwise zeros."""
+    return x.copy_(bernoulli(x.new_zeros(x.shape, dtype=np.float64) + p, generator=generator))

@@ -12,13 +12,15 @@ from dataclasses import dataclass
 from types import FunctionType, ModuleType
 from typing import Any
 
-from ..autograd.define import define_op
-from ..autograd.modes import switch
+import numpy as np
+
 from ..core import dispatch
 from ..core.devices import Array, Value, as_array, is_array, move
 from ..core.modes import current
 from ..core.tensor import Tensor, unwrap, wrap
 from ..nested import aligned, as_tuple, leaves, outline, rebuild
+from .define import define_op
+from .modes import switch
 
 
 class Context:
@@ -58,11 +60,11 @@ class Function:
     - Unlike PyTorch's, it keeps all its inputs and results, saved or not, so do not change them in
       place before the backward pass. `forward` cannot write to an input: there is no `mark_dirty`.
     - For a second derivative, write `backward` with tensors, and save only inputs and results. A
-      second derivative through anything else that `forward` made is refused. What `backward`
-      computes in NumPy counts as a constant.
+      second derivative through NumPy, or through anything else that `forward` made, is refused.
     - `ctx` may hold tensors and arrays in tuples, lists and dicts. One that `forward` puts inside
       any other object is refused.
-    - Under `capture`, keep whatever depends on the data as a tensor, and not as a number on `ctx`.
+    - A program refuses to run if a number on `ctx` is not what it was at capture. Keep whatever
+      depends on the data as a tensor.
     """
 
     forward: Any
@@ -110,6 +112,7 @@ class Application:
             for x in args
         )
         self.ctx: Any = None
+        self.made: list[Any] = []
 
     def forward(self, arrays: tuple[Array, ...]) -> list[Array]:
         inputs, args = [wrap(array) for array in arrays], list(self.plain)
@@ -117,7 +120,9 @@ class Application:
             args[place] = tensor
         ctx, function, given = Context(self.needs), self.function, _hidden(self.plain)
         # The inside is one step to the engine: no graph, program or checkpoint hears of it.
-        with switch(grad_enabled=False, apply=dispatch.apply, tracer=None, journal=None):
+        reads: list[Tensor] = []
+        alone = {"apply": dispatch.apply, "tracer": None, "journal": None, "reads": reads}
+        with switch(grad_enabled=False, **alone):
             result = function.forward(*[ctx] * (function.setup_context is None), *args)
             if function.setup_context is not None:
                 function.setup_context(ctx, tuple(args), result)
@@ -127,6 +132,15 @@ class Application:
         self.count, self.several = len(results), isinstance(result, (tuple, list))
         self.constant = {n for n, y in enumerate(results) if any(y is c for c in ctx._constant)}
         values = self._take_saved(ctx, [*inputs, *results], given)
+        # What it keeps as plain values, unless it was given them, may come from what it read.
+        kept = [
+            x
+            for name, value in vars(ctx).items()
+            if name != "needs_input_grad"
+            for x in leaves(value)
+        ]
+        passed = {*map(id, leaves(self.plain))}
+        self.made = [x for x in kept if reads and not isinstance(x, Place) and id(x) not in passed]
         return [unwrap(each) for each in values[len(inputs) :]]
 
     def _take_saved(self, ctx: Context, values: list[Any], given: dict[int, Any]) -> list[Any]:
@@ -162,6 +176,11 @@ class Application:
         recorded = isinstance(g[0], Tensor)
         made_inside = [saved_in_forward(each, name=self.name) for each in out[self.count :]]
         values = [_tensor(each) for each in (*inputs, *out[: self.count], *made_inside)]
+        # A float that forward read out has left the graph. Any other value must at least be checked
+        # at each run of a program, so there the gradient must depend on forward too.
+        if current.mode.reads is not None and self.made:
+            floats = any(isinstance(x, (float, np.floating)) for x in self.made)
+            current.mode.reads += values if floats or current.mode.tracer is not None else []
         ctx = copy.copy(self.ctx)
         for name, value in vars(self.ctx).items():
             if any(isinstance(each, Place) for each in leaves(value)):
@@ -189,7 +208,7 @@ class Place:
 
     def find(self, values: list[Tensor]) -> Value:
         value = values[self.index]
-        return move(value.data, self.array_on) if self.array_on else value
+        return move(value._numbers(), self.array_on) if self.array_on else value
 
 
 def _has_numbers(value: Any) -> bool:

@@ -41,6 +41,7 @@ ON_MINIGRAD = {
     "backends": "mg.cuda.is_available() to look for a GPU; there are no backends to set",
     "bfloat16": "mg.float32 or mg.float16",
     "jit": "mg.compile",
+    "vmap": "mg.func.vmap",
     "distributions": "mg.randn, mg.rand, mg.bernoulli or mg.multinomial",
     "seed": "mg.manual_seed(number)",
     "special": "mg.erf, mg.sigmoid, mg.expm1 and the like",
@@ -53,18 +54,35 @@ ON_MINIGRAD = {
 }
 
 
-def lacking(owner: str, name: str, table: dict[str, str]) -> AttributeError:
-    advice = f". That is PyTorch's name. In minigrad, use {table[name]}." if name in table else ""
-    return AttributeError(f"{owner} has no attribute {name!r}{advice}")
+ON_NN = {
+    "LazyLinear": "nn.Linear, and give it in_features",
+    "LazyConv1d": "nn.Conv1d, and give it in_channels",
+    "LazyConv2d": "nn.Conv2d, and give it in_channels",
+}
+
+
+def advice(name: str, table: dict[str, str]) -> str:
+    return f". That is PyTorch's name. In minigrad, use {table[name]}." if name in table else ""
 
 
 class Missing:
     """Explains one missing name. A `__getattr__` on Tensor would slow every attribute of it."""
 
-    def __init__(self, name: str) -> None:
+    def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
 
     def __get__(self, tensor: Any, kind: Any = None) -> Any:
         if tensor is None:
             return self
-        raise lacking("'Tensor' object", self.name, ON_TENSORS)
+        hint = advice(self.name, ON_TENSORS)
+        raise AttributeError(f"'Tensor' object has no attribute {self.name!r}{hint}")
+
+
+class Explained:
+    """The base class of tensors, with a `Missing` for each name in the table."""
+
+    __slots__ = ()
+    vars().update({name: Missing() for name in ON_TENSORS})
+
+    def __dir__(self) -> list[str]:
+        return [name for name in object.__dir__(self) if name not in ON_TENSORS]

@@ -12,54 +12,25 @@ from ..autograd.modes import no_grad as inference_mode
 from ..core.devices import Value, array_module
 from ..core.tensor import Tensor
 from ..ops import reduce
-from ..ops.arithmetic import multiply as mul
-from ..ops.arithmetic import negative as neg
-from ..ops.arithmetic import subtract
-from ..ops.compare import equal as eq
-from ..ops.compare import greater as gt
-from ..ops.compare import greater_equal as ge
-from ..ops.compare import less as lt
-from ..ops.compare import less_equal as le
-from ..ops.compare import not_equal as ne
-from ..ops.copies import clone
+from ..ops.arithmetic import multiply as mul, negative as neg, subtract
+from ..ops.compare import (
+    equal as eq,
+    greater as gt,
+    greater_equal as ge,
+    less as lt,
+    less_equal as le,
+    not_equal as ne,
+)
 from ..ops.creation import default_dtype, get_default_dtype, set_default_dtype, zeros
 from ..ops.elementwise import clip, sqrt
-from .function import Function
-from .ordering import topk
-from .places import (
-    gather,
-    index_add,
-    index_select,
-    masked_fill,
-    masked_select,
-    repeat_interleave,
-    scatter,
-    scatter_add,
-)
-from .sampling import Generator, bernoulli, multinomial, normal, rand_like, randn_like
-from .shapes import (
-    cat,
-    chunk,
-    narrow,
-    numel,
-    permute,
-    reduced,
-    select,
-    t,
-    unbind,
-    unflatten,
-    unsqueeze,
-)
+from ..random import manual_seed
+from .shapes import reduced
 
 __all__ = [
-    "Function", "Generator", "get_default_dtype", "set_default_dtype", "inference_mode",
+    "get_default_dtype", "set_default_dtype", "inference_mode",
     "float16", "float32", "float64", "int8", "int16", "int32", "int64", "uint8",
     "half", "double", "long", "device", "cuda", "is_tensor", "is_floating_point",
-    "as_tensor", "from_numpy", "FloatTensor", "LongTensor", "empty", "clone",
-    "cat", "chunk", "narrow", "numel", "permute", "select", "t", "unbind", "unflatten",
-    "unsqueeze", "gather", "index_add", "index_select", "masked_fill", "masked_select",
-    "repeat_interleave", "scatter", "scatter_add", "topk",
-    "bernoulli", "multinomial", "normal", "rand_like", "randn_like",
+    "as_tensor", "from_numpy", "FloatTensor", "LongTensor", "empty",
     "sub", "mul", "div", "neg", "eq", "ne", "gt", "ge", "lt", "le",
     "clamp", "clamp_min", "clamp_max", "rsqrt", "lerp", "addcmul", "addcdiv",
     "mm", "bmm", "mv", "addmm", "inverse", "norm", "dist", "cdist", "amax", "amin",
@@ -82,8 +53,13 @@ def _has_gpu() -> bool:
         return False
 
 
-cuda = SimpleNamespace(is_available=_has_gpu)
-cuda.__doc__ = "`cuda.is_available()` says whether CuPy is installed and finds a GPU."
+cuda = SimpleNamespace(is_available=_has_gpu, device_count=lambda: int(_has_gpu()))
+cuda.manual_seed = cuda.manual_seed_all = manual_seed
+cuda.__doc__ = """`cuda.is_available()` says whether CuPy is installed and finds a GPU.
+
+`cuda.device_count()` is then 1. `cuda.manual_seed` and `cuda.manual_seed_all` are `mg.manual_seed`,
+since one stream serves both devices.
+"""
 
 
 def is_tensor(value: Any) -> bool:

@@ -5,6 +5,7 @@ closed-over tensors may have been computed from it, as `w.T` is from `w`. So one
 hands the program's gradients to an eager pass through that graph.
 """
 
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -40,6 +41,31 @@ def no_more_entangled(
     closed_over: dict[Variable, Any], wanted: list[Variable], tied: list[Variable]
 ) -> bool:
     return set(entangled(closed_over, wanted)) <= set(tied)
+
+
+def has_history(inputs: Sequence[Any], closed_over: Iterable[Any]) -> bool:
+    """Whether a gradient may go on past an input. A program takes each for a leaf of its own."""
+    live = [x for x in inputs if isinstance(x, Tensor) and x.requires_grad]
+    if not live:
+        return False
+    repeated = len({*map(id, live)} - {*map(id, closed_over)}) < len(live)
+    return repeated or any(not x.is_leaf or x._meta.hooks for x in live)
+
+
+def refuse_history(
+    inputs: dict[Variable, Any], closed_over: dict[Variable, Any], wanted: Collection[Variable]
+) -> None:
+    """Refuse a run in which that would change one of the wanted gradients."""
+    tensors = {v: x for v, x in inputs.items() if isinstance(x, Tensor) and x.requires_grad}
+    tied = entangled(tensors | closed_over, list(wanted))
+    shared = {id(x) for variable, x in closed_over.items() if variable in wanted}
+    for variable, x in tensors.items():
+        if variable in tied or id(x) in shared:
+            raise RuntimeError(
+                f"A gradient in this program would miss what lies behind its input {variable}: a "
+                "hook, or another tensor whose gradient is wanted. Compute that input inside the "
+                f"function, or pass {variable}.detach() to leave it out."
+            )
 
 
 def lies_behind(closed_over: dict[Variable, Any], tensor: Tensor) -> bool:
