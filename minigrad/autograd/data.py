@@ -56,12 +56,12 @@ class Data:
         return wrap(array, AutogradMeta(array, None, version))
 
     def _spared(self) -> Tensor:
-        """`_tensor`, for a write. The graphs that have saved these numbers get a copy first."""
+        """`_tensor`, for a write. The graphs that have saved a leaf get a copy first."""
         tensor = self._tensor()
         version = tensor._meta.version
         if version is self._version:
             _refuse_in_trace(tensor)
-        for reference in list(version.savers):
+        for reference in list(version.savers or ()):
             saved = reference()
             if saved and saved.held and (saved.version, saved.count) == (version, version.count):
                 set_aside(saved)
@@ -81,6 +81,11 @@ class Data:
     fill, sort, put = _writing("fill"), _writing("sort"), _writing("put")
 
     size = property(size_of)
+
+    def zero_(self) -> Tensor:
+        """Training loops call this for each weight, so it skips the tensor's slower way."""
+        self._opened().fill(0)
+        return self._tensor()
 
     def __getattr__(self, name: str) -> Any:
         """What only tensors have, such as `x.data.norm()` and `x.data.zero_()`."""

@@ -76,7 +76,7 @@ class AutogradMeta:
     def version(self) -> Version:
         """The counter of writes to its memory. Most results never need one, so it is made late."""
         if self._version is None:
-            self._version = Version()
+            self._version = Version(set() if self.node is None or self.node.op is None else None)
         return self._version
 
     @property

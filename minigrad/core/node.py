@@ -35,12 +35,12 @@ class Version:
 
     __slots__ = ("count", "owner", "savers", "scope", "sequence", "site")
 
-    def __init__(self) -> None:
+    def __init__(self, savers: set[ref[Saved]] | None = None) -> None:
         self.count = 0
         self.sequence = -1  # the time of the last write, on the clock
         self.scope: Scope | None = None  # where the user made this memory
         self.owner: Any = None  # if it is a .grad, a weak reference to the metadata that holds it
-        self.savers: set[ref[Saved]] = set()  # what live nodes have saved of it
+        self.savers = savers  # of a leaf: what live nodes have saved, for writes through `.data`
 
     def count_write(self) -> None:
         self.count += 1
@@ -61,7 +61,8 @@ class Saved:
         self.data = data
         self.version = version
         self.count = version.count
-        version.savers.add(ref(self, version.savers.discard))  # for writes through `.data`
+        if version.savers is not None:
+            version.savers.add(ref(self, version.savers.discard))
 
     @property
     def held(self) -> bool:

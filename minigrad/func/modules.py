@@ -35,7 +35,8 @@ def functional_call(
     if not hasattr(module, "named_parameters"):
         raise TypeError(f"functional_call takes a module first, not a {type(module).__name__}.")
     dicts = parameters if isinstance(parameters, (tuple, list)) else [parameters]
-    thread, keys = get_ident(), [id(each) for each in module.modules()]
+    thread, owners = get_ident(), dict(module.named_modules(remove_duplicate=False))
+    keys = {id(each) for each in owners.values()}
     claimed = [key for key in keys if _users.get(key) != thread]  # an outer call keeps its own
 
     def release() -> None:
@@ -49,12 +50,13 @@ def functional_call(
                 "Another thread is running functional_call on this module, or on a part of it, and "
                 "has swapped its tensors. Give each thread a copy.deepcopy(module), or use a lock."
             )
-        return _call_swapped(module, dicts, args, kwargs, strict)
+        return _call_swapped(owners, dicts, args, kwargs, strict)
     finally:
         finish(release)
 
 
-def _call_swapped(module: Any, dicts: Any, args: Any, kwargs: Any, strict: bool) -> Any:
+def _call_swapped(owners: dict[str, Any], dicts: Any, args: Any, kwargs: Any, strict: bool) -> Any:
+    module, parts = owners[""], owners.values()
     weights = dict(module.named_parameters(remove_duplicate=False))
     buffers = dict(module.named_buffers(remove_duplicate=False))
     new = _replacements(weights | buffers, dicts)
@@ -63,15 +65,14 @@ def _call_swapped(module: Any, dicts: Any, args: Any, kwargs: Any, strict: bool)
         raise KeyError(f"strict=True needs every parameter and buffer, and {missing} are missing.")
     stand_ins = frozenset(id(new.get(id(weight), weight)) for weight in weights.values())
 
-    owners = dict(module.named_modules(remove_duplicate=False))
     swaps = [
         (vars(owner), name, value, swapped)
-        for owner in module.modules()
+        for owner in parts
         for name, value in vars(owner).items()
         if (swapped := _swapped(value, new)) is not value
     ]
     # A module knows its parameters by their class, so it must be told of these.
-    swaps += [(vars(m), "_stand_ins", m._stand_ins, stand_ins) for m in module.modules()]
+    swaps += [(vars(m), "_stand_ins", m._stand_ins, stand_ins) for m in parts]
 
     def restore() -> None:
         for attributes, name, value, _ in swaps:

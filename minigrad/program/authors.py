@@ -9,7 +9,7 @@ import sys
 import sysconfig
 from functools import cache, lru_cache
 from itertools import pairwise
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MemberDescriptorType, ModuleType
 from typing import Any, NamedTuple
 
 _INSTALLED = tuple(sysconfig.get_path(folder) for folder in ("purelib", "platlib"))
@@ -51,11 +51,15 @@ def is_third_party(x: Any) -> bool:
 def is_used_by_library(owner: Any) -> bool:
     """Whether code that we do not read may use its attributes, as `nn.Module`'s own does."""
     kind = owner if isinstance(owner, type) else type(owner)
-    if isinstance(owner, (ModuleType, FunctionType)) or (
-        kind is owner and not is_users_class(kind)
-    ):
+    if isinstance(owner, (ModuleType, FunctionType)):
         return False
     return not all(is_users_class(base) or base.__module__ in _NEUTRAL for base in kind.__mro__)
+
+
+@lru_cache(maxsize=256)
+def slots_of(kind: type) -> list[str]:
+    members = [pair for base in kind.__mro__ for pair in vars(base).items()]
+    return [w for w, x in members if isinstance(x, MemberDescriptorType) and w[:2] != "__"]
 
 
 class Names(NamedTuple):

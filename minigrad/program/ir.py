@@ -78,7 +78,7 @@ class Instruction:
     def inputs(self) -> list[Variable]:
         """Every variable that it reads, in its sub-blocks too."""
         own = [operand for operand in self.operands if isinstance(operand, Variable)]
-        return own + [variable for block in self.blocks for variable in block.free]
+        return own + [v for block in self.blocks for v in block.free] if self.blocks else own
 
 
 @dataclass(eq=False)

@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
 from operator import attrgetter, call, is_
-from types import BuiltinMethodType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple, TypeAlias, cast
 from weakref import ref
 
@@ -33,6 +33,7 @@ from .authors import (
     is_users,
     is_users_class,
     names_in,
+    slots_of,
 )
 
 Named: TypeAlias = Iterable[tuple[str, Any]]  # values, each under the name that an error would use
@@ -81,10 +82,7 @@ class Reach:
 
     def holds(self) -> bool:
         """Whether all is as it was. A compiled function asks at each call, so it must be quick."""
-        now = self._objects_now()
-        return self._facts_now() == self._facts and (
-            all(map(is_, now, self._objects)) or all(map(_same, now, self._objects))
-        )
+        return self._facts_now() == self._facts and _same(self._objects_now(), self._objects)
 
     def in_place_of(self, old: Any, earlier: "Reach") -> Any:
         """The tensor that has taken the place of `old` since that earlier walk, or else `old`."""
@@ -102,8 +100,8 @@ class Reach:
         """All that it met which have attributes."""
         return [owner for _, owner, _ in self._owners]
 
-    def _objects_now(self) -> list[Any]:
-        return [*map(call, self._readers), *chain.from_iterable(self._sequences)]
+    def _objects_now(self) -> tuple[Any, ...]:
+        return *map(call, self._readers), *chain.from_iterable(self._sequences)
 
     def _facts_now(self) -> list[Any]:
         facts = [*map(len, self._sequences), *map(_LAYOUT, self.tensors)]
@@ -165,13 +163,16 @@ class Reach:
 
     def _walk(self, todo: list[tuple[str, Any]]) -> None:
         seen = {}  # holding each object keeps its id its own
+        done = known = 0  # so many owners have been searched for so many words
         while todo:
             name, value = todo.pop()
             if not isinstance(value, _PLAIN) and id(value) not in seen:
                 seen[id(value)] = value
                 todo += self._visit(name, value)
             if not todo:  # more code may have been found, which names more attributes
-                todo += [pair for owner in self._owners for pair in self._attributes(*owner)]
+                owners = self._owners[done if known == len(self.words) else 0 :]
+                done, known = len(self._owners), len(self.words)
+                todo += [pair for owner in owners for pair in self._attributes(*owner)]
 
     def _visit(self, name: str, x: Any) -> Named:
         """Note what could change in x, and return what it leads to."""
@@ -199,8 +200,9 @@ class Reach:
         elif isinstance(x, ModuleType):
             self._owners += [] if is_trusted(x.__name__) else [(name, x, set())]
         elif isinstance(x, type):
-            if is_users_class(x) or x.__module__.startswith("minigrad.nn"):
-                self._owners.append((x.__name__, x, set()))
+            if not is_users_class(x):  # of a library's code, watch only what people do replace
+                return self._noted([_attribute(name, x, "forward")] * hasattr(x, "forward"))
+            self._owners.append((x.__name__, x, set()))
             return [(name, base) for base in x.__bases__]
         elif isinstance(x, DefinedOp):  # its rules are traced, and its forward function is not
             return [] if x.builtin else [(name, rule.function) for rule in x.rules]
@@ -240,8 +242,7 @@ class Reach:
                     pickle.dumps(x)
                     self._contents.append(Place(name, partial(pickle.dumps, x), lambda _: None))
             return []
-        members = [pair for base in kind.__mro__ for pair in vars(base).items()]
-        slots = [w for w, y in members if isinstance(y, MemberDescriptorType) and w[:2] != "__"]
+        slots = slots_of(kind)
         if has_attributes:
             self._owners.append((name, x, set()))
         elif not (slots or isinstance(x, Sized)) and kind.__basicsize__ > object.__basicsize__:
@@ -277,7 +278,7 @@ def _same(a: Any, b: Any) -> bool:
     if a is b or type(a) is not type(b):
         return a is b
     if type(a) is tuple:
-        return len(a) == len(b) and all(map(_same, a, b))
+        return len(a) == len(b) and (all(map(is_, a, b)) or all(map(_same, a, b)))
     return isinstance(a, _PLAIN) and bool(a == b)
 
 
@@ -326,13 +327,16 @@ def _grad(x: Tensor) -> Place:
 
 
 def _all_attributes(name: str, owner: Any) -> Place:
-    def write(items: Any) -> None:
-        for word, value in (dict.fromkeys(dict(read()), ABSENT) | dict(items)).items():
+    def read() -> tuple[Any, ...]:
+        table = dict(vars(owner))
+        table.pop("__slotnames__", None)  # a note that `copy.copy` leaves on a class
+        return tuple(table), tuple(table.values())
+
+    def write(before: Any) -> None:
+        table = dict.fromkeys(read()[0], ABSENT) | dict(zip(*before, strict=True))
+        for word, value in table.items():
             if vars(owner).get(word, ABSENT) is not value:
                 _set(owner, word, value)
-
-    def read() -> Any:  # Python keeps notes of its own, such as `__slotnames__`
-        return tuple(pair for pair in vars(owner).items() if not pair[0].startswith("__"))
 
     return Place(f"an attribute of {name}", read, write)
 
