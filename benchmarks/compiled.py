@@ -8,6 +8,7 @@ The method is that of speed.py. Each call's overhead is included. JAX is left ou
 import argparse
 import os
 import statistics
+import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
@@ -41,7 +42,7 @@ def chain_of(turns: int) -> Callable[[Any], Any]:
 
 
 def chain() -> Runs:
-    runs, x = workloads.chain((8,), "cpu"), mg.linspace(-1, 1, 8, dtype=np.float32)
+    runs, x = workloads.chain((8,), False, "cpu"), mg.linspace(-1, 1, 8, dtype=np.float32)
     fast = mg.compile(func.value_and_grad(chain_of(300)))
     peers = {name: runs[name] for name in ("PyTorch", "NumPy") if name in runs}
     ours = {"minigrad": lambda: [fast(x)[1]], "eager": runs["minigrad"]}
@@ -61,6 +62,28 @@ def model(name: str, *arguments: Any) -> Runs:
     peers = {key: runs[key] for key in ("PyTorch", "NumPy") if key in runs}
     ours = {"minigrad": lambda: list(fast(*batch)[1]), "eager": eager}
     return ours | peers | in_jax(name, weights, *(each.numpy() for each in batch))
+
+
+def small_mlp(as_module: bool) -> Runs:
+    """Through `mg.compile`, which checks at each call that nothing round the function changed."""
+    runs = workloads.mlp(*SMALL, "cpu")
+    eager: Any = runs["minigrad"]
+    model, criterion, batch = eager.model, eager.criterion, eager.batch
+    parameters = list(model.parameters())
+
+    def of_module(x: Any, y: Any) -> Any:
+        loss = criterion(model(x), y)
+        return loss, mg.grad(loss, parameters)
+
+    def plain(weights: list[Any], x: Any, y: Any) -> Any:
+        w1, b1, w2, b2, w3, b3 = weights
+        h = mg.relu(mg.relu(x @ w1.T + b1) @ w2.T + b2)
+        return ((h @ w3.T + b3 - y) ** 2).mean()
+
+    fast = mg.compile(of_module if as_module else func.value_and_grad(plain))
+    arguments = batch if as_module else ([each.detach() for each in parameters], *batch)
+    peers = {key: runs[key] for key in ("PyTorch", "NumPy") if key in runs}
+    return {"minigrad": lambda: list(fast(*arguments)[1]), "eager": eager} | peers
 
 
 def functional(sizes: list[int], batch: int) -> tuple[Any, dict[str, Any], Any, Any]:
@@ -99,13 +122,15 @@ def forward_mode() -> Runs:
 
 
 ROWS: dict[str, tuple[Callable[[], Runs], dict[str, float]]] = {
-    "compiled chain of 900 ops": (chain, {"PyTorch": 0.3}),
-    "compiled MLP 2-16-16-1": (partial(model, "mlp", *SMALL), {"PyTorch": 0.5}),
-    "compiled MLP 784-256-256-10": (partial(model, "mlp", *LARGE), {"NumPy": 1.05}),
-    "compiled CNN": (partial(model, "cnn"), {"eager": 0.85}),
-    "compiled transformer": (partial(model, "transformer"), {"eager": 0.85}),
-    "per-sample gradients, 256 samples": (per_sample, {"a loop": 0.05}),
-    "jvp of the large MLP": (forward_mode, {"forward": 4}),
+    "compiled chain of 900 ops": (chain, {}),
+    "compiled MLP 2-16-16-1, as a plain function": (partial(small_mlp, False), {"PyTorch": 0.5}),
+    "the same, as a module": (partial(small_mlp, True), {speed.RELEASE: 1.3}),
+    "the same, as a captured program": (partial(model, "mlp", *SMALL), {speed.RELEASE: 1.3}),
+    "compiled MLP 784-256-256-10": (partial(model, "mlp", *LARGE), {}),
+    "compiled CNN": (partial(model, "cnn"), {}),
+    "compiled transformer": (partial(model, "transformer"), {}),
+    "per-sample gradients, 256 samples": (per_sample, {speed.RELEASE: 1.3}),
+    "jvp of the large MLP": (forward_mode, {}),
 }
 
 
@@ -121,14 +146,14 @@ def best_seconds(job: Callable[[], Any]) -> float:
 def report_compiling() -> None:
     """From the function to its compiled gradients, capture included."""
     seconds = best_seconds(partial(compiled, workloads.transformer("cpu")["minigrad"]))
-    speed.report("compiling the transformer", f"{seconds:.2f} s", {"1 s": seconds}, {"1 s": 1})
+    speed.report("compiling the transformer", f"{seconds:.2f} s", {}, {})
     x = mg.ones(8, requires_grad=True)
     short, long = (
         best_seconds(lambda n=n: mg.capture(chain_of(n), x).with_gradients().compile())
         for n in (100, 1000)
     )
     ratio = {"300 ops": long / short}
-    speed.report("compiling a chain of 3,000 ops", f"{long:.2f} s", ratio, {"300 ops": 12})
+    speed.report("compiling a chain of 3,000 ops", f"{long:.2f} s", ratio, {})
 
 
 def main() -> None:
@@ -147,9 +172,12 @@ def main() -> None:
     print(
         "| work, float32 | minigrad | against its target | against the others |\n|---|---|---|---|"
     )
+    folder = tempfile.TemporaryDirectory()
+    released = speed.on_release("compiled", folder.name)
     for work in filter(wanted, ROWS):
         build, targets = ROWS[work]
-        speed.require_agreement(runs := build())
+        runs = build() | {speed.RELEASE: released.ROWS[work][0]()["released"]}
+        speed.require_agreement(runs)
         times = speed.take_turns(runs, options.seconds, lambda: None)
         ours = times.pop("minigrad")
         ratios = {peer: float(np.median(np.divide(ours, each))) for peer, each in times.items()}

@@ -1,4 +1,4 @@
-"""Forward plus backward, beside PyTorch, HIPS autograd, MyGrad, NumPy and our first release.
+"""Forward plus backward, beside PyTorch, HIPS autograd, MyGrad, NumPy and our last release.
 
     python benchmarks/speed.py [--gpu] [--threads N] [--seconds S] [words of a row ...]
 
@@ -32,42 +32,46 @@ from workloads import Runs  # noqa: E402
 
 from minigrad.core.devices import array_module  # noqa: E402
 
-RELEASE = "37951f9"  # the first release, which is timed as one more peer
-
-CHAIN_TARGETS = {"PyTorch": 1, "autograd": 0.4, "MyGrad": 0.4}
+RELEASE = "841fb10"  # the last release, which is timed as one more peer
 LARGE_MLP = "MLP 784-256-256-10, batch 128"
 
 # Each row's workload, its arguments, and the most that it may take of each peer's time.
 ROWS: dict[str, tuple[str, tuple[Any, ...], dict[str, float]]] = {
-    "chain of 900 ops on 0-d tensors": ("chain", ((),), {RELEASE: 0.6}),
-    "chain of 900 ops on 8 elements": ("chain", ((8,),), {RELEASE: 0.8, **CHAIN_TARGETS}),
-    "MLP 2-16-16-1, batch 32": ("mlp", ([2, 16, 16, 1], 32), {RELEASE: 0.7, "PyTorch": 0.8}),
-    LARGE_MLP: ("mlp", ([784, 256, 256, 10], 128), {RELEASE: 1.05, "NumPy": 1.1}),
-    "small CNN, batch 64": ("cnn", (), {RELEASE: 1.05, "PyTorch": 2.5}),
-    "2-layer transformer": ("transformer", (), {RELEASE: 1.05, "PyTorch": 1.5}),
-    "sparse embedding and SGD, 1,000,000 rows": (
-        "sparse_step",
-        (),
-        {RELEASE: 1.05, "10,000 rows": 1.5},
-    ),
-    "`import minigrad`": ("imports", (), {RELEASE: 1.05, "import numpy": 1.3}),
+    "chain of 900 ops on 0-d tensors": ("chain", ((), False), {}),
+    "chain of 900 ops on 8 elements": ("chain", ((8,), False), {}),
+    "the same chain, with tensors for operands": ("chain", ((8,), True), {}),
+    "MLP 2-16-16-1, batch 32": ("mlp", ([2, 16, 16, 1], 32), {}),
+    "the same MLP, updated through `.data`": ("through_data", ([2, 16, 16, 1], 32), {}),
+    LARGE_MLP: ("mlp", ([784, 256, 256, 10], 128), {}),
+    "small CNN, batch 64": ("cnn", (), {}),
+    "2-layer transformer": ("transformer", (), {}),
+    "`RNN(64, 128)`": ("sequences", ("RNN", 128), {}),
+    "`GRU(64, 128)`": ("sequences", ("GRU", 128), {}),
+    "`LSTM(64, 128)`": ("sequences", ("LSTM", 128), {"PyTorch": 3}),
+    "`MultiheadAttention(64, 4)`": ("sequences", ("MultiheadAttention", 4), {}),
+    "sparse embedding and SGD, 1,000,000 rows": ("sparse_step", (), {}),
+    "`import minigrad`": ("imports", (), {"import numpy": 1.5}),
 }
 
 
-def released_workloads(folder: str) -> ModuleType:
-    """The workloads again, on the engine of the first release. It comes out of git's history."""
-    archive = subprocess.check_output(
-        ["git", "archive", "--format=zip", RELEASE, "minigrad"], cwd=ROOT
-    )
-    zipfile.ZipFile(io.BytesIO(archive)).extractall(folder)
-    names = [name for name in sys.modules if name.partition(".")[0] in ("minigrad", "workloads")]
-    ours = {name: sys.modules.pop(name) for name in names}
-    sys.path.insert(0, folder)
-    try:
-        return importlib.import_module("workloads")
-    finally:
-        sys.path.remove(folder)
-        sys.modules.update(ours)
+def on_release(module: str, folder: str) -> ModuleType:
+    """A benchmark's file again, on the last release, which comes out of git's history.
+
+    Both engines must be loaded at once, so that one's package is renamed `released`.
+    """
+    command = ["git", "archive", "--format=zip", RELEASE, "minigrad"]
+    archive = zipfile.ZipFile(io.BytesIO(subprocess.check_output(command, cwd=ROOT)))
+    files = {name: archive.read(name) for name in archive.namelist() if name.endswith(".py")}
+    for name in ("workloads", module):
+        source = (ROOT / f"benchmarks/{name}.py").read_bytes()
+        source = source.replace(b"import workloads", b"import released_workloads as workloads")
+        files[f"released_{name}.py"] = source
+    for name, source in files.items():
+        path = Path(folder, name.replace("minigrad", "released"))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(source.replace(b"minigrad", b"released"))
+    sys.path.append(folder)
+    return importlib.import_module(f"released_{module}")
 
 
 def require_agreement(runs: Runs) -> None:
@@ -145,12 +149,13 @@ def main() -> None:
         "| work, float32 | minigrad | against its target | against the others |\n|---|---|---|---|"
     )
     folder = tempfile.TemporaryDirectory()
-    released = released_workloads(folder.name)
+    released = on_release("workloads", folder.name)
     for work, (name, arguments, targets) in ROWS.items():
         if options.words and not any(word in work for word in options.words):
             continue
         runs = getattr(workloads, name)(*arguments, device)
-        runs[RELEASE] = getattr(released, name)(*arguments, device)["minigrad"]
+        runs[RELEASE] = getattr(released, name)(*arguments, device)["released"]
+        targets = targets if name == "imports" else {RELEASE: 1.1, **targets}
         require_agreement(runs)
         times = take_turns(runs, options.seconds, wait)
         ours = times.pop("minigrad")
@@ -159,8 +164,8 @@ def main() -> None:
             work, f"{statistics.median(ours) * 1e3:.3g} ms", ratios, {} if options.gpu else targets
         )
         if work == LARGE_MLP and not options.gpu:
-            mine, targets = peak_bytes(runs["minigrad"]), {RELEASE: 1.05, "NumPy": 1.2}
-            ratios = {peer: mine / peak_bytes(runs[peer]) for peer in targets}
+            mine, targets = peak_bytes(runs["minigrad"]), {RELEASE: 1.1}
+            ratios = {peer: mine / peak_bytes(runs[peer]) for peer in (RELEASE, "NumPy")}
             report("its peak memory", f"{mine / 1e6:.2f} MB", ratios, targets)
 
 

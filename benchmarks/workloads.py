@@ -29,7 +29,7 @@ torch, autograd, mygrad = peer("torch"), peer("autograd"), peer("mygrad")
 
 Runs = dict[str, Callable[[], list[Any]]]
 
-random = np.random.default_rng(0)  # speed.py loads this file once more, on the first release
+random = np.random.default_rng(0)  # speed.py loads this file once more, on the last release
 
 
 def set_up(threads: int, device: str) -> None:
@@ -92,22 +92,25 @@ def with_numpy_peers(loss: Callable[..., Any], weights: list[Any]) -> Runs:
     return runs
 
 
-def chain(shape: tuple[int, ...], device: str) -> Runs:
+def chain(shape: tuple[int, ...], tensors: bool, device: str) -> Runs:
+    """With `tensors`, the scale and the shift are weights too, and not Python's numbers."""
     start = np.linspace(-1, 1, math.prod(shape), dtype=np.float32).reshape(shape)
+    weights = [start, *(np.full(shape, each, np.float32) for each in (1.01, 0.0001) if tensors)]
 
     def loss(library: Any, weights: list[Any]) -> Any:
-        (y,) = weights
+        y, scale, shift = weights if tensors else (*weights, 1.01, 0.0001)
         for _ in range(300):
-            y = library.sin(y * 1.01 + 0.0001)
+            y = library.sin(y * scale + shift)
         return y.sum()
 
     def runner(library: Any) -> Callable[[], list[Any]]:
-        x = library.tensor(start, requires_grad=True, device=device)
+        leaves = [library.tensor(each, requires_grad=True, device=device) for each in weights]
 
         def run() -> list[Any]:
-            x.grad = None
-            loss(library, [x]).backward()
-            return [x.grad]
+            for leaf in leaves:
+                leaf.grad = None
+            loss(library, leaves).backward()
+            return [leaf.grad for leaf in leaves]
 
         return run
 
@@ -121,7 +124,9 @@ def chain(shape: tuple[int, ...], device: str) -> Runs:
         return [g]
 
     runs = {name: runner(each) for name, each in [("minigrad", mg), ("PyTorch", torch)] if each}
-    return runs | with_numpy_peers(loss, [start]) | {"NumPy": by_hand} if device == "cpu" else runs
+    if device == "cpu":
+        runs |= with_numpy_peers(loss, weights) | ({} if tensors else {"NumPy": by_hand})
+    return runs
 
 
 def mlp(sizes: list[int], batch: int, device: str) -> Runs:
@@ -167,6 +172,43 @@ def mlp(sizes: list[int], batch: int, device: str) -> Runs:
         return gradients
 
     return runs | with_numpy_peers(loss, weights) | {"NumPy": by_hand} if device == "cpu" else runs
+
+
+def through_data(sizes: list[int], batch: int, device: str) -> Runs:
+    """A training step that is written by hand, as in older tutorials."""
+
+    def runner(step: Any) -> Callable[[], list[Any]]:
+        parameters = list(step.model.parameters())
+
+        def run() -> list[Any]:
+            step.criterion(step.model(step.batch[0]), step.batch[1]).backward()
+            for p in parameters:
+                p.data -= 1e-4 * p.grad.data
+                p.grad.data.zero_()
+            return []
+
+        return run
+
+    runs = mlp(sizes, batch, device)
+    return {name: runner(run) for name, run in runs.items() if hasattr(run, "model")}
+
+
+def sequences(layer: str, size: int, device: str) -> Runs:
+    """100 steps or tokens in a batch of 32."""
+
+    def build(library: Any, nn: Any) -> Any:
+        class Model(nn.Module):
+            def __init__(self) -> None:
+                super().__init__()
+                self.layer = getattr(nn, layer)(64, size)
+
+            def forward(self, x: Any) -> Any:
+                return self.layer(*[x] * (3 if layer == "MultiheadAttention" else 1))[0]
+
+        return Model()
+
+    x, y = floats(100, 32, 64), floats(100, 32, 64 if layer == "MultiheadAttention" else size)
+    return with_modules(build, "MSELoss", x, y, device)[0]
 
 
 def cnn(device: str) -> Runs:
