@@ -14,14 +14,14 @@ from minigrad.__main__ import main
 
 pytest.importorskip("ipykernel")
 
-from notebooks.lessons import FIRST, NOTEBOOKS, each, exercises, nbformat, read, solved
+from notebooks.lessons import NOTEBOOKS, OLDER, each, exercises, nbformat, read, solved
 
 from minigrad.course.marker import mark as marker
 from minigrad.course.marker.examination import Outcome
 from minigrad.course.marker.gradebook import as_text
 from minigrad.course.marker.worksheet import read_worksheet, statements
 
-ONE, TWO = sorted(FIRST, key=lambda path: path.name)[:2]
+ONE, TWO, FOUR = OLDER
 CHECKS = """
 from minigrad.course import compare, exercise
 
@@ -250,6 +250,7 @@ def test_the_first_release_is_marked_by_its_checks_and_not_by_its_outputs(mark):
     first, *others = exercises(cut)
     del cut.cells[first.position]
     files = {"ana.ipynb": solved(ONE), "bo.ipynb": forged, "cy.ipynb": cut}
+    files["di.ipynb"] = solved(FOUR)  # it imports find_op, which is gone
     rows = mark({name: nbformat.writes(content) for name, content in files.items()})
 
     def results(student):
@@ -259,6 +260,7 @@ def test_the_first_release_is_marked_by_its_checks_and_not_by_its_outputs(mark):
     for exercise in exercises(forged):
         assert results("ana")[exercise.name] == ("right", "1")
         assert results("bo")[exercise.name] == ("blank", "0")
+    assert {results("di")[each.name] for each in exercises(read(FOUR))} == {("right", "1")}
     assert results("cy")[first.name] == ("missing", "0")
     assert {results("cy")[exercise.name] for exercise in others} == {("right", "1")}
 

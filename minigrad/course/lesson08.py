@@ -15,7 +15,6 @@ from ..viz.plots.theme import ThemedFigure
 from .marking import Wrong, compare, exercise, require_answer
 from .requirements import gradient_of
 
-HIDDEN = "A write through .data hides from the version counter, but the rule still reads it."
 KEEP = "Keep what it computes: only its backward pass was broken."
 
 
@@ -59,10 +58,8 @@ def check_total(rng: np.random.Generator, total: Callable[..., Any]) -> None:
             "The loss should be one number: the sum over the elements too.": out.sum(axis=0),
         }
         compare("the loss", loss, out.sum(), given=given, mistakes=mistakes, hint=KEEP)
-        slopes = 1 - out**2
-        mistakes = {f"Every turn used the last row. {HIDDEN}": slopes.sum(axis=0) * rows[-1]}
-        expected = (slopes * rows).sum(axis=0)
-        compare("w.grad", gradient_of(loss, w, "w"), expected, given=given, mistakes=mistakes)
+        expected = ((1 - out**2) * rows).sum(axis=0)
+        compare("w.grad", gradient_of(loss, w, "w"), expected, given=given)
 
 
 @exercise("That is one step against both gradients, each taken before w moved.")

@@ -108,7 +108,6 @@ def _try_division(answer: Callable[..., Any], arrays: Any) -> None:
     a, b = rule_x(g, y), rule_y(g, y, out)
     expected = mg.grad([a, b], [g, out, y], [g_a, g_b])
 
-    # The advice names the outputs by their formulas, since older notebooks call them dx and dy.
     no_a = "Both outputs use it. The term from the first, g / y, is missing."
     no_b = "Both outputs use it. The term from the second, -g * out / y, is missing."
     sign = "A sign is wrong. The second output has a minus, and the slope of 1 / y is negative."

@@ -13,10 +13,9 @@ nbformat = pytest.importorskip("nbformat")
 
 HERE = Path(__file__).parent
 NOTEBOOKS = sorted((HERE.parents[1] / "notebooks").glob("*.ipynb"))
-# The notebooks of each release, byte for byte: students have their work in copies of these.
-FIRST = list(zipfile.Path(HERE / "first-release.zip").iterdir())
-SECOND = list(zipfile.Path(HERE / "second-release.zip").iterdir())
-STORED = FIRST + SECOND
+# The released notebooks, byte for byte: students have their work in copies of these.
+STORED = list(zipfile.Path(HERE / "841fb10.zip").iterdir())
+OLDER = list(zipfile.Path(HERE / "37951f9.zip").iterdir())  # lessons 1, 2 and 4, for the marker
 CHECK = re.compile(r"^lesson\d\d\.(check_\w+)\(.*\)\Z", re.MULTILINE)
 SOLUTION = re.compile(r"<summary>Solution</summary>\s*```python\n(.*?)```", re.DOTALL)
 

@@ -82,7 +82,7 @@ def unpromised(code, allowed=()):
     return found | {path for path in ours if not is_promised(path)}
 
 
-@each(NOTEBOOKS)
+@each(STORED + NOTEBOOKS)
 def test_it_uses_promised_names_only(path):
     assert unpromised(code_of(read(path)), FROM_LESSONS.get(int(path.name[:2]), ())) == set()
 

@@ -11,9 +11,8 @@ from pathlib import Path
 
 import pytest
 from notebooks.lessons import (
-    FIRST,
     NOTEBOOKS,
-    SECOND,
+    OLDER,
     STORED,
     code_of,
     each,
@@ -27,67 +26,6 @@ import minigrad as mg
 from minigrad.course import show_source
 from minigrad.course.source import TOPICS
 
-ADD = ["def add_x(g", "def add_y(g", "return g\n"]
-MULTIPLY = ["return g * y\n", "return g * x\n"]
-TANH = ["return g * (1 - out * out)\n"]
-
-# For each lesson of the first release, its source cells in order, and what each must show.
-IN_STORED = {
-    1: [ADD + MULTIPLY + TANH],
-    2: [["def apply(", "for operand in", "edges.append(", "op.forward(", "grad_enabled", "Node("]],
-    3: [
-        [
-            *("def _count(", "stack.pop()", "heappop(ready)", "run_rules("),
-            *("accumulator.count == accumulator.expected", "node.free()", "node.sequence"),
-        ]
-    ],
-    4: [
-        TANH,
-        [
-            *("(g * out).sum(", "g @ y.swapaxes(-1, -2)", "x.swapaxes(-1, -2) @ g"),
-            *("softmax(logits", "- one_hot(target", "ignore_index"),
-        ],
-    ],
-    5: [
-        MULTIPLY,
-        ["def broadcast_axes(", "def fit(", "broadcast_axes(gradient", "gradient.sum("],
-        ["broadcast_to(with_axes(g"],
-    ],
-    6: [["(-entry[0], entry[1])", "_add(", "summed"]],
-    7: [
-        ["def add_to(", ".add.at(dense, self.index, self.values)\n````"],  # the last branch
-        ["rows, values = rows.reshape(", "SparseRows.unchecked(rows, values"],
-        ["unique(", "return_inverse=True", "Scatter("],
-        ['rows = OPS["concatenate"]', 'values = OPS["concatenate"]', "for table in tables"],
-    ],
-    8: [
-        [*MULTIPLY, *TANH, "def sin_x(g: Value, x", "def tanh_x(g: Value, out"],
-        ["self.count = version.count", "def read(", "saved.version.count != saved.count"],
-    ],
-    9: [["return g * cos(x)", "return -g * sin(x)"], ["return g / y", "return -g * out / y"]],
-    10: [
-        ["where(condition, g, 0)", "where(condition, 0, g)", "return g / (2 * out)"],
-        ["@block_exit.rule(", "return g + [ZEROS]"],
-    ],
-    11: [["def while_loop(", "tracer", "switch(", "body_fn(*state)"]],
-    12: [["def call_rules(", "rule.function(g"], ["reversed(instructions)", "arrived[", "active"]],
-    13: [["out * (1 - out)"]],
-    14: [["def softmax(xp", "xp.exp(", "@softmax.rule("]],
-}
-# What the second release's prose points to as well, by lesson and source cell.
-ALSO_IN_SECOND = {
-    (2, 0): ["bare", "xp", "plan.saves", "if edges and"],
-    (3, 0): [
-        *("def run(", "def _deliver(", "sender_of(value)", "deliver)", "heappush("),
-        *("expected=2", "owned", "Sparse", "value.hooks", "yield"),
-    ],
-    (5, 1): ["Sparse", ".astype(input.dtype)\n````"],  # the last line
-    (6, 0): ["def _admit(", "def _add("],
-    (7, 0): ["isinstance(dense, Tensor)", "dense[self.index] += "],
-    (8, 1): ["freed", "self.check("],
-    (12, 1): ["summed(", "_vjp(", "gradient_of"],
-}
-
 
 def listings(notebook):
     """What its source cells show. They need nothing but the notebook's imports."""
@@ -99,20 +37,13 @@ def listings(notebook):
     return [eval(cell.source.splitlines()[-1], names).data for cell in cells]
 
 
-def pointed_to(path):
-    if path in NOTEBOOKS:
-        return expected(path)["SOURCE"]
-    lesson, more = int(path.name[:2]), ALSO_IN_SECOND if path in SECOND else {}
-    return [texts + more.get((lesson, cell), []) for cell, texts in enumerate(IN_STORED[lesson])]
-
-
 @each(STORED + NOTEBOOKS)
 def test_each_source_cell_shows_what_its_prose_points_to(path):
-    for shown, wanted in zip(listings(read(path)), pointed_to(path), strict=True):
+    for shown, wanted in zip(listings(read(path)), expected(path)["SOURCE"], strict=True):
         assert [text for text in wanted if text not in shown] == [], shown
 
 
-@pytest.mark.parametrize("path", [FIRST[13], NOTEBOOKS[13]], ids=["stored", "today"])
+@pytest.mark.parametrize("path", [STORED[13], NOTEBOOKS[13]], ids=["stored", "today"])
 def test_lesson_14s_forward_function_never_says_np(path):
     assert not re.search(r"\bnp\b", listings(read(path))[0])
 
@@ -123,7 +54,7 @@ def tells_to_skip(path):
 
 
 def test_no_lesson_tells_its_reader_to_skip_part_of_the_source():
-    assert [path.name[:2] for path in FIRST if tells_to_skip(path)] == ["02", "03", "05", "07"]
+    assert [path.name[:2] for path in OLDER if tells_to_skip(path)] == ["02"]
     assert not list(filter(tells_to_skip, NOTEBOOKS))
 
 

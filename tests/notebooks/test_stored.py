@@ -1,6 +1,6 @@
 """Students' copies of the released lessons run unchanged.
 
-A zip file holds each release's notebooks, and is never edited. The code that their source cells
+A zip file holds the released notebooks, and is never edited. The code that their source cells
 show is tested in test_source_cells.py, and the names that they use in test_promised_names.py.
 """
 
@@ -9,27 +9,21 @@ import re
 
 import pytest
 from notebooks.kernels import MOVE_EVERY_CONTROL, execute, extra_cell, verdict
-from notebooks.lessons import FIRST, SECOND, STORED, code_of, each, exercises, read, solved
+from notebooks.lessons import NOTEBOOKS, STORED, code_of, each, exercises, read, solved
 
 from minigrad.course import lesson13, lesson14
 
 
-@pytest.mark.parametrize(
-    ("release", "digest"),
-    [
-        (FIRST, "0d7ab974d4752aed33b75198e5fa30906c405b20395fb8f0bc151628b219c90d"),
-        (SECOND, "dfb3ebcffd375d2e94e6e4130d094e4ee7837248d299ff661ef1df28b5631798"),
-    ],
-    ids=["first", "second"],
-)
-def test_the_stored_copies_are_the_released_ones(release, digest):
-    assert [int(path.name[:2]) for path in release] == list(range(1, 15))
-    assert hashlib.sha256(b"".join(path.read_bytes() for path in release)).hexdigest() == digest
+def test_the_stored_copies_are_the_released_ones():
+    digest = "c70cddf0bc728475026dd893f2ede434be170654162d6e73ecb57a1c5b9e622e"
+    assert [int(path.name[:2]) for path in STORED] == list(range(1, 18))
+    assert hashlib.sha256(b"".join(path.read_bytes() for path in STORED)).hexdigest() == digest
 
 
 def with_other_code(paths):
-    """Most lessons do not change with each release, and the same code need not run twice."""
-    return list({code_of(read(path)): path for path in reversed(paths)}.values())[::-1]
+    """Today's lessons are run by test_every_lesson.py, and the same code need not run twice."""
+    today = {code_of(read(path)) for path in NOTEBOOKS}
+    return [path for path in paths if code_of(read(path)) not in today]
 
 
 @pytest.mark.slow
@@ -43,10 +37,9 @@ def test_it_runs_blank_and_solved(path, tmp_path):
         assert verdict(answered.cells[exercise.position]).startswith("✓"), exercise.name
 
 
-@pytest.mark.parametrize("folders", [["core", "ops"], ["core", "autograd", "ops"]])
-def test_lesson_14_finds_the_gpu_where_its_prose_says(folders, capsys):
+def test_lesson_14_finds_the_gpu_where_its_prose_says(capsys):
     """Not in the loop, mostly in one small file, and a few times elsewhere."""
-    lesson14.lines_that_name_the_gpu(*folders)
+    lesson14.lines_that_name_the_gpu("core", "autograd", "ops")
     counts = {
         file: int(n) for n, file in re.findall(r"(\d+) in (\S+\.py)", capsys.readouterr().out)
     }
@@ -56,7 +49,7 @@ def test_lesson_14_finds_the_gpu_where_its_prose_says(folders, capsys):
 
 
 def test_lesson_13s_doctor_names_each_of_the_three_faults():
-    notebook, names = read(FIRST[12]), {}
+    notebook, names = read(STORED[12]), {}
     exec("import minigrad as mg", names)
     exercise = next(each for each in exercises(notebook) if each.name == "check_repairs")
     exec(notebook.cells[exercise.position].source.removesuffix(exercise.check), names)

@@ -178,5 +178,5 @@ SOURCE = [
     ],
     ["rows, values = rows.reshape(", "SparseRows.unchecked(rows, values"],
     ["unique(", "return_inverse=True", "Scatter("],
-    ['rows = OPS["concatenate"]', 'values = OPS["concatenate"]', "for table in tables"],
+    ["rows = np.concatenate", "values = np.concatenate", "for table in tables"],
 ]

@@ -13,7 +13,6 @@ WRONG = {
     ],
     "check_total": [
         ("x = mg.tensor(row)", "x = x if loss else mg.zeros(2); x[:] = row", "changed in place"),
-        ("x = mg.tensor(row)", "x = x if loss else mg.zeros(2); x.data[:] = row", "the last row"),
         ("loss + ", "", "Keep what it computes"),
         ("x * w", "x * w.detach()", "cut off"),
         (".sum()", ".sum().item()", "not a tensor"),
@@ -111,6 +110,7 @@ RIGHT = {
         ("mg.exp(scores)", "mg.exp(scores - scores.max().detach())"),
     ],
     "check_total": [
+        ("x = mg.tensor(row)", "x = x if loss else mg.zeros(2); x.data[:] = row"),
         """
         def total(w, rows):
             return mg.tanh(np.array(rows) * w).sum()
@@ -194,6 +194,7 @@ SOURCE = [
     ],
     [
         "self.count = version.count",
+        "savers",
         "def read(",
         "saved.version.count != saved.count",
         "freed",
