@@ -10,7 +10,9 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 README, DOCS = ROOT / "README.md", sorted((ROOT / "docs").glob("*.md"))
-PAGES = [README, *DOCS, ROOT / "CONTRIBUTING.md", ROOT / "benchmarks/README.md"]
+REFERENCE = sorted(ROOT.glob("docs/reference/*.md"))
+OTHERS = [ROOT / name for name in ("CHANGELOG.md", "CONTRIBUTING.md", "benchmarks/README.md")]
+PAGES = [README, *DOCS, *REFERENCE, *OTHERS]
 
 
 def each(pages):
@@ -59,7 +61,7 @@ def test_its_links_resolve(page):
 
 def test_the_readme_links_to_every_page_and_lesson():
     linked = {ROOT / link for link in links_of(README)}
-    assert {*DOCS, *(ROOT / "notebooks").glob("[0-9]*.ipynb")} <= linked
+    assert {*DOCS, *REFERENCE, *(ROOT / "notebooks").glob("[0-9]*.ipynb")} <= linked
 
 
 def test_the_tour_names_every_file_of_the_core():

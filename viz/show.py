@@ -130,78 +130,23 @@ def stepper(
 ) -> Stepper:
     """A widget that walks a tensor's backward pass, or a program's run, one step at a time.
 
+    ```python
+    a = mg.tensor(2.0, requires_grad=True)
+    viz.stepper(a * a + a, predict=True)
+    ```
+
     It runs the real pass once, so call it before `backward()`. Hooks run, but no `.grad` changes
     and nothing is freed. `gradient` is the seed, and a loss that `backward` refuses is refused here
     too. `depth`, `focus`, `view` and `direction` are as in `draw`. With `values=False`, a step that
     is saved as a picture has names in place of numbers, though the widget and its page keep theirs.
 
-    **Moving.** After a click on the stepper, the arrow keys, Home and End move, Space plays or
-    pauses, and Esc gives the keys back to the notebook. A click on a box jumps to its step. Drag to
-    pan, and zoom with `+` and `−`, two fingers, or Ctrl and the wheel. `fit` shows the whole graph,
-    and then goes back. From Python, set the widget's `index`, where -1 is the last step; `len`
-    counts the steps.
+    Use the buttons or the arrow keys, or set the widget's `index`, where -1 is the last step. `len`
+    counts the steps. `predict` holds each step back until you answer: with "node" you click the box
+    that runs next, with "gradient" you type a gradient that it sends, and True asks for both.
 
-    Next steps over a folded box. Step into, or a click, opens one level of it, and Step out
-    finishes it. The path above the graph leaves it without moving on. Leaves run last, so the pass
-    comes back to a folded layer for its parameters. `index` is always the engine's step number, so
-    Next may add more than one, as it also does for the nodes that `focus` leaves out.
+    A program runs once on the tuple `inputs`, and never frees the variables named in `keep`.
 
-    **Badges.** `○ 1 of 3` has one of the three gradients that it waits for, `●` is ready, `▶` is
-    running, `✓` is done, and `✕` failed. Above 1,024 elements, a box shows its gradient only once
-    the sum is complete. Large tensors are summarised, and no copy of them is kept.
-
-    **The headline** gives the rule in your names, and only for the case at hand. `d_h` is the
-    gradient of the output with respect to `h`, and `h'` is a second box called `h`. `d_b += ...` is
-    one term of a sum, and `.sum(axis=0)` undoes a broadcast. `conv2d_x(d_y, …)` stands for a rule
-    that is no one short expression, so read its source below. A long constant is rounded to six or
-    seven digits.
-
-    **The working** puts the numbers into the rule. For an array it works out one element, if there
-    are at most 12 or the rule is elementwise. An equation has as many digits as it needs to be true
-    as written, and gives the engine's result too if its rounding differs, as float32's can. `≈`
-    marks one that could not be checked or made exact.
-
-    **A ledger** numbers a receiver's gradients as they arrive, and says in which order they were
-    added. Each is *owned*, so that the accumulator may add into its buffer, or *borrowed*. Under
-    `mg.use_accumulator("sorted")` there is no sum until the last has come.
-
-    **For PyTorch**, the order and every gradient come from its own pass, with a hook on each node.
-    Leaves that become ready together may run in any order. A step shows minigrad's rule where the
-    maths is the same, and only then does predict mode ask for a gradient. Otherwise it shows what
-    the node saved, and the `backward` of your own `Function`. "Freed here" leaves out leaves, data,
-    tensors that you hold, and values behind a checkpoint or a write to part of a tensor. The pass
-    cannot pause, so once 16,777,216 elements are kept, each further large gradient is summarised as
-    it goes by, and has no worked element.
-
-    **Predicting.** `predict` holds each step back until you answer or skip. With "node" you click
-    the box that runs next, with "gradient" you type a gradient that it sends, such as `1/3`, and
-    True asks for both. An answer is right to within 1%, or if it follows from the rounded numbers
-    on show. Each question counts once, and setting `index` passes it. A folded box has no gradient
-    question until you step into it. For a tensor of more than 12 elements, an elementwise rule asks
-    for one element, a matrix product or a broadcast asks how many terms each element adds up, and
-    any other rule asks nothing.
-
-    **A failure** is the last step, and not an exception. It may be an error in a hook or a rule, a
-    saved value that was overwritten or freed, or the place where a NaN or an infinity arose on its
-    way to a leaf. One that reaches no leaf, as in `sqrt(where(x > 0, x, 0))`, is only a note. In
-    PyTorch's pass, an error in a hook ends the steps at the tensor that has the hook.
-
-    **A program** runs once on the tuple `inputs`, which must fit it, and never frees the variables
-    named in `keep`. An op that raises an error is the last step. A bracket ties a gradient op to
-    its forward op. A click on a line goes to its next run, and a click on the chart goes to that
-    step. Live bytes count shared memory once, so views can make the variables add up to more. A
-    tensor array shows its last 6 slots.
-
-    **In a notebook.** When you open a saved notebook, JupyterLab steps on from where you left it,
-    before any cell has run. Where widgets do not run, as on GitHub or in a notebook that you have
-    not trusted, the cell shows a still picture, or only text if you put the stepper in a box of
-    your own. The kernel frees a stepper once no variable, box or observer holds it, and one on show
-    goes on stepping in the browser. `Out` keeps only the latest stepper of each cell.
-
-    **Limits.** The graph may have 10,000 boxes and twice as many edges, with 2,000 boxes on show at
-    once. The insides of folds are drawn beforehand, outer ones first, up to 2,000 boxes, 4,000,000
-    bytes or 8 seconds in all. The rest can only be stepped over, unless you give a larger `depth`
-    or a `focus`. A program may run 5,000 ops, so an endless loop of ops is refused too.
+    The manual's reference page on the stepper explains all that it shows, and gives its limits.
     """
     style = style_for(view, direction, values)
     if isinstance(output, Program):

@@ -114,8 +114,10 @@ def build(root: Path, runs: Mapping[Path, Run], site: Path) -> None:
             "More": [
                 f"Examples <{pages.add(root / 'docs/examples')}>",
                 f"Benchmarks <{pages.add(root / 'benchmarks/README.md')}>",
+                f"Upgrading <{pages.add(root / 'CHANGELOG.md')}>",
                 f"Contributing <{pages.add(root / 'CONTRIBUTING.md')}>",
             ],
+            "Exact rules": [pages.add(path) for path in sorted(root.glob("docs/reference/*.md"))],
             "API reference": [f"reference/{name}" for name in api],
         }
         menus = [

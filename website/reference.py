@@ -10,10 +10,11 @@ import inspect
 import pkgutil
 import re
 from collections.abc import Iterator
-from types import SimpleNamespace
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import minigrad as mg
+from minigrad.core.methods import Method
 
 MODULES = ["mg", "linalg", "nn", "nn.functional", "nn.init", "nn.utils", "optim"]
 MODULES += ["optim.lr_scheduler", "func", "viz", "viz.plots", "course"]
@@ -108,7 +109,7 @@ def _members(name: str, kind: type, level: int) -> Iterator[str]:
         if inherited or member in INTERNAL.get(name, ()):
             continue
         if callable(value) or isinstance(value, property | functools.cached_property):
-            bound = inspect.isfunction(inspect.getattr_static(kind, member))
+            bound = isinstance(inspect.getattr_static(kind, member), FunctionType | Method)
             yield from _entry(f"{name}.{member}", value, level, bound=bound)
 
 

@@ -1,16 +1,17 @@
-"""A threshold or a limit that a docstring quotes is the one that the code uses."""
+"""A threshold or a limit that a docstring or a reference page quotes is the one that the code uses."""
 
 import pkgutil
 import re
+from pathlib import Path
 
 import pytest
 
 pytest.importorskip("minigrad.viz")
 
-# For each docstring, its phrases. Between braces is a constant, by its path in the package.
+# For each docstring or page, its phrases. Between braces is a constant, by its path in the package.
 QUOTED = {
-    "viz.diagnose": [
-        "within {viz.read.minigrad.expected.TOGETHER} ops of a parameter",
+    "viz.diagnose": ["within {viz.read.minigrad.expected.TOGETHER} ops of a parameter"],
+    "doctor.md": [
         "`vanishing`: over {viz.doctor.depth.MIN_LAYERS} or more layers",
         "`exploding`: over {viz.doctor.depth.MIN_LAYERS} or more layers",
         "falls below {viz.doctor.depth.VANISHED} of",
@@ -48,7 +49,7 @@ QUOTED = {
         "Past {viz.render.dot.MAX_HEAT_CELLS:,} cells",
     ],
     "viz.remember": ["a result of more than {core.meta.SMALL} elements"],
-    "viz.stepper": [
+    "stepper.md": [
         "Above {autograd.steps.RUNNING_TOTAL_SIZE:,} elements",
         "more than {viz.model.summaries.MAX_NUMBERS} elements",
         "may have {viz.show.STEPPABLE.boxes:,} boxes",
@@ -90,13 +91,15 @@ QUOTED = {
         "and {viz.read.minigrad.differences.MAX_OUTPUT:,} output",
     ],
     "viz.plots.loss_surface": ["to {viz.plots.surface.MAX_POINTS:,} points"],
-    "capture": ["more than {program.tracer.MAX_DEPTH} deep"],
-    "compile": ["last {compiler.function.KEPT} kinds"],
+    "transforms.md": [
+        "more than {program.tracer.MAX_DEPTH} deep",
+        "last {compiler.function.KEPT} kinds",
+    ],
     "compiler.function.CompiledFunction.source": ["of {compiler.writer.LARGE:,} bytes"],
 }
 OF_PYTORCH = {
     "viz.remember": ["than {viz.read.pytorch.remembering.ALWAYS_SUMMARISED:,} elements gets"],
-    "viz.stepper": ["once {viz.read.pytorch.watching.ROOM:,} elements"],
+    "stepper.md": ["once {viz.read.pytorch.watching.ROOM:,} elements"],
 }
 
 
@@ -104,8 +107,13 @@ def find(path):
     return pkgutil.resolve_name(f"minigrad.{path}")
 
 
+def text_of(name):
+    page = Path(__file__).parents[2] / "docs/reference" / name
+    return page.read_text("utf-8") if name.endswith(".md") else find(name).__doc__
+
+
 def assert_quotes(name, phrases):
-    docstring = " ".join(find(name).__doc__.split())
+    docstring = " ".join(text_of(name).split())
     for phrase in phrases:
         assert re.sub(r"{([\w.]+):?(.*?)}", lambda m: format(find(m[1]), m[2]), phrase) in docstring
 
@@ -122,5 +130,5 @@ def test_a_docstring_quotes_the_constants_of_pytorchs_reader(name):
 
 
 def test_the_doctor_describes_every_kind_of_finding():
-    described = re.findall(r"- `(\w+)`:", find("viz.diagnose").__doc__)
+    described = re.findall(r"- `(\w+)`:", text_of("doctor.md"))
     assert described == list(find("viz.doctor.report.TITLES"))

@@ -114,8 +114,8 @@ class GraphPicture(Picture):
     - *(not kept)* marks a large result that was made outside `viz.remember()`. A model's picture
       says this, and *not yet*, only once, in its legend.
     - *changed since it was used* marks a leaf that was written to after the forward pass, and shows
-      its value now. A write through `.data`, or to your own NumPy array of more than 64 elements,
-      shows without this note.
+      its value now. A write to your own NumPy array of more than 64 elements shows without
+      this note.
     - *grad is from before* means that no pass has run through this graph.
     - *again* marks a repeat of a box that is drawn in full elsewhere: a leaf with more than 3 uses,
       or a result with more than 12 uses.
