@@ -7,7 +7,7 @@ channels, and BatchNorm from each channel of the batch. RMSNorm scales and does 
 import math
 from collections.abc import Sequence
 from operator import setitem
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,7 +35,13 @@ def layer_norm(
     """Normalise over the last axes, which have `normalized_shape`; then scale and shift."""
     shape = _sizes(normalized_shape)
     _check_shapes(shape, weight=weight, bias=bias)
-    return layers.layer_norm(input, shape, weight, bias, eps)
+    return _layer_norm(input, shape, weight, bias, eps)
+
+
+def _layer_norm(x: Any, shape: Shape, weight: Any, bias: Any, eps: float) -> Any:
+    out = layers.normalize(x, axis=_last_axes("layer_norm", x, shape), eps=eps)
+    out = out if weight is None else out * weight
+    return out if bias is None else out + bias
 
 
 @checks_settings
@@ -44,13 +50,12 @@ def rms_norm(
 ) -> Any:
     """Divide by the root of the mean square over the last axes; then scale."""
     shape = _sizes(normalized_shape)
-    if not shape or input.shape[-len(shape) :] != shape:
-        raise ValueError(f"rms_norm needs an input that ends in {shape}, but got {input.shape}.")
+    axes = _last_axes("rms_norm", input, shape)
     _check_shapes(shape, weight=weight)
     narrow = input.dtype == np.float16  # whose squares overflow from 256
     x = input.astype(np.float32) if narrow else input
     eps = float(np.finfo(np.result_type(x.dtype, 1.0)).eps) if eps is None else eps
-    out = x * ((x * x).mean(tuple(range(-len(shape), 0)), keepdims=True) + eps) ** -0.5
+    out = x * ((x * x).mean(axes, keepdims=True) + eps) ** -0.5
     out = out.astype(np.float16) if narrow else out
     return out if weight is None else out * weight
 
@@ -84,25 +89,39 @@ def batch_norm(
     eps: float = 1e-5,
 ) -> Any:
     """Normalise each channel by running averages. Training uses the batch, and updates them."""
-    return _batch_norm(input, running_mean, running_var, weight, bias, training, momentum, eps)
+    running = _Running(running_mean, running_var, momentum)
+    return _batch_norm(input, running, weight, bias, training, eps)
+
+
+class _Running(NamedTuple):
+    """The running averages. With no momentum, each of the `batches` counts the same."""
+
+    mean: Any
+    var: Any
+    momentum: float | None
+    batches: Any = None
+
+    @no_grad()
+    def track(self, mean: Any, variance: Any, count: int) -> None:
+        """Move the averages toward this batch, and count it: all three, or none."""
+        share = 1 / (self.batches + 1) if self.momentum is None else self.momentum
+        unbiased = variance.reshape(-1) * (count / (count - 1))
+        updates = [
+            (self.mean, self.mean + share * (mean.reshape(-1) - self.mean)),
+            (self.var, self.var + share * (unbiased - self.var)),
+            *([] if self.batches is None else [(self.batches, self.batches + 1)]),
+        ]
+        finish(lambda: [setitem(buffer, ..., value) for buffer, value in updates])
 
 
 def _batch_norm(
-    x: Any,
-    running_mean: Any,
-    running_var: Any,
-    weight: Any,
-    bias: Any,
-    training: bool,
-    momentum: float | None,
-    eps: float,
-    batches: Any = None,
+    x: Any, running: _Running, weight: Any, bias: Any, training: bool, eps: float
 ) -> Any:
     if x.ndim < 2:
         raise ValueError(f"batch_norm takes shape (batch, channels, ...), but got {x.shape}.")
-    running = {"running_mean": running_mean, "running_var": running_var}
-    _check_shapes(x.shape[1:2], weight=weight, bias=bias, **running)
-    if (running_mean is None) != (running_var is None) or (running_mean is None and not training):
+    _check_shapes(x.shape[1:2], weight=weight, bias=bias)
+    _check_shapes(x.shape[1:2], running_mean=running.mean, running_var=running.var)
+    if (running.mean is None) != (running.var is None) or (running.mean is None and not training):
         raise ValueError("batch_norm needs running_mean and running_var, or in training neither.")
     if training:
         count = math.prod((x.shape[0], *x.shape[2:]))
@@ -115,34 +134,13 @@ def _batch_norm(
         mean = x.mean(axes, keepdims=True)
         centred = x - mean
         variance = (centred * centred).mean(axes, keepdims=True)
-        if running_mean is not None:
-            _track(running_mean, running_var, batches, momentum, mean, variance, count)
+        if running.mean is not None:
+            running.track(mean, variance, count)
     else:
-        centred, variance = x - _per_channel(running_mean, x), _per_channel(running_var, x)
+        centred, variance = x - _per_channel(running.mean, x), _per_channel(running.var, x)
     scale = (variance + eps) ** -0.5
     out = centred * (scale if weight is None else scale * _per_channel(weight, x))
     return out if bias is None else out + _per_channel(bias, x)
-
-
-@no_grad()
-def _track(
-    running_mean: Any,
-    running_var: Any,
-    batches: Any,
-    momentum: float | None,
-    mean: Any,
-    variance: Any,
-    count: int,
-) -> None:
-    """Move the running averages toward this batch, and count it: all three, or none."""
-    share = 1 / (batches + 1) if momentum is None else momentum
-    unbiased = variance.reshape(-1) * (count / (count - 1))
-    updates = [
-        (running_mean, running_mean + share * (mean.reshape(-1) - running_mean)),
-        (running_var, running_var + share * (unbiased - running_var)),
-        *([] if batches is None else [(batches, batches + 1)]),
-    ]
-    finish(lambda: [setitem(buffer, ..., value) for buffer, value in updates])
 
 
 def _per_channel(value: Any, x: Any) -> Any:
@@ -152,6 +150,12 @@ def _per_channel(value: Any, x: Any) -> Any:
 def _sizes(shape: int | Sequence[int]) -> Shape:
     sizes = shape if isinstance(shape, Sequence) else [shape]
     return tuple(size("normalized_shape", n) for n in sizes)
+
+
+def _last_axes(name: str, x: Any, shape: Shape) -> tuple[int, ...]:
+    if not shape or x.shape[-len(shape) :] != shape:
+        raise ValueError(f"{name} needs an input that ends in {shape}, but got {x.shape}.")
+    return tuple(range(-len(shape), 0))
 
 
 def _check_shapes(shape: Shape, **values: Any) -> None:
@@ -181,7 +185,7 @@ class LayerNorm(Module):
 
     def forward(self, x: Any) -> Tensor:
         x = as_input(x, self.weight)
-        return layers.layer_norm(x, self.normalized_shape, self.weight, self.bias, self.eps)
+        return _layer_norm(x, self.normalized_shape, self.weight, self.bias, self.eps)
 
     def extra_repr(self) -> str:
         affine = f"elementwise_affine={self.elementwise_affine}"
@@ -273,9 +277,8 @@ class BatchNorm(Module):
         self.weight, self.bias = (ones, zeros) if affine else (None, None)
         start = {"running_mean": zeros, "running_var": ones, "num_batches_tracked": np.int64(0)}
         for name, value in start.items():
-            self.register_buffer(
-                name, Tensor(value, device=device) if track_running_stats else None
-            )
+            buffer = Tensor(value, device=device) if track_running_stats else None
+            self.register_buffer(name, buffer)
 
     def forward(self, x: Any) -> Tensor:
         x = as_input(x, self.weight if self.affine else self.running_mean)
@@ -287,8 +290,8 @@ class BatchNorm(Module):
         by_batch = self.training or self.running_mean is None
         uses_running = self.track_running_stats or not self.training
         mean, var = (self.running_mean, self.running_var) if uses_running else (None, None)
-        settings = by_batch, self.momentum, self.eps, self.num_batches_tracked
-        return _batch_norm(x, mean, var, self.weight, self.bias, *settings)
+        running = _Running(mean, var, self.momentum, self.num_batches_tracked)
+        return _batch_norm(x, running, self.weight, self.bias, by_batch, self.eps)
 
     def extra_repr(self) -> str:
         return (

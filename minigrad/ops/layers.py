@@ -1,10 +1,9 @@
 """Two layers as single ops: fewer nodes, fewer temporaries, and one box each in a picture."""
 
 import math
-from collections.abc import Sequence
 
 from ..autograd.define import define_op, define_product
-from ..core.devices import Array, ArrayModule, Shape, Value
+from ..core.devices import Array, ArrayModule, Value
 
 
 def _rows(x: Value) -> Value:
@@ -64,21 +63,3 @@ def normalize_x(g: Value, x: Value, out: Value, axis: tuple[int, ...], eps: floa
 
 def _spread(centred: Value, axis: tuple[int, ...], eps: float) -> Value:
     return ((centred * centred).mean(axis=axis, keepdims=True) + eps) ** 0.5
-
-
-def layer_norm(
-    x: Value,
-    normalized_shape: int | Sequence[int],
-    weight: Value = None,
-    bias: Value = None,
-    eps: float = 1e-5,
-) -> Value:
-    """Normalise over the last axes, which have `normalized_shape`; then scale and shift."""
-    shape: Shape = (
-        (normalized_shape,) if isinstance(normalized_shape, int) else (*normalized_shape,)
-    )
-    if not shape or x.shape[-len(shape) :] != shape:
-        raise ValueError(f"layer_norm needs an input that ends in {shape}, but got {x.shape}.")
-    out = normalize(x, axis=tuple(range(-len(shape), 0)), eps=eps)
-    out = out if weight is None else out * weight
-    return out if bias is None else out + bias

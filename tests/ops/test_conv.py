@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from asserts import assert_close
 
+from minigrad.nn.functional import layer_norm
 from minigrad.ops.conv import conv2d, max_pool2d
-from minigrad.ops.layers import layer_norm, linear
+from minigrad.ops.layers import linear
 
 OURS = {"conv2d": conv2d, "max_pool2d": max_pool2d, "linear": linear, "layer_norm": layer_norm}
 

@@ -13,9 +13,10 @@ import minigrad as mg
 from minigrad.autograd.define import OPS
 from minigrad.autograd.modes import on_node
 from minigrad.core.devices import module_of
+from minigrad.nn.functional import layer_norm
 from minigrad.ops.conv import Window
 from minigrad.ops.gelu import gelu_slope
-from minigrad.ops.layers import layer_norm, linear
+from minigrad.ops.layers import linear
 
 ROWS = np.array([[2, 0], [2, 2]])
 MASK = [[True, False, True], [False, False, True]]
