@@ -298,12 +298,11 @@ def pinv(a: Value, rcond: Value = None, hermitian: bool = False, *, rtol: Value 
     still: a singular value below the cutoff stays left out.
     """
     a = _matrices("pinv", a, mirror=hermitian)
-    if rcond is None:
-        rcond = (
-            max(_rounding(a), 1e-15) if rtol is _UNSET else _rounding(a) if rtol is None else rtol
-        )
-    elif rtol is not _UNSET:
+    if rtol is _UNSET:
+        rtol = max(_rounding(a), 1e-15) if rcond is None else rcond
+    elif rcond is not None:
         raise ValueError("pinv takes rcond or rtol, but not both.")
+    rcond = _rounding(a) if rtol is None else rtol
     if a.shape[-2] < a.shape[-1]:
         return mT(factors.pinv(mT(a), rcond)[0])
     return factors.pinv(a, rcond)[0]

@@ -9,13 +9,14 @@ import numpy as np
 from ..autograd.signature import plain_number
 from ..core.modes import current
 from ..ops import losses, shape
+from ..ops.operands import operand
 
 MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
 
 def one_hot(tensor: Any, num_classes: int = -1) -> Any:
     """Each class as a 1 among zeros, on a new last axis. By default the largest class is last."""
-    classes = losses.operand(tensor)
+    classes = operand(tensor)
     if classes.dtype.kind not in "iu":
         raise TypeError(f"one_hot takes integer classes, not {classes.dtype}. Use .astype(int).")
     if num_classes == -1:

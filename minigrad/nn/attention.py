@@ -198,11 +198,8 @@ class MultiheadAttention(Module):
         weights = _weights(q, k, masks, self.dropout * self.training)
         heads = _named("heads", weights @ v)
         # Back to the query's order of axes, with the heads side by side.
-        tokens = (
-            heads.transpose((2, 0, 1, 3))
-            if self._batch_second(q.ndim - 1)
-            else heads.swapaxes(-3, -2)
-        )
+        batch_second = self._batch_second(q.ndim - 1)
+        tokens = heads.transpose((2, 0, 1, 3)) if batch_second else heads.swapaxes(-3, -2)
         joined = _named("joined", tokens.reshape(inputs[0].shape))
         out = linear(joined, self.out_proj.weight, self.out_proj.bias)
         if not need_weights:

@@ -5,6 +5,7 @@ convolution, used as a forward function.
 """
 
 import math
+import operator
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -74,22 +75,16 @@ def conv_transpose2d(
         raise ValueError(f"The bias must have shape {(channels,)}, not {bias.shape}.")
     window = new_window(weight.shape[2:], stride, padding, dilation)
     extra = as_pair(output_padding, "output_padding", 0)
-    if any(
-        n >= max(steps) for n, *steps in zip(extra, window.stride, window.dilation, strict=True)
-    ):
+    if any(extra[i] >= max(window.stride[i], window.dilation[i]) for i in (0, 1)):
         raise ValueError(f"output_padding must be below the stride or the dilation, not {extra}.")
-    sides = [
-        _spread(input.shape[2 + i], window.span(i), window.stride[i], window.padding[i])
-        for i in (0, 1)
-    ]
-    shape = (len(input), channels, sides[0] + extra[0], sides[1] + extra[1])
+    spans = window.span(0), window.span(1)
+    height, width = map(_spread, input.shape[2:], spans, window.stride, window.padding)
+    shape = (len(input), channels, height + extra[0], width + extra[1])
     if min(shape[2:]) < 1:
         raise ValueError(f"The padding {padding} cuts away the whole result. Use less.")
-    rows, columns = window.places(shape)
-    if (rows, columns) != input.shape[2:]:  # the output padding made room for more windows
-        input = pad(
-            input, [(0, 0), (0, 0), (0, rows - input.shape[2]), (0, columns - input.shape[3])]
-        )
+    below, beside = map(operator.sub, window.places(shape), input.shape[2:])
+    if below or beside:  # the output padding made room for more windows
+        input = pad(input, [(0, 0), (0, 0), (0, below), (0, beside)])
     out = conv2d_x(input, weight, shape, window)
     return out if bias is None else out + bias[:, None, None]
 

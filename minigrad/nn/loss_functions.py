@@ -4,7 +4,8 @@ from typing import Any
 
 from ..ops import losses, probabilities
 from ..ops.elementwise import clip, exp, log, minimum, where
-from ..ops.losses import operand, paired, reduce_losses, weighted
+from ..ops.losses import paired, reduce_losses, weighted
+from ..ops.operands import as_float, operand
 from .vectors import cosine_similarity, pairwise_distance
 
 
@@ -29,8 +30,7 @@ def huber_loss(input: Any, target: Any, reduction: str = "mean", delta: float = 
 
 
 def _error(name: str, input: Any, target: Any) -> Any:
-    input = operand(input)
-    input = input if input.dtype.kind == "f" else input.astype(float)
+    input = as_float(input)
     return input - paired(name, input, target)
 
 
@@ -89,9 +89,8 @@ def margin_ranking_loss(
 ) -> Any:
     """For putting pairs in order: the target is 1 where the first should be higher, or else -1."""
     lead = _error("margin_ranking_loss", input1, input2)
-    return reduce_losses(
-        clip(margin - paired("margin_ranking_loss", lead, target) * lead, 0), reduction
-    )
+    target = paired("margin_ranking_loss", lead, target)
+    return reduce_losses(clip(margin - target * lead, 0), reduction)
 
 
 def cosine_embedding_loss(

@@ -6,8 +6,7 @@ Each is called with a prediction and a target, and hands them to the function of
 from typing import Any
 
 from ..autograd.signature import checks_settings
-from ..ops import losses
-from . import loss_functions
+from . import functional
 from .inputs import as_input
 from .module import Module
 
@@ -24,7 +23,7 @@ class MSELoss(Module):
 
     def forward(self, input: Any, target: Any) -> Any:
         input = as_input(input)
-        return losses.mse_loss(input, as_input(target, input), reduction=self.reduction)
+        return functional.mse_loss(input, as_input(target, input), reduction=self.reduction)
 
 
 class BCEWithLogitsLoss(Module):
@@ -43,7 +42,7 @@ class BCEWithLogitsLoss(Module):
     def forward(self, input: Any, target: Any) -> Any:
         input = as_input(input)
         target = as_input(target, input)
-        return losses.binary_cross_entropy_with_logits(
+        return functional.binary_cross_entropy_with_logits(
             input, target, self.weight, reduction=self.reduction, pos_weight=self.pos_weight
         )
 
@@ -66,7 +65,7 @@ class CrossEntropyLoss(Module):
         self.label_smoothing = label_smoothing
 
     def forward(self, input: Any, target: Any) -> Any:
-        return losses.cross_entropy(
+        return functional.cross_entropy(
             as_input(input),
             target,
             self.weight,
@@ -89,7 +88,7 @@ class NLLLoss(Module):
 
     def forward(self, input: Any, target: Any) -> Any:
         settings: Any = {"ignore_index": self.ignore_index, "reduction": self.reduction}
-        return loss_functions.nll_loss(as_input(input), target, self.weight, **settings)
+        return functional.nll_loss(as_input(input), target, self.weight, **settings)
 
 
 class BCELoss(Module):
@@ -103,9 +102,7 @@ class BCELoss(Module):
 
     def forward(self, input: Any, target: Any) -> Any:
         input, target = _inputs(input, target)
-        return loss_functions.binary_cross_entropy(
-            input, target, self.weight, reduction=self.reduction
-        )
+        return functional.binary_cross_entropy(input, target, self.weight, reduction=self.reduction)
 
 
 class L1Loss(Module):
@@ -115,8 +112,7 @@ class L1Loss(Module):
         self.reduction = reduction
 
     def forward(self, input: Any, target: Any) -> Any:
-        input, target = _inputs(input, target)
-        return loss_functions.l1_loss(input, target, reduction=self.reduction)
+        return functional.l1_loss(*_inputs(input, target), reduction=self.reduction)
 
 
 class SmoothL1Loss(Module):
@@ -127,9 +123,7 @@ class SmoothL1Loss(Module):
 
     def forward(self, input: Any, target: Any) -> Any:
         input, target = _inputs(input, target)
-        return loss_functions.smooth_l1_loss(
-            input, target, reduction=self.reduction, beta=self.beta
-        )
+        return functional.smooth_l1_loss(input, target, reduction=self.reduction, beta=self.beta)
 
 
 class HuberLoss(Module):
@@ -140,7 +134,7 @@ class HuberLoss(Module):
 
     def forward(self, input: Any, target: Any) -> Any:
         input, target = _inputs(input, target)
-        return loss_functions.huber_loss(input, target, reduction=self.reduction, delta=self.delta)
+        return functional.huber_loss(input, target, reduction=self.reduction, delta=self.delta)
 
 
 class KLDivLoss(Module):
@@ -152,7 +146,7 @@ class KLDivLoss(Module):
 
     def forward(self, input: Any, target: Any) -> Any:
         input, target = _inputs(input, target)
-        return loss_functions.kl_div(
+        return functional.kl_div(
             input, target, reduction=self.reduction, log_target=self.log_target
         )
 
@@ -165,7 +159,7 @@ class MarginRankingLoss(Module):
 
     def forward(self, input1: Any, input2: Any, target: Any) -> Any:
         input1, input2, target = _inputs(input1, input2, target)
-        return loss_functions.margin_ranking_loss(
+        return functional.margin_ranking_loss(
             input1, input2, target, margin=self.margin, reduction=self.reduction
         )
 
@@ -178,7 +172,7 @@ class CosineEmbeddingLoss(Module):
 
     def forward(self, input1: Any, input2: Any, target: Any) -> Any:
         input1, input2, target = _inputs(input1, input2, target)
-        return loss_functions.cosine_embedding_loss(
+        return functional.cosine_embedding_loss(
             input1, input2, target, margin=self.margin, reduction=self.reduction
         )
 
@@ -200,7 +194,7 @@ class TripletMarginLoss(Module):
 
     def forward(self, anchor: Any, positive: Any, negative: Any) -> Any:
         anchor, positive, negative = _inputs(anchor, positive, negative)
-        return loss_functions.triplet_margin_loss(
+        return functional.triplet_margin_loss(
             anchor,
             positive,
             negative,

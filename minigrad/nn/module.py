@@ -12,7 +12,6 @@ import warnings
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, Self, TypeVar
@@ -263,10 +262,7 @@ class Module:
 
     def apply(self, fn: Callable[[Module], Any]) -> Self:
         """Call `fn` on every module, children before their parent."""
-        with _visiting(self) as above:
-            for child in self.children():
-                if id(child) not in above:
-                    child.apply(fn)
+        _each_child(self, lambda child: child.apply(fn))
         fn(self)
         return self
 
@@ -275,10 +271,7 @@ class Module:
         if not isinstance(mode, bool):
             raise TypeError(f"train takes True or False, not a {type(mode).__name__}.")
         self.training = mode
-        with _visiting(self) as above:  # through each child's own train, which it may override
-            for child in self.children():
-                if id(child) not in above:
-                    child.train(mode)
+        _each_child(self, lambda child: child.train(mode))  # a child may override train
         return self
 
     def eval(self) -> Self:
@@ -407,12 +400,13 @@ _CONTAINERS = (list, tuple, dict, set, frozenset, deque)
 _above: ContextVar[tuple[int, ...]] = ContextVar("above", default=())
 
 
-@contextmanager
-def _visiting(module: Module) -> Iterator[tuple[int, ...]]:
-    """The ids of the modules that a recursive call is inside, so that a link back can end it."""
+def _each_child(module: Module, visit: Callable[[Module], Any]) -> None:
+    """One level of a recursive call. It notes which modules it is inside, and skips a link back."""
     token = _above.set((*_above.get(), id(module)))
     try:
-        yield _above.get()
+        for child in module.children():
+            if id(child) not in _above.get():
+                visit(child)
     finally:
         _above.reset(token)
 

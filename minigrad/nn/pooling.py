@@ -55,13 +55,12 @@ def avg_pool2d(
     if count_include_pad and not ceil_mode:
         return total / math.prod(window.size)
     # Windows at the edge hold fewer cells. To count them, sum the windows of an image of ones.
-    counted = (
-        window._replace(overhang=False).padded_shape(input.shape)
-        if count_include_pad
-        else input.shape
-    )
+    counted = input.shape
+    if count_include_pad:  # then the padding is part of that image
+        counted = window._replace(overhang=False).padded_shape(counted)
+        window = window._replace(padding=(0, 0))
     ones = module_of(unwrap(input)).ones((1, 1, *counted[-2:]), total.dtype)
-    counts = unfold(ones, window=window._replace(padding=(0, 0)) if count_include_pad else window)
+    counts = unfold(ones, window=window)
     return total / counts.sum(axis=2)[0, 0, : total.shape[-2], : total.shape[-1]]
 
 
@@ -104,12 +103,8 @@ def _means(x: Value, axis: int, count: int) -> Value:
 
 
 def _as_2d(kernel_size: Sizes, stride: Sizes, padding: Sizes) -> tuple[Any, Any, Any]:
-    window = along("kernel_size", kernel_size)
-    return (
-        window,
-        window if stride is None else along("stride", stride),
-        along("padding", padding, 0),
-    )
+    stride = kernel_size if stride is None else stride
+    return along("kernel_size", kernel_size), along("stride", stride), along("padding", padding, 0)
 
 
 def _check(name: str, x: Value, axes: int) -> None:
@@ -134,8 +129,16 @@ class _Pool(Module):
         return ", ".join(f"{name}={values[name]}" for name in shown)
 
 
-class _MaxPool(_Pool):
-    _settings = "kernel_size", "stride", "padding", "dilation", "ceil_mode", "return_indices"
+class _WindowPool(_Pool):
+    _settings: ClassVar[tuple[str, ...]] = ("kernel_size", "stride", "padding")
+
+    def __init__(self, kernel_size: Sizes, stride: Sizes, padding: Sizes) -> None:
+        self.kernel_size, self.padding = kernel_size, padding
+        self.stride = kernel_size if stride is None else stride
+
+
+class _MaxPool(_WindowPool):
+    _settings = (*_WindowPool._settings, "dilation", "ceil_mode", "return_indices")
     dilation, ceil_mode, return_indices = 1, False, False
 
     @checks_settings
@@ -148,9 +151,8 @@ class _MaxPool(_Pool):
         return_indices: bool = False,
         ceil_mode: bool = False,
     ) -> None:
-        self.kernel_size, self.padding, self.dilation = kernel_size, padding, dilation
-        self.stride = kernel_size if stride is None else stride
-        self.return_indices, self.ceil_mode = return_indices, ceil_mode
+        super().__init__(kernel_size, stride, padding)
+        self.dilation, self.return_indices, self.ceil_mode = dilation, return_indices, ceil_mode
 
 
 class MaxPool1d(_MaxPool):
@@ -171,14 +173,8 @@ class MaxPool2d(_MaxPool):
     _function = max_pool2d
 
 
-class _AvgPool(_Pool):
-    _settings: ClassVar[tuple[str, ...]] = (
-        "kernel_size",
-        "stride",
-        "padding",
-        "ceil_mode",
-        "count_include_pad",
-    )
+class _AvgPool(_WindowPool):
+    _settings = (*_WindowPool._settings, "ceil_mode", "count_include_pad")
     ceil_mode, count_include_pad = False, True
 
     @checks_settings
@@ -190,8 +186,7 @@ class _AvgPool(_Pool):
         ceil_mode: bool = False,
         count_include_pad: bool = True,
     ) -> None:
-        self.kernel_size, self.padding = kernel_size, padding
-        self.stride = kernel_size if stride is None else stride
+        super().__init__(kernel_size, stride, padding)
         self.ceil_mode, self.count_include_pad = ceil_mode, count_include_pad
 
 

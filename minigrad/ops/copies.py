@@ -26,7 +26,12 @@ def astype_x(g: Value) -> Value:
 def _cast(x: Value, dtype: Any, *, copy: bool = True, device: str | None = None) -> Value:
     if copy or not hasattr(x, "dtype") or x.dtype != dtype:
         x = astype(x, dtype)
-    return x if device is None else x.to(device) if isinstance(x, Tensor) else move(x, device)
+    return x if device is None else on_device(x, device)
+
+
+def on_device(x: Value, device: str) -> Value:
+    """A tensor or an array, moved there."""
+    return x.to(device) if isinstance(x, Tensor) else move(x, device)
 
 
 @define_elementwise

@@ -11,7 +11,7 @@ import numpy as np
 from ..autograd.convert import refuse_leaving_transform
 from ..autograd.modes import has_tangent
 from ..autograd.signature import bilingual
-from ..core.devices import NUMBERS, Shape, array_module
+from ..core.devices import NUMBERS, ArrayModule, Shape, array_module
 from ..core.tensor import Tensor
 from ..nested import leaves
 
@@ -67,7 +67,7 @@ def tensor(
 
 def full(shape: int | Shape, fill_value: Any, dtype: Any = None, **options: Any) -> Tensor:
     """A tensor with every element equal to `fill_value`. Gradients reach one that is a tensor."""
-    xp = array_module(options.get("device") or "cpu")
+    xp = _module(options)
     if isinstance(fill_value, Tensor) and (fill_value.requires_grad or has_tangent(fill_value)):
         result = Tensor(xp.zeros(shape, default_dtype(dtype)), **options)
         if result.dtype.kind == "f" and not result.requires_grad:  # or a new leaf was asked for
@@ -84,10 +84,9 @@ def _takes_sizes(make: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def run(*args: Any, **options: Any) -> Tensor:
         if "size" in options:
             args = (options.pop("size"), *args)
-        several = len(args) > 1 and isinstance(args[1], (int, np.integer, Tensor))
-        return (
-            make(tuple(map(operator.index, args)), **options) if several else make(*args, **options)
-        )
+        if len(args) > 1 and isinstance(args[1], (int, np.integer, Tensor)):
+            args = (tuple(map(operator.index, args)),)
+        return make(*args, **options)
 
     return run
 
@@ -95,15 +94,13 @@ def _takes_sizes(make: Callable[..., Tensor]) -> Callable[..., Tensor]:
 @_takes_sizes
 def zeros(shape: int | Shape, dtype: Any = None, **options: Any) -> Tensor:
     """A tensor of zeros. Takes `zeros(3, 4)` or `zeros((3, 4))`. `empty` gives zeros too."""
-    xp = array_module(options.get("device") or "cpu")
-    return Tensor(xp.zeros(shape, np.dtype(default_dtype(dtype))), **options)
+    return Tensor(_module(options).zeros(shape, np.dtype(default_dtype(dtype))), **options)
 
 
 @_takes_sizes
 def ones(shape: int | Shape, dtype: Any = None, **options: Any) -> Tensor:
     """A tensor of ones. Called like `zeros`."""
-    xp = array_module(options.get("device") or "cpu")
-    return Tensor(xp.ones(shape, np.dtype(default_dtype(dtype))), **options)
+    return Tensor(_module(options).ones(shape, np.dtype(default_dtype(dtype))), **options)
 
 
 def full_like(x: Any, fill_value: Any, dtype: Any = None, **options: Any) -> Tensor:
@@ -128,9 +125,8 @@ def arange(
 ) -> Tensor:
     """From `start` up to, but not including, `stop`. With one bound, it starts at 0."""
     start, stop = (0, start) if stop is None else (start, stop)
-    xp = array_module(options.get("device") or "cpu")
     numbers = _numbers("arange", start, stop, step)
-    values = xp.arange(*numbers, dtype=dtype)
+    values = _module(options).arange(*numbers, dtype=dtype)
     return Tensor(values, dtype=default_dtype(dtype, numbers), **options)
 
 
@@ -145,7 +141,7 @@ def linspace(
     **options: Any,
 ) -> Tensor:
     """`num` evenly spaced numbers from `start` to `stop`."""
-    xp = array_module(options.get("device") or "cpu")
+    xp = _module(options)
     ends = _numbers("linspace", start, stop)
     return Tensor(xp.linspace(*ends, num, endpoint=endpoint, dtype=default_dtype(dtype)), **options)
 
@@ -153,8 +149,12 @@ def linspace(
 @bilingual
 def eye(n: int, m: int | None = None, k: int = 0, dtype: Any = None, **options: Any) -> Tensor:
     """A matrix of n rows and m (or n) columns, with ones on its k-th diagonal."""
-    xp = array_module(options.get("device") or "cpu")
-    return Tensor(xp.eye(n, m, k, dtype=np.dtype(default_dtype(dtype))), **options)
+    return Tensor(_module(options).eye(n, m, k, dtype=np.dtype(default_dtype(dtype))), **options)
+
+
+def _module(options: dict[str, Any]) -> ArrayModule:
+    """That of the device which the keywords ask for."""
+    return array_module(options.get("device") or "cpu")
 
 
 def _numbers(name: str, *values: Any) -> tuple[Any, ...]:

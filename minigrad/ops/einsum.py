@@ -12,9 +12,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..autograd.define import define_product
-from ..core.devices import NUMBERS, Array, ArrayModule, Shape, Value, is_array, module_of, new_array
-from ..core.tensor import Tensor, unwrap
+from ..core.devices import Array, ArrayModule, Shape, Value, module_of
+from ..core.tensor import unwrap
 from .elementwise import where
+from .operands import operand
 from .shape import broadcast_to, read_only
 
 __all__ = ["einsum"]
@@ -58,11 +59,7 @@ def einsum(subscripts: str, *operands: Value, optimize: object = True) -> Value:
     The subscripts must be a string. Where NumPy's gives a view, as for "ii->i", this gives a
     read-only copy.
     """
-    arrays = [
-        x if isinstance(x, (Tensor, *NUMBERS)) or is_array(x) else new_array(x) for x in operands
-    ]
-    ndims = [getattr(x, "ndim", 0) for x in arrays]
-    subscripts = _spelled_out(subscripts, ndims)
+    subscripts = _spelled_out(subscripts, [operand(x).ndim for x in operands])
     (first, *others), output = _parts(subscripts)
     result = einsum_op(*operands, subscripts=subscripts)
     return result if others or set(first) != set(output) else read_only(result)

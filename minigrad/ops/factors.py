@@ -9,15 +9,7 @@ from .linalg import inv, solve
 from .reduce import prod_x
 from .shape import concatenate, tril
 from .spectra import onto_lower, svd
-from .ties import (
-    diagonal_of,
-    eye_like,
-    first_columns,
-    mT,
-    refuse_where,
-    resolution,
-    zeros_like,
-)
+from .ties import diagonal_of, eye_like, first_columns, mT, refuse_where, resolution, zeros_like
 
 DEPENDENT = (
     "qr has no gradient here: one of the matrix's first min(m, n) columns depends on those before "

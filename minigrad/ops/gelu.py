@@ -12,6 +12,7 @@ import numpy as np
 from ..autograd.define import define_elementwise
 from ..core.devices import Array, ArrayModule, Value
 from .elementwise import clip, exp, floats, tanh
+from .special import erfc
 
 __all__ = ["gelu"]
 
@@ -86,7 +87,7 @@ def _bump(xp: ArrayModule, x: Array, phi: Array, approximate: str) -> Array:
 
 def _phi(xp: ArrayModule, x: Array, approximate: str) -> Array:
     if approximate == "none" and x.dtype != np.float32:
-        return _erfc(xp, x * -math.sqrt(0.5)) / 2
+        return erfc(x * -math.sqrt(0.5)) / 2
     # (1 + tanh(u)) / 2 is 1 / (1 + exp(-2u)), and NumPy's exp takes half the time of its tanh.
     out = _odd_polynomial(x, [-2 * c for c in (TWO if approximate == "tanh" else SEVEN)])
     with np.errstate(over="ignore"):
@@ -105,14 +106,6 @@ def _odd_polynomial(x: Array, coefficients: Sequence[float]) -> Array:
     out += coefficients[0]
     out *= x
     return out
-
-
-def _erfc(xp: ArrayModule, x: Array) -> Array:
-    if xp is np:
-        return np.fromiter(map(math.erfc, x.tolist()), x.dtype, x.size)
-    from cupyx.scipy.special import erfc
-
-    return erfc(x)
 
 
 def _in_blocks(xp: ArrayModule, f: Callable[..., Array], x: Array, approximate: str) -> Array:

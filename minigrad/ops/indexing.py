@@ -32,11 +32,8 @@ def pick(x: Tensor, key: Any) -> Tensor:
         refuse_as_pair(x)
     pattern, arrays = split_index(key, x._data)
     result = current.mode.apply(gather if arrays else index, (x, *arrays), {"pattern": pattern})
-    if (
-        result._view is not None
-        and not result._meta.shape
-        and not any(k is ... for k in as_tuple(key))
-    ):
+    one_element = result._view is not None and not result._meta.shape
+    if one_element and not any(k is ... for k in as_tuple(key)):
         if current.mode.numpy_code:  # there, one element is a number and no view
             return read_only(result.clone())
         result._view.element = x._meta.version.count, result._data.copy()

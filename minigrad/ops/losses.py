@@ -11,20 +11,12 @@ import numpy as np
 
 from ..autograd.define import define_op
 from ..autograd.signature import plain_number
-from ..core.devices import (
-    NUMBERS,
-    Array,
-    ArrayModule,
-    Shape,
-    Value,
-    device_of,
-    is_array,
-    move,
-    new_array,
-)
+from ..core.devices import NUMBERS, Array, ArrayModule, Shape, Value, device_of, is_array, new_array
 from ..core.modes import current
 from ..core.tensor import Tensor, unwrap
+from .copies import on_device
 from .elementwise import floats, maximum, sigmoid, softplus, where
+from .operands import operand
 from .softmax import log_softmax, softmax
 
 __all__ = ["binary_cross_entropy_with_logits", "cross_entropy", "mse_loss"]
@@ -261,10 +253,8 @@ def cross_entropy(
         return cross_entropy_op(logits, target, ignore_index, reduction)
 
     shape, axis = logits.shape, class_axis(logits.shape)
-    dtype, smoothing = (
-        np.result_type(logits.dtype, 1.0),
-        plain_number("label_smoothing", label_smoothing),
-    )
+    dtype = np.result_type(logits.dtype, 1.0)
+    smoothing = plain_number("label_smoothing", label_smoothing)
     exact = one_hot(target, shape, dtype, ignore_index) if indices else target
     shares = exact
     if smoothing:
@@ -288,10 +278,6 @@ def reduce_by_class(losses: Value, weights: Value, reduction: str) -> Value:
 
 
 # Checking the arguments
-
-
-def operand(value: Value) -> Value:
-    return value if isinstance(value, Tensor) or is_array(value) else new_array(value)
 
 
 def _like(value: Value, input: Value) -> Value:
@@ -355,4 +341,4 @@ def class_target(logits: Value, target: Value, ignore_index: int) -> Value:
         return target
     if current.mode.tracer is None or not isinstance(target, Tensor):  # not just an example
         check_classes(unwrap(target), shape[axis], ignore_index)
-    return target.to("cuda") if isinstance(target, Tensor) else move(target, "cuda")
+    return on_device(target, "cuda")

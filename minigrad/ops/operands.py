@@ -30,7 +30,7 @@ def alike(*values: Any) -> list[Value]:
 
 def operand(x: Any) -> Value:
     """x as a tensor or an array."""
-    return x if isinstance(x, Tensor) else alike(x)[0]
+    return x if isinstance(x, Tensor) or is_array(x) else alike(x)[0]
 
 
 def as_float(x: Any) -> Value:

@@ -129,7 +129,8 @@ def erfc_x(g: Value, x: Value) -> Value:
 def _special(xp: ArrayModule, name: str, x: Array) -> Array:
     """NumPy has neither function, so on the CPU they come from Python's `math`."""
     if xp is np:
-        return np.fromiter(map(getattr(math, name), x.ravel().tolist()), x.dtype).reshape(x.shape)
+        values = map(getattr(math, name), x.ravel().tolist())
+        return np.fromiter(values, x.dtype, x.size).reshape(x.shape)
     from cupyx.scipy import special
 
     return getattr(special, name)(x).astype(x.dtype, copy=False)
