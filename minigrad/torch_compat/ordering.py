@@ -7,8 +7,8 @@ from numpy.lib.array_utils import normalize_axis_index
 from .. import ops
 from ..core.devices import Value
 from ..ops import reduce
-from ..ops.arrange import along
 from ..ops.indexing import take_along_axis
+from .shapes import index_along, length_along
 
 __all__ = ["topk"]
 
@@ -42,11 +42,8 @@ def min(input: Value, dim: Any = None, keepdim: bool = False) -> ValuesAndIndice
 
 
 def argsort(input: Value, dim: int = -1, descending: bool = False, stable: bool = True) -> Value:
-    if not descending:
-        return ops.argsort(input, axis=dim, stable=True)
-    # Sorting the mirror image keeps ties in their order. Negating would fail for unsigned numbers.
-    backwards = along(normalize_axis_index(dim, input.ndim), slice(None, None, -1))
-    return input.shape[dim] - 1 - argsort(input[backwards], dim)[backwards]
+    axis = normalize_axis_index(dim, input.ndim) if descending else dim
+    return ops.argsort(input, axis=axis, descending=descending)
 
 
 def sort(input: Value, dim: int = -1, descending: bool = False, stable: bool = True) -> Any:
@@ -55,10 +52,8 @@ def sort(input: Value, dim: int = -1, descending: bool = False, stable: bool = T
 
 def median(input: Value, dim: Any = None, keepdim: bool = False) -> ValuesAndIndices:
     """The lower of the two middle values, where NumPy takes their mean. A NaN wins."""
-    middle = (input.shape[normalize_axis_index(_one("median", dim), input.ndim)] - 1) // 2
-    indices = argsort(input, dim)[
-        along(normalize_axis_index(dim, input.ndim), slice(middle, middle + 1))
-    ]
+    middle = (length_along(input, _one("median", dim)) - 1) // 2
+    indices = argsort(input, dim)[index_along(input, dim, slice(middle, middle + 1))]
     nans = input != input
     first_nan, any_nan = reduce.argmax(nans, dim, keepdims=True), nans.any(dim, keepdims=True)
     return _at(input, indices + any_nan * (first_nan - indices), dim, keepdim)
@@ -68,8 +63,7 @@ def topk(
     input: Value, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
 ) -> ValuesAndIndices:
     """The k largest values along `dim`, in order, and their indices."""
-    length = input.shape[normalize_axis_index(dim, input.ndim)]
+    length = length_along(input, dim)
     if not 0 <= k <= length:
         raise ValueError(f"topk cannot take {k} of the {length} elements along dim {dim}.")
-    first = along(normalize_axis_index(dim, input.ndim), slice(k))
-    return _at(input, argsort(input, dim, largest)[first], dim)
+    return _at(input, argsort(input, dim, largest)[index_along(input, dim, slice(k))], dim)

@@ -9,9 +9,9 @@ from .. import ops
 from ..autograd.writes import write
 from ..core.devices import NUMBERS, Value
 from ..core.tensor import Tensor
-from ..ops.arrange import along
 from ..ops.elementwise import where
 from ..ops.indexing import add_at, put, take_along_axis
+from .shapes import index_along
 
 __all__ = ["gather", "index_add", "index_select", "masked_fill", "masked_select"]
 __all__ += ["repeat_interleave", "scatter", "scatter_add"]
@@ -74,17 +74,13 @@ def _vector(name: str, index: Value) -> Value:
 
 def index_select(input: Value, dim: int, index: Value) -> Value:
     """The slices at these places along `dim`."""
-    return input[along(normalize_axis_index(dim, input.ndim), _vector("index_select", index))]
+    return input[index_along(input, dim, _vector("index_select", index))]
 
 
 def index_add(input: Value, dim: int, index: Value, source: Value, *, alpha: float = 1) -> Value:
     """A copy with the slices of `source` added at these places along `dim`."""
-    return _written(
-        input,
-        along(normalize_axis_index(dim, input.ndim), _vector("index_add", index)),
-        source * alpha,
-        add_at,
-    )
+    places = index_along(input, dim, _vector("index_add", index))
+    return _written(input, places, source * alpha, add_at)
 
 
 def _mask(name: str, mask: Value) -> Value:

@@ -21,6 +21,15 @@ def reduced(dim: Any) -> Any:
     return (tuple(dim) or None) if isinstance(dim, (tuple, list)) else dim
 
 
+def length_along(x: Value, dim: int) -> int:
+    return x.shape[normalize_axis_index(dim, x.ndim)]
+
+
+def index_along(x: Value, dim: int, index: Any) -> tuple[Any, ...]:
+    """The index that applies `index` to this axis of x."""
+    return along(normalize_axis_index(dim, x.ndim), index)
+
+
 def of_length_one(x: Value, dim: Any) -> Shape:
     """PyTorch's squeeze passes over the others."""
     return tuple(d for d in normalize_axis_tuple(dim, x.ndim or 1) if x.shape[d : d + 1] == (1,))
@@ -43,7 +52,7 @@ def cat(tensors: Sequence[Value], dim: int = 0, *, axis: int | None = None) -> V
 
 def split(tensor: Value, split_size_or_sections: Any, dim: int = 0) -> tuple[Value, ...]:
     """Parts of this size, of which the last may be shorter, or parts of these sizes."""
-    size, length = split_size_or_sections, tensor.shape[normalize_axis_index(dim, tensor.ndim)]
+    size, length = split_size_or_sections, length_along(tensor, dim)
     if isinstance(size, (tuple, list)):
         fits, places = sum(size) == length and min(size) >= 0, [*itertools.accumulate(size[:-1])]
     else:
@@ -59,28 +68,27 @@ def chunk(input: Value, chunks: int, dim: int = 0) -> tuple[Value, ...]:
     """At most so many parts, all of one size but the last."""
     if chunks < 1:
         raise ValueError(f"chunk needs 1 or more chunks, not {chunks}.")
-    length = input.shape[normalize_axis_index(dim, input.ndim)]
+    length = length_along(input, dim)
     return split(input, math.ceil(length / chunks) if length else [0] * chunks, dim)
 
 
 def unbind(input: Value, dim: int = 0) -> tuple[Value, ...]:
     """The slices along `dim`, without that axis."""
-    length = input.shape[normalize_axis_index(dim, input.ndim)]
-    return tuple(select(input, dim, i) for i in range(length))
+    return tuple(select(input, dim, i) for i in range(length_along(input, dim)))
 
 
 def select(input: Value, dim: int, index: int) -> Value:
     """The slice at `index` along `dim`."""
-    return input[(*along(normalize_axis_index(dim, input.ndim), index), ...)]
+    return input[(*index_along(input, dim, index), ...)]
 
 
 def narrow(input: Value, dim: int, start: int, length: int) -> Value:
     """`length` slices along `dim`, from `start`."""
-    n = input.shape[normalize_axis_index(dim, input.ndim)]
+    n = length_along(input, dim)
     first = start + n if start < 0 else start
     if not 0 <= first <= first + length <= n:
         raise IndexError(f"narrow cannot take {length} from place {start} of {n} along dim {dim}.")
-    return input[along(normalize_axis_index(dim, input.ndim), slice(first, first + length))]
+    return input[index_along(input, dim, slice(first, first + length))]
 
 
 def permute(input: Value, *order: Any, dims: Sequence[int] | None = None) -> Value:
