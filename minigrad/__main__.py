@@ -45,6 +45,7 @@ def main() -> None:
     )
     mark.add_argument(
         "--handout",
+        dest="handout_paths",
         type=path,
         action="append",
         default=[],
@@ -117,15 +118,9 @@ def run_lab(
 def run_mark(arguments: argparse.Namespace) -> None:
     from .course.marker.mark import mark_folder
 
+    options = {name: value for name, value in vars(arguments).items() if name != "command"}
     try:
-        summary, finished = mark_folder(
-            folder=arguments.folder,
-            output=arguments.output,
-            handout_paths=arguments.handout,
-            timeout=arguments.timeout,
-            jobs=arguments.jobs,
-            level=arguments.level,
-        )
+        summary, finished = mark_folder(**options)
     except (OSError, ValueError) as error:
         sys.exit(f"minigrad mark: {error}")
     print(summary, flush=True)
