@@ -26,7 +26,7 @@ from .core.modes import Scope, current
 from .core.node import Node, Saved, Version, clock
 from .core.sites import line_at, user_site
 from .core.tensor import Tensor, wrap
-from .nested import as_tuple, leaves, rebuild
+from .nested import as_tuple, leaves, mapped
 from .random import rewound, stream_state
 
 
@@ -141,12 +141,8 @@ class Region:
         try:
             _make(first.undoing())
             with rewound(self.random_state):
-                second.call(
-                    self.f,
-                    _own(self.inputs, lambda x: x._meta),
-                    run_pass=_pass_in_second_run,
-                    tracer=None,
-                )
+                inputs = _own(self.inputs, lambda x: x._meta)
+                second.call(self.f, inputs, run_pass=_pass_in_second_run, tracer=None)
         finally:
             _make(second.undoing() + present)
 
@@ -215,7 +211,7 @@ def _own(inputs: tuple[Any, ...], meta_of: Callable[[Tensor], AutogradMeta]) -> 
             return wrap(x._data, meta_of(x))
         return x.copy() if is_array(x) else x
 
-    return rebuild(inputs, [own(x) for x in leaves(inputs)])
+    return mapped(own, inputs)
 
 
 def _written(counts: dict[Version, int]) -> bool:

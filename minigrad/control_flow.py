@@ -5,7 +5,6 @@ closures, hooks and second derivatives need no special care. Under `capture` the
 sub-blocks. They are torch.cond and torch.while_loop, and Paddle's conditional_block and while.
 """
 
-import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,7 +15,7 @@ from .core.devices import NUMBERS, is_array
 from .core.modes import Scope, current
 from .core.sites import user_site
 from .core.tensor import Tensor, unwrap
-from .nested import leaves, outline, rebuild
+from .nested import leaves, mapped, outline, rebuild
 from .ops.blocks import block_exit
 from .ops.creation import zeros, zeros_like
 from .tensor_array import TensorArray
@@ -83,7 +82,7 @@ def _captured_exit(result: Any, operands: tuple[Any, ...]) -> Any:
     if not (tensors and operands):
         return result
     outputs = iter(cond(Tensor(True), lambda *_: tensors, lambda *_: tensors, operands))
-    return rebuild(result, [next(outputs) if isinstance(x, Tensor) else x for x in leaves(result)])
+    return mapped(lambda x: next(outputs) if isinstance(x, Tensor) else x, result)
 
 
 def conditional_block(
@@ -94,7 +93,7 @@ def conditional_block(
     def skipped(*operands: Any) -> Any:
         if otherwise is not None:
             return otherwise
-        result = rebuild(operands, [blank(operand) for operand in leaves(operands)])
+        result = mapped(blank, operands)
         return result[0] if len(result) == 1 else result
 
     return cond(pred, fn, skipped, operands)
@@ -114,11 +113,11 @@ def while_loop(
         return current.mode.tracer.while_loop(cond_fn, body_fn, state)
 
     def loop(state: tuple[Any, ...]) -> tuple[Any, ...]:
-        for turn in itertools.count():
-            if not check_condition(cond_fn(*state)):
-                break
+        turn = 0
+        while check_condition(cond_fn(*state)):
             with switch(scope=Scope("turn", f"turn {turn}", {"index": turn})):
                 state = next_state(state, body_fn(*state))
+            turn += 1
         return state
 
     return switch(scope=Scope("while", "while_loop", {"site": user_site()})).run(loop, state)

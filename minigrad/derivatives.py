@@ -23,9 +23,7 @@ Function = Callable[..., Any]
 @enable_grad()
 def vjp(f: Function, inputs: Any, v: Any = None, create_graph: bool = False) -> tuple[Any, Any]:
     """`f(*inputs)`, and v times its Jacobian: how the inputs move the sum of outputs times v."""
-    xs = _fresh(inputs, create_graph)
-    result = differentiating(xs).run(f, *xs)
-    ys = as_tensors(result, "The result of f")
+    xs, result, ys = _called(f, inputs, create_graph)
     gradients = dense_gradients(ys, xs, _vectors(v, ys), create_graph)
     return _like(result, _released(ys, create_graph)), _like(inputs, gradients)
 
@@ -33,9 +31,7 @@ def vjp(f: Function, inputs: Any, v: Any = None, create_graph: bool = False) -> 
 @enable_grad()
 def jvp(f: Function, inputs: Any, v: Any = None, create_graph: bool = False) -> tuple[Any, Any]:
     """`f(*inputs)`, and its Jacobian times v: how the outputs move as the inputs move along v."""
-    xs = _fresh(inputs, create_graph)
-    result = differentiating(xs).run(f, *xs)
-    ys = as_tensors(result, "The result of f")
+    xs, result, ys = _called(f, inputs, create_graph)
     # The vjp is linear in its seed, so any seed will do, and its own vjp is the jvp.
     seeds = [ones_like(y, requires_grad=y.dtype.kind == "f") for y in ys]
     rows = dense_gradients(ys, xs, seeds, create_graph=True)
@@ -53,24 +49,22 @@ def jacobian(f: Function, inputs: Any, create_graph: bool = False) -> Any:
     `torch.autograd.functional`: `inputs` is a tensor or a tuple, and with `create_graph` the result
     can be differentiated again.
     """
-    xs = _fresh(inputs, create_graph)
-    result = differentiating(xs).run(f, *xs)
-    blocks = [
-        _like(inputs, _jacobians(y, xs, create_graph))
-        for y in as_tensors(result, "The result of f")
-    ]
-    return _like(result, blocks)
+    xs, result, ys = _called(f, inputs, create_graph)
+    return _like(result, [_like(inputs, _jacobians(y, xs, create_graph)) for y in ys])
 
 
 def _jacobians(y: Tensor, xs: list[Tensor], create_graph: bool) -> list[Tensor]:
-    if not y.size:
-        return [zeros(y.shape + x.shape, x.dtype, device=x.device) for x in xs]
     picks = ((np.arange(y.size) == row).reshape(y.shape) for row in range(y.size))
     rows = [
         dense_gradients([y], xs, [Tensor(p, device=y.device)], create_graph, True) for p in picks
     ]
-    columns = zip(xs, zip(*rows, strict=True), strict=True)
-    return [stack(column).reshape(y.shape + x.shape) for x, column in columns]
+    return [block_of([row[n] for row in rows], 0, y, x) for n, x in enumerate(xs)]
+
+
+def block_of(parts: list[Tensor], axis: int, y: Tensor, x: Tensor) -> Tensor:
+    """The derivative of y for x, from its rows if `axis` is 0, or its columns if it is -1."""
+    shape = y.shape + x.shape
+    return stack(parts, axis).reshape(shape) if parts else zeros(shape, x.dtype, device=x.device)
 
 
 def hessian(f: Function, inputs: Any, create_graph: bool = False) -> Any:
@@ -85,8 +79,7 @@ def hessian(f: Function, inputs: Any, create_graph: bool = False) -> Any:
 @enable_grad()
 def hvp(f: Function, inputs: Any, v: Any = None, create_graph: bool = False) -> tuple[Any, Any]:
     """`f(*inputs)`, which has one element, and its Hessian times v. No Hessian is built."""
-    xs = _fresh(inputs, create_graph)
-    y = _scalar(differentiating(xs).run(f, *xs))
+    xs, y, _ = _called(lambda *xs: _scalar(f(*xs)), inputs, create_graph)
     gradients = dense_gradients([y], xs, [None], create_graph=True)
     products = dense_gradients(gradients, xs, _vectors(v, xs), create_graph)  # it is symmetric
     return _released([y], create_graph)[0], _like(inputs, products)
@@ -107,22 +100,25 @@ def dense_gradients(
         outputs, weights = zip(*pairs, strict=True)
         gradients = grad(outputs, wanted, weights, retain_graph, create_graph, allow_unused=True)
         found = {id(x): g for x, g in zip(wanted, gradients, strict=True) if g is not None}
-    results = [found[id(x)] if id(x) in found else zeros_like(x) for x in xs]
-    return [as_dense(g) for g in results]
+    return [as_dense(found[id(x)]) if id(x) in found else zeros_like(x) for x in xs]
 
 
-def _fresh(inputs: Any, create_graph: bool) -> list[Tensor]:
-    """Stand-ins for the inputs, so that only the paths through f's arguments count."""
-    return [
+def _called(f: Function, inputs: Any, create_graph: bool) -> tuple[list[Tensor], Any, list[Tensor]]:
+    """Stand-ins for the inputs, f's result for those, and the tensors in that result.
+
+    With stand-ins, only the paths through f's arguments count.
+    """
+    xs = [
         x.clone() if create_graph and x.requires_grad else x.detach().clone().requires_grad_()
         for x in as_tensors(inputs, "inputs")
     ]
+    result = differentiating(xs).run(f, *xs)
+    return xs, result, as_tensors(result, "The result of f")
 
 
 def _vectors(v: Any, tensors: list[Tensor]) -> list[Any]:
-    several = isinstance(v, tuple) or (
-        isinstance(v, list) and all(isinstance(t, Tensor) for t in v)
-    )
+    of_tensors = isinstance(v, list) and all(isinstance(t, Tensor) for t in v)
+    several = of_tensors or isinstance(v, tuple)
     vectors = list(v) if several else [v] * (len(tensors) if v is None else 1)
     if len(vectors) != len(tensors):
         raise ValueError(f"v must be a tuple of {len(tensors)} tensors, but has {len(vectors)}.")

@@ -3,7 +3,7 @@
 JAX and PyTorch call such a structure a pytree.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 
@@ -19,6 +19,11 @@ def leaves(value: Any) -> list[Any]:
 def rebuild(like: Any, items: Sequence[Any]) -> Any:
     """The containers of `like`, around these leaves."""
     return _rebuild(like, iter(items))
+
+
+def mapped(change: Callable[[Any], Any], value: Any) -> Any:
+    """The same containers, around what `change` makes of each leaf."""
+    return rebuild(value, [change(leaf) for leaf in leaves(value)])
 
 
 def outline(value: Any) -> Any:

@@ -85,11 +85,11 @@ class TensorArray:
 
     def stack(self) -> Tensor:
         """The slots along a new first axis."""
-        return stack(self._read_all("stack"))
+        return self._join(stacked=True)
 
     def concatenate(self) -> Tensor:
         """The slots joined along their first axis."""
-        return concatenate(self._read_all("concatenate"))
+        return self._join(stacked=False)
 
     def __len__(self) -> int:
         if current.mode.tracer is not None:
@@ -132,10 +132,8 @@ class TensorArray:
             return index + self._length
         return slot_number(index)
 
-    def _read_all(self, verb: str) -> list[Tensor]:
-        if not self._length:
-            raise empty(verb)
-        return [self.read(slot) for slot in range(self._length)]
+    def _join(self, stacked: bool) -> Tensor:
+        return joined([self.read(slot) for slot in range(self._length)], stacked)
 
     def _zeros(self) -> TensorArray:
         zeros = TensorArray()
@@ -187,5 +185,12 @@ def unwritten(slot: int, length: int) -> IndexError:
     )
 
 
-def empty(verb: str) -> ValueError:
+def joined(tensors: list[Tensor], stacked: bool) -> Tensor:
+    if not tensors:
+        raise empty(stacked)
+    return stack(tensors) if stacked else concatenate(tensors)
+
+
+def empty(stacked: bool) -> ValueError:
+    verb = "stack" if stacked else "concatenate"
     return ValueError(f"An empty TensorArray has nothing to {verb}. Did its loop run no turns?")

@@ -29,6 +29,7 @@ from .views import link
 
 OPS: dict[str, DefinedOp] = {}  # by name, which is how a program's instructions refer to them
 _definitions: Counter[str] = Counter()
+_BUILT_IN = ("minigrad.ops", "minigrad.random", "minigrad.autograd.writes")
 
 
 class Kind(enum.Enum):
@@ -100,12 +101,6 @@ define_product = _of_kind(Kind.PRODUCT, define_op)
 define_copy = _of_kind(Kind.COPY, define_op)
 
 
-def _is_built_in(forward: Callable[..., Any]) -> bool:
-    return (forward.__module__ or "").startswith(
-        ("minigrad.ops", "minigrad.random", "minigrad.autograd.writes")
-    )
-
-
 def find_op(name: str) -> DefinedOp:
     """The op of that name. An in-place op, such as "add_", shares the plain op's rules."""
     op = OPS.get(name) or OPS.get(name.removesuffix("_"))
@@ -126,7 +121,7 @@ class DefinedOp(Op):
         functools.update_wrapper(self, forward, updated=())
         super().__init__(forward, name, signature := Signature(name, forward))
         self.__signature__, self.variadic = signature.public, signature.variadic
-        self.builtin = _is_built_in(forward)
+        self.builtin = (forward.__module__ or "").startswith(_BUILT_IN)
         self._variants: dict[str, Callable[..., Any]] = {}  # see `also_takes`
         # A built-in op says so if it returns a list. Of a user's op we assume nothing.
         self.maybe_several = not self.builtin or str(signature.returns).startswith("list")

@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 
 from ..core import dispatch
-from ..core.devices import Array, Value, as_array, is_array, move
+from ..core.devices import Array, Value, is_array, move
 from ..core.modes import current
-from ..core.tensor import Tensor, unwrap, wrap
-from ..nested import aligned, as_tuple, leaves, outline, rebuild
+from ..core.tensor import Tensor, public, unwrap, wrap
+from ..nested import aligned, as_tuple, leaves, mapped, outline
 from .define import define_op
 from .modes import switch
 
@@ -133,12 +133,7 @@ class Application:
         self.constant = {n for n, y in enumerate(results) if any(y is c for c in ctx._constant)}
         values = self._take_saved(ctx, [*inputs, *results], given)
         # What it keeps as plain values, unless it was given them, may come from what it read.
-        kept = [
-            x
-            for name, value in vars(ctx).items()
-            if name != "needs_input_grad"
-            for x in leaves(value)
-        ]
+        kept = leaves([value for name, value in vars(ctx).items() if name != "needs_input_grad"])
         passed = {*map(id, leaves(self.plain))}
         self.made = [x for x in kept if reads and not isinstance(x, Place) and id(x) not in passed]
         return [unwrap(each) for each in values[len(inputs) :]]
@@ -158,7 +153,7 @@ class Application:
         ctx._constant = ()
         for name, value in vars(ctx).items():
             if any(map(_has_numbers, leaves(value))):
-                vars(ctx)[name] = rebuild(value, [*map(take, leaves(value))])
+                vars(ctx)[name] = mapped(take, value)
         if _hidden(vars(ctx)).keys() - given.keys():
             raise TypeError(
                 f"{self.name}.forward kept a tensor or array inside an object on ctx, where "
@@ -175,7 +170,7 @@ class Application:
     def backward(self, g: list[Value], inputs: list[Value], out: list[Value]) -> list[Value]:
         recorded = isinstance(g[0], Tensor)
         made_inside = [saved_in_forward(each, name=self.name) for each in out[self.count :]]
-        values = [_tensor(each) for each in (*inputs, *out[: self.count], *made_inside)]
+        values = [public(each) for each in (*inputs, *out[: self.count], *made_inside)]
         # A float that forward read out has left the graph. Any other value must at least be checked
         # at each run of a program, so there the gradient must depend on forward too.
         if current.mode.reads is not None and self.made:
@@ -184,10 +179,9 @@ class Application:
         ctx = copy.copy(self.ctx)
         for name, value in vars(self.ctx).items():
             if any(isinstance(each, Place) for each in leaves(value)):
-                found = [x.find(values) if isinstance(x, Place) else x for x in leaves(value)]
-                vars(ctx)[name] = rebuild(value, found)
+                vars(ctx)[name] = mapped(lambda x: x.find(values) if type(x) is Place else x, value)
         with switch(grad_enabled=recorded and current.mode.grad_enabled):
-            grads = as_tuple(self.function.backward(ctx, *map(_tensor, g[: self.count])))
+            grads = as_tuple(self.function.backward(ctx, *map(public, g[: self.count])))
         if len(grads) < len(self.plain) or any(x is not None for x in grads[len(self.plain) :]):
             raise RuntimeError(
                 f"{self.name}.backward returned {len(grads)} gradients for {len(self.plain)} "
@@ -235,10 +229,6 @@ def _same(a: Any, b: Any) -> bool:
         x is y or (type(x) is type(y) and (x == y or (x != x and y != y)))  # NaN is like NaN
         for x, y in zip(leaves(a), leaves(aligned(b, a)), strict=True)
     )
-
-
-def _tensor(value: Value) -> Tensor:
-    return value if isinstance(value, Tensor) else wrap(as_array(value))
 
 
 def _op_of(function: type[Function]) -> Any:

@@ -4,7 +4,7 @@ It is torch.autograd.grad.
 """
 
 from collections import deque
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from ..core.backward import as_pass, collect, seeded
@@ -100,18 +100,22 @@ def _note_call(last: Node, x: AutogradMeta, g: Any) -> None:
     unrecorded_calls.append(call)
 
 
-def leading_to(
-    targets: Collection[AutogradMeta], roots: list[AutogradMeta]
-) -> dict[AutogradMeta, Node]:
-    """The values between the roots and the targets, each with only its edges to the others."""
-    earliest = min(meta.sender.sequence for meta in targets)
+def behind(roots: list[AutogradMeta], earliest: float = -1) -> Iterator[AutogradMeta]:
+    """The roots, and each value that they were computed from, back to that time on the clock."""
     seen, stack = set(), list(roots)
     while stack:
         value = stack.pop()
         if value not in seen and value.sender.sequence >= earliest:
             seen.add(value)
+            yield value
             stack += [value.sender.inputs[position] for position in value.sender.edges]
 
+
+def leading_to(
+    targets: Collection[AutogradMeta], roots: list[AutogradMeta]
+) -> dict[AutogradMeta, Node]:
+    """The values between the roots and the targets, each with only its edges to the others."""
+    seen = behind(roots, min(meta.sender.sequence for meta in targets))
     nodes: dict[AutogradMeta, Node] = {}
     for value in sorted(seen, key=lambda value: value.sender.sequence):  # inputs before their users
         node = value.sender

@@ -24,10 +24,8 @@ def record_pass(backward_pass: BackwardPass) -> None:
         """Let pictures frame what the next node's hooks and rules record."""
         mode.scope = outer
         for _, _, node, _, _ in ready[:1]:
-            sequence, site = int(node.sequence), node.site
-            mode.scope = Scope(
-                "rule", node.name, {"order": order, "sequence": sequence, "site": site}
-            )
+            details = {"order": order, "sequence": int(node.sequence), "site": node.site}
+            mode.scope = Scope("rule", node.name, details)
 
     def on_tensors(node: Node, output: AutogradMeta, g: Gradient, owned: bool, send: Send) -> None:
         if node.plan.saves and g is not None:

@@ -147,13 +147,11 @@ class Steps(Watcher):
         else:
             reads = zip(rule.parameters, rule.reads, strict=True) if self.step.received else ()
             arguments = {name: read(node, key) for name, (read, key) in reads}
+        target, gradient = node.inputs[position], _snapshot(fitted)
         raw_shape = None if raw is None else getattr(unwrap(raw), "shape", ())
-        target = node.inputs[position]
         if isinstance(raw, Zeros):
             raw_shape = target.shape
-        sent.append(
-            Contribution(position, target, rule, arguments, _snapshot(fitted), raw_shape, owned)
-        )
+        sent.append(Contribution(position, target, rule, arguments, gradient, raw_shape, owned))
 
     def added(self, accumulator: EagerAccumulator) -> None:
         assert self.step is not None
@@ -174,16 +172,12 @@ def _drop_again(recomputed: set[Any]) -> None:
 
 def _saved_results(node: Node) -> dict[int, int]:
     """The bytes that a node holds, by array. Leaves are left out: their owner keeps them alive."""
-    return {
-        id(saved.data): saved.data.nbytes
-        for position, saved in node.saved.items()
-        if saved.held
-        and (
-            position < 0
-            or saved.version is not node.inputs[position].version
-            or not node.inputs[position].is_leaf
-        )
-    }
+    sizes = {}
+    for position, saved in node.saved.items():
+        is_input = position >= 0 and saved.version is node.inputs[position].version
+        if saved.held and not (is_input and node.inputs[position].is_leaf):
+            sizes[id(saved.data)] = saved.data.nbytes
+    return sizes
 
 
 def backward_steps(output: Tensor, gradient: Any = None) -> Iterator[Step]:

@@ -116,10 +116,8 @@ def augmented(op: DefinedOp) -> Callable[[Tensor, Any], Tensor]:
 def update(function: Any, target: Tensor, *others: Any, **settings: Any) -> Tensor:
     """`target = function(target, *others)` in place. An op's node is kept, with its rules."""
     others = tuple(map(_dense, others))
-    recorded, one_op = (
-        _begin(target, (*others, *settings.values())),
-        isinstance(function, DefinedOp),
-    )
+    recorded = _begin(target, (*others, *settings.values()))
+    one_op = isinstance(function, DefinedOp)
     operands = [target, *others]
     if recorded and (current.mode.tangents or not one_op):  # more nodes may save the old values
         operands = [x.clone() if _shares(x, target) else x for x in operands]

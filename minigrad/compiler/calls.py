@@ -5,13 +5,10 @@ import sys
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from ..autograd.modes import no_grad
-from ..core.tensor import unwrap, wrap
+from ..core.tensor import public, unwrap
 from ..program.interpreter import _check_type, compute
 from ..program.ir import Instruction, TensorType, Variable
-from ..program.slots import Slots
 from ..random import RANDOM_OPS
 from .inlining import hole, inlined
 from .literals import literal
@@ -86,7 +83,7 @@ class Calls:
 
 def _interpret(instruction: Instruction, *values: Any) -> Any:
     operands = [
-        as_tensor(value) if isinstance(operand, Variable) else value
+        public(value) if isinstance(operand, Variable) else value
         for operand, value in zip(instruction.operands, values, strict=True)
     ]
     results = no_grad().run(compute, instruction, operands)
@@ -97,9 +94,3 @@ def _interpret(instruction: Instruction, *values: Any) -> Any:
 
 def gives_list(instruction: Instruction) -> bool:
     return instruction.several or len(instruction.outputs) != 1
-
-
-def as_tensor(value: Any) -> Any:
-    if isinstance(value, Slots):
-        return value
-    return wrap(np.asarray(value) if isinstance(value, np.generic) else value)

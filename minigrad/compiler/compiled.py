@@ -13,21 +13,20 @@ import numpy as np
 
 from ..autograd.define import DefinedOp
 from ..autograd.modes import no_grad
-from ..autograd.sparse import SparseRows
 from ..core import dispatch
 from ..core.devices import is_array
 from ..core.modes import current
 from ..core.node import Node
 from ..core.op import Op
 from ..core.sites import user_site
-from ..core.tensor import Tensor, unwrap
+from ..core.tensor import Tensor, public, unwrap
 from ..func.arguments import inside_transform
 from ..nested import leaves, rebuild
-from ..program.boundary import Rows, as_value, requires_grad, result_value, write_all
+from ..program.boundary import as_value, copy_out, requires_grad, result_values, write_all
 from ..program.closure_gradients import has_history, no_more_entangled
+from ..program.interpreter import memory_of
 from ..program.ir import ArrayType, Variable, affected
 from ..program.program import Program
-from .calls import as_tensor
 from .writer import Writer
 
 _files = itertools.count(1)
@@ -71,10 +70,9 @@ class Code:
         self.reach = program._reach
         self.passed, self.outside = writer.passed, list(program._closed_over.values())
         self.variables = [*self.main.parameters, *program._closed_over]
-        self.results = leaves(program._results)
         ends = self.variables + self.main.results
         self.has_arrays = any(isinstance(variable.type, ArrayType) for variable in ends)
-        self.plain = not self.has_arrays and all(type(x) is Variable for x in self.results)
+        self.plain = not self.has_arrays and leaves(program._results) == program._returned
         self.types = [
             (x, *variable.type[:2], type(x._data))
             for variable, x in program._closed_over.items()
@@ -118,21 +116,20 @@ class Code:
             return rebuild(program._results, [x if x.ndim else x[()] for x in outputs])
 
         tensors = [
-            Op.output(UNRECORDED, data, new_node(), (), {}) if v in behind else as_tensor(data)
+            Op.output(UNRECORDED, data, new_node(), (), {}) if v in behind else public(data)
             for v, data in zip(self.main.results, outputs, strict=True)
         ]
-        finals = tensors[len(program._returned) :]
+        results, finals = tensors[: len(program._returned)], tensors[len(program._returned) :]
         if program._updates:
             pairs = zip(program._updates, finals, strict=True)
             write_all([(given[self.variables.index(u.input)], x, u.recorded) for u, x in pairs])
-        if not self.plain:
-            rest = iter(tensors)
-            tensors = [_result(result, rest) for result in self.results]
+        if self.has_arrays:
+            results = [x if isinstance(x, Tensor) else copy_out(x) for x in results]
         if as_arrays:
-            tensors = [
-                x._data[()] if isinstance(x, Tensor) and not x.requires_grad else x for x in tensors
-            ]
-        return rebuild(program._results, tensors)
+            results = [_as_array(x) for x in results]
+        if self.plain:
+            return rebuild(program._results, results)
+        return result_values(program._results, results)
 
     def _refusal(self, given: list[Any]) -> tuple[Any, Any]:
         """What makes a node that refuses a gradient, and the results that need one."""
@@ -155,13 +152,12 @@ class Code:
         return partial(Node, UNRECORDED, metas, plan, {}, user_site(), current.mode.scope), behind
 
     def _refuse_shared_memory(self, given: list[Any]) -> None:
-        memories = [id(x._meta.version if isinstance(x, Tensor) else x) for x in given]
-        counts, bare = Counter(memories), [x for x in given if type(x) is np.ndarray]
+        counts, bare = Counter(map(memory_of, given)), [x for x in given if type(x) is np.ndarray]
         for input, _, _ in self.program._updates:
             target = unwrap(given[position := self.variables.index(input)])
             others = map(unwrap, given) if target is given[position] else bare
             overlaps = (x is not target and _overlap(x, target) for x in others)
-            if counts[memories[position]] > 1 or any(overlaps):
+            if counts[memory_of(given[position])] > 1 or any(overlaps):
                 raise ValueError(
                     f"The compiled function writes to {input}, which shares its memory with "
                     "another tensor that it reads. Use a copy."
@@ -172,13 +168,8 @@ def _overlap(a: Any, b: Any) -> bool:
     return type(a) is type(b) is np.ndarray and np.may_share_memory(a, b)
 
 
-def _result(result: Any, tensors: Any) -> Any:
-    if result is None:
-        return None
-    if isinstance(result, Rows):
-        return SparseRows.unchecked(next(tensors), next(tensors), result.height)
-    value = next(tensors)
-    return value if isinstance(value, Tensor) else result_value(result, {result: value})
+def _as_array(x: Any) -> Any:
+    return x._data[()] if isinstance(x, Tensor) and not x.requires_grad else x
 
 
 def only_arrays(inputs: Sequence[Any]) -> bool:

@@ -120,7 +120,7 @@ class CompiledFunction:
             items = [next(rest) if _is_input(x) else x for x in leaves((args, kwargs))]
             positional, keywords = rebuild((args, kwargs), items)
             given = zip(words, [*positional, *keywords.values()], strict=True)
-            return tracer.guarded(f, given, lambda: f(*positional, **keywords))
+            return tracer.guarded(f, given, *positional, **keywords)
 
         named = list(zip(words, [*args, *kwargs.values()], strict=True))
         names = [path for name, value in named for path in _paths(name, value)]
@@ -153,9 +153,8 @@ class CompiledModule(Module):
         value = getattr(self.__wrapped__, name)
         if name not in _RETURN_SELF:
             return value
-        return lambda *args, **kwargs: (value(*args, **kwargs), self)[
-            1
-        ]  # so that it stays compiled
+        # It returns this and not the module, so that it stays compiled.
+        return lambda *args, **kwargs: (value(*args, **kwargs), self)[1]
 
     def __setattr__(self, name: str, value: Any) -> None:
         setattr(self.__wrapped__, name, value)

@@ -52,14 +52,13 @@ class Names:
 def given_names(main: Block, outside: Iterable[Variable]) -> dict[Variable, str]:
     """The name of each tensor that has one, or else the variable that its line assigns."""
     names = {}
-    blocks = [main, *(block for each in main.walk() for block in each.blocks)]
-    for block in blocks:
+    for block in main.all_blocks():
         forward = [each for each in block.instructions if not each.gradient_of]
         for site, group in itertools.groupby(forward, lambda each: each.site):
             *_, last = group  # one call may run many ops, and the last makes its result
             if site and len(last.outputs) == 1 and (name := _assigned_at(*site)).strip("_"):
                 names[last.outputs[0]] = name
-    inner = [v for block in blocks for v in block.parameters]
+    inner = [v for block in main.all_blocks() for v in block.parameters]
     for v in (*outside, *inner, *(v for each in main.walk() for v in each.outputs)):
         if not re.fullmatch(r"[vc]\d+|.*\.grad(_\d+)?", v.name, re.DOTALL) or v in main.parameters:
             names[v] = v.name
@@ -129,13 +128,12 @@ def _arriving(
 ) -> Variable | None:
     """The `g` of these rules: what later ops sent, once it has been added up."""
     saved, g = {*forward.inputs, *forward.outputs}, None
+
+    def is_sent(v: Variable) -> bool:
+        return v not in saved and v in makers and makers[v].gradient_of not in (None, forward)
+
     for each in rules:
-        sent = [
-            v
-            for v in each.inputs
-            if v is g
-            or (v not in saved and v in makers and makers[v].gradient_of not in (None, forward))
-        ]
+        sent = [v for v in each.inputs if v is g or is_sent(v)]
         if sent and each.name in ("add", "add_at", "add_at_"):
             g = each.outputs[0]
         elif sent:

@@ -82,10 +82,9 @@ class Writer:
         self.flowing = flowing(self.makers, self.gradient_of)
         self.numbers: dict[Variable, int] = {}  # of the holes
         self.expressions = {e: self.calls.expression(e) for e in block.walk() if not e.blocks}
-        self.uses: Counter[Variable] = Counter()
+        self.uses = self._find_uses(block)
         self.shared: set[Variable] = set()  # another variable may hold the same memory
         self.becomes: dict[Variable, Variable] = {}  # overwritten by it, so under its name
-        self._count(block)
         self._find_shared(block)
 
         self.returned = set(block.results)
@@ -108,28 +107,25 @@ class Writer:
         parameters = [*main.parameters, *closed_over, *self.calls.passed]
         self._finish(name, parameters, constants, body)
 
-    def _count(self, block: Block) -> None:
-        self.uses.update(block.results)
-        for instruction in block.instructions:
+    def _find_uses(self, block: Block) -> Counter[Variable]:
+        uses = Counter(result for each in block.all_blocks() for result in each.results)
+        for instruction in block.walk():
             if instruction.blocks:
-                self.uses.update(instruction.inputs)  # twice, if a block reads it: it stays outside
+                uses.update(instruction.inputs)  # twice, if a block reads it: it stays outside
             else:
                 text, parts = self.expressions[instruction]
-                self.uses.update(parts[int(number)] for number in HOLE.findall(text))
-            for inner in instruction.blocks:
-                self._count(inner)
+                uses.update(parts[int(number)] for number in HOLE.findall(text))
+        return uses
 
     def _find_shared(self, block: Block) -> None:
-        for instruction in block.instructions:
+        for instruction in block.walk():
             # The reshape of an array that nothing else reads is that memory's only holder.
             alone = instruction.name == "reshape" and all(
                 self.uses[x] == 1 and self._is_own(x) for x in instruction.inputs
             )
             if not (alone or _makes_new_memory(instruction)):
                 self.shared.update(instruction.inputs + instruction.outputs)
-            for inner in instruction.blocks:
-                self._find_shared(inner)
-        self.shared.update(block.results)
+        self.shared.update(result for each in block.all_blocks() for result in each.results)
 
     def _is_own(self, variable: Variable) -> bool:
         return variable in self.makers and variable not in self.shared
@@ -157,9 +153,8 @@ class Writer:
             if instruction.blocks:
                 operands = [read(self.calls.part(x)) for x in instruction.operands]
                 reads = instruction.inputs + [v for each in operands for v in each.reads]
-                statements.append(
-                    Statement(instruction, self._control(instruction, operands), reads)
-                )
+                lines = self._control(instruction, operands)
+                statements.append(Statement(instruction, lines, reads))
                 continue
             form, parts = self.expressions[instruction]
             operands = list(map(read, parts))
@@ -170,11 +165,10 @@ class Writer:
             if ops < LONGEST and user and self._is_temporary(instruction, user, users):
                 waiting[output] = Text(f"({text})", reads, ops)
             else:
-                targets = self._holes(instruction.outputs) + "," * gives_list(instruction)
-                line = (
-                    f"{targets} = {text}" if any(map(self.uses.get, instruction.outputs)) else text
-                )
-                statements.append(Statement(instruction, [(0, line)], reads, operands))
+                if any(map(self.uses.get, instruction.outputs)):
+                    targets = self._holes(instruction.outputs) + "," * gives_list(instruction)
+                    text = f"{targets} = {text}"
+                statements.append(Statement(instruction, [(0, text)], reads, operands))
         results = list(map(read, block.results))
         return self._with_memory(statements, [v for x in results for v in x.reads]), results
 
@@ -198,10 +192,8 @@ class Writer:
 
     def _control(self, instruction: Instruction, operands: list[Text]) -> list[tuple[int, str]]:
         def assign(values: list[Text]) -> list[tuple[int, str]]:
-            pairs = [
-                (self._hole(v), x.text) for v, x in zip(instruction.outputs, values, strict=True)
-            ]
-            changed = [pair for pair in pairs if pair[0] != pair[1]]
+            pairs = zip(map(self._hole, instruction.outputs), values, strict=True)
+            changed = [(target, x.text) for target, x in pairs if target != x.text]
             sides = (", ".join(side) for side in zip(*changed, strict=True))
             return [(0, " = ".join(sides))] if changed else []
 
@@ -239,13 +231,11 @@ class Writer:
 
     def _reusing(self, statement: Statement, spare: list[Variable]) -> str | None:
         """The statement, with its result written over an operand that nothing needs any more."""
-        instruction = statement.instruction
-        fitting = [
-            x for x in instruction.inputs if x in spare and x.type == instruction.outputs[0].type
-        ]
-        if not fitting or instruction.outputs[0].dynamic:
+        instruction, new = statement.instruction, statement.instruction.outputs[0]
+        old = next((x for x in instruction.inputs if x in spare and x.type == new.type), None)
+        if old is None or new.dynamic:
             return None
-        old, new, ufunc = fitting[0], instruction.outputs[0], _ufunc(instruction)
+        ufunc = _ufunc(instruction)
         is_first = old is instruction.operands[0]
         if not (ufunc or (is_first and instruction.name in ("put", "add_at"))):
             return None
@@ -265,9 +255,8 @@ class Writer:
             return f"{self._hole(new)} {OPERATORS[ufunc]}= {statement.operands[1].text}"
         if ufunc == "relu":  # this takes a third of the time that maximum(x, 0) does
             return f"{self._hole(new)} = {self._hole(old)}.clip(0, np.inf, out={self._hole(old)})"
-        operands = [x.text for x in statement.operands]
-        call = f"{module_for(fitting)}.{ufunc}({', '.join(operands)}, out={self._hole(fitting[0])})"
-        return f"{self._holes(instruction.outputs)} = {call}"
+        operands = ", ".join(x.text for x in statement.operands)
+        return f"{self._hole(new)} = {module_for([old])}.{ufunc}({operands}, out={self._hole(old)})"
 
     def _returned(self, results: list[Variable]) -> str:
         """A result is copied, unless its memory is new and no other result has it."""
@@ -316,9 +305,8 @@ class Writer:
         lines = []
         for depth, text in body:
             code, _, comment = text.partition("\2")
-            code = "    " * (depth + 1) + _tidy(
-                HOLE.sub(lambda m: name_of(variables[int(m[1])]), code)
-            )
+            code = HOLE.sub(lambda match: name_of(variables[int(match[1])]), code)
+            code = "    " * (depth + 1) + _tidy(code)
             lines.append(f"{code:<58}  # {comment}" if comment else code.rstrip())
         heading = f"def {self.name}({', '.join(map(name_of, parameters))}):"
 

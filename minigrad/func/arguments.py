@@ -9,7 +9,7 @@ from ..autograd.modes import switch
 from ..core.devices import NUMBERS, Array, is_array, module_of
 from ..core.modes import current
 from ..core.tensor import Tensor
-from ..nested import aligned, leaves, outline, rebuild
+from ..nested import aligned, leaves, mapped, outline, rebuild
 
 Function: TypeAlias = Callable[..., Any]
 Argnums: TypeAlias = int | tuple[int, ...]
@@ -25,7 +25,7 @@ def call(f: Function, like: Any, xs: Sequence[Tensor], has_aux: bool) -> tuple[A
     if has_aux and not (isinstance(result, tuple) and len(result) == 2):
         raise TypeError("With has_aux=True, the function must return a tuple (output, aux).")
     output, aux = result if has_aux else (result, None)
-    return rebuild(output, [_output(y) for y in leaves(output)]), aux
+    return mapped(_output, output), aux
 
 
 def _output(y: Any) -> Tensor:
@@ -111,7 +111,7 @@ def wants_arrays(*arguments: Any) -> bool:
 
 
 def each_tensor(change: Callable[[Tensor], Any], value: Any) -> Any:
-    return rebuild(value, [change(x) if isinstance(x, Tensor) else x for x in leaves(value)])
+    return mapped(lambda x: change(x) if isinstance(x, Tensor) else x, value)
 
 
 def as_arrays(value: Any) -> Any:

@@ -12,16 +12,15 @@ import numpy as np
 
 from ..autograd.modes import switch
 from ..autograd.sparse import SparseRows
-from ..core.devices import is_array, module_of
+from ..core.devices import Array, is_array, module_of
 from ..core.modes import current
 from ..core.tensor import Tensor, wrap
-from ..nested import leaves, rebuild
+from ..nested import leaves, mapped, rebuild
 from ..ops.arrange import moveaxis
-from ..ops.creation import zeros
 from ..ops.shape import stack
 from ..program.ir import ArrayType, Instruction, Variable, needed_for
 from .arguments import as_arrays, as_numpy_code, wants_arrays
-from .batching_replay import Batch, Replay, Values, spread
+from .batching_replay import Batch, Replay, Values, spread, zeros_for
 from .batching_rules import repeated
 from .batching_tracer import Sampler, Unbatchable, shape_varies
 
@@ -66,11 +65,10 @@ def vmap(
         def call(samples: list[Any]) -> Any:
             own = dict(zip(xs, samples, strict=True))
             values = rebuild(args, [own.get(n, x) for n, x in enumerate(shared)])
-            run, tracer = functools.partial(func, *values, **kwargs), current.mode.tracer
-            result = (
-                tracer.guarded(func, [("args", values), *kwargs.items()], run) if tracer else run()
-            )
-            return rebuild(result, [_result(x) for x in leaves(result)])
+            if (tracer := current.mode.tracer) is None:
+                return mapped(_result, func(*values, **kwargs))
+            roots = [("args", values), *kwargs.items()]
+            return mapped(_result, tracer.guarded(func, roots, *values, **kwargs))
 
         copies = {id(xs.get(n, shared[n])): x for n, x in enumerate(given) if is_array(x)}
         mode = as_numpy_code(args, kwargs)
@@ -95,20 +93,14 @@ def _map(
     """
     tracer, size = Sampler(randomness, xs), len(xs[0])
     block = tracer.block
-    for x in xs:
-        first = x._data[0, ...] if size else module_of(x._data).ones(x.shape[1:], x.dtype)
-        block.parameters.append(variable := tracer.fresh(tracer.type_of(example := wrap(first))))
-        tracer.examples[variable], tracer.leaves[variable] = example, variable
+    examples = [_first_sample(x._data) for x in xs]
 
-    def trace() -> tuple[Any, list[Variable], list[Variable]]:
-        samples = [tracer.value(variable) for variable in block.parameters]
-        for sample in samples:
-            tracer.created(sample)
-        like = call(samples)
-        return like, [*map(tracer.variable, leaves(like))], [*map(tracer.variable, samples)]
+    def trace(*samples: Any) -> tuple[Any, list[Variable]]:
+        like = call(list(samples))
+        return like, [tracer.variable(x) for x in leaves(like)]
 
     try:
-        like, outputs, finals = switch(journal=None).run(tracer.trace, trace)
+        (like, outputs), finals = switch(journal=None).run(tracer.trace_call, trace, examples)
     except RuntimeError as error:
         if isinstance(error.__context__, Unbatchable) and not isinstance(error, Unbatchable):
             raise shape_varies(str(error).split()[0]) from None
@@ -117,15 +109,16 @@ def _map(
     block.instructions = needed_for(block.instructions, outputs + finals)
     block.close(outputs + finals)
     if not size or tracer.must_loop or any(map(_is_beyond_rules, block.walk())):
-        kinds: list[Any] = [output.type for output in outputs]
-        empty = (zeros((0, *k.shape), dtype=k.dtype, device=k.device) for k in kinds)
-        stacks = _sample_by_sample(call, xs, tracer) if size else empty
+        stacks = _sample_by_sample(call, xs, tracer) if size else zeros_for(outputs, 0)
         varying = spread(block, {*block.parameters, *tracer.varying})
+        varying.update(outputs if tracer.draws or not size else ())
         pairs = zip(stacks, outputs, strict=True)
-        return like, [
-            Batch(x) if v in varying or tracer.draws or not size else x[0] for x, v in pairs
-        ]
+        return like, [Batch(x) if v in varying else x[0] for x, v in pairs]
     return like, _on_the_batch(tracer, xs, finals)[: len(outputs)]
+
+
+def _first_sample(x: Array) -> Tensor:
+    return wrap(x[0, ...] if len(x) else module_of(x).ones(x.shape[1:], x.dtype))
 
 
 def _refuse_aliased_writes(tracer: Sampler, finals: list[Variable], copies: dict[int, Any]) -> None:

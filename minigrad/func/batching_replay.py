@@ -82,8 +82,7 @@ class Replay:
             return [self.full(x) for x in results] if batched else results
 
         def skipped(*operands: Any) -> list[Any]:
-            kinds: list[Any] = [output.type for output in instruction.outputs]
-            return [zeros((self.size, *k.shape), dtype=k.dtype, device=k.device) for k in kinds]
+            return zeros_for(instruction.outputs, self.size)
 
         # An operand that an arm does not use gets a gradient of zeros.
         operands = [x.all if type(x) is Batch else x for x in operands]
@@ -133,6 +132,11 @@ class Replay:
             state = while_loop(going, lambda *state: plain(self.run(body, bound(state))), state)
         last = bound(state)
         return [Batch(self.full(last[p])) if anything else last[p] for p in body.parameters]
+
+
+def zeros_for(variables: list[Variable], size: int) -> list[Tensor]:
+    kinds: list[Any] = [variable.type for variable in variables]
+    return [zeros((size, *kind.shape), dtype=kind.dtype, device=kind.device) for kind in kinds]
 
 
 def _detached(value: Any) -> Any:

@@ -8,6 +8,7 @@ same for all the samples.
 from collections.abc import Sequence
 from typing import Any
 
+from ..autograd.grad import behind
 from ..autograd.guards import read_only
 from ..autograd.index import ARRAY, join_index, split_index
 from ..autograd.modes import switch
@@ -18,7 +19,7 @@ from ..core.tensor import Tensor, unwrap, wrap
 from ..ops.creation import zeros_like
 from ..ops.elementwise import where
 from ..program.captured import Captured
-from ..program.interpreter import Interpreter, finish
+from ..program.interpreter import evaluate
 from ..program.ir import Block, Variable, needed_for
 from ..program.program import Capturer
 from ..random import RANDOM_OPS, rewound, stream_state
@@ -37,11 +38,7 @@ def shape_varies(what: str) -> Unbatchable:
 
 def _computed_from(tensors: list[Tensor], sources: list[Any]) -> bool:
     wanted = {x.autograd_meta for x in sources if isinstance(x, Tensor)}
-    seen, stack = set(), [x.autograd_meta for x in tensors if x.requires_grad]
-    while stack:
-        if (meta := stack.pop()) not in seen:
-            seen.add(meta)
-            stack += [meta.sender.inputs[position] for position in meta.sender.edges]
+    seen = set(behind([x.autograd_meta for x in tensors if x.requires_grad]))
     # A TensorArray has no one place in the graph, so assume that it may be there.
     return bool(seen & wanted or (seen and not all(isinstance(x, Tensor) for x in sources)))
 
@@ -57,15 +54,12 @@ class Sampler(Capturer):
         self.batches = batches
         self.varying: set[Variable] = set()  # these depend on the sample in ways that no op shows
 
-    def variable(self, value: Any) -> Variable:
-        if isinstance(value, Tensor):
-            meta = value.autograd_meta
-            if meta in self.variables:
-                return self.variables[meta]
-            if self.around if isinstance(value, Captured) else self.maker(value) is None:
-                self.variables[meta] = variable = self.fresh(self.type_of(value))
-                self.closed_over[variable], self.examples[variable] = value, wrap(value._data)
-        return super().variable(value)
+    def first_met(self, tensor: Tensor) -> Variable:
+        if self.around if isinstance(tensor, Captured) else self.maker(tensor) is None:
+            variable = self.fresh(self.type_of(tensor))
+            self.closed_over[variable], self.examples[variable] = tensor, wrap(tensor._data)
+            return variable
+        return super().first_met(tensor)
 
     def grad(self, outputs: Any, inputs: Any, *options: Any, **named: Any) -> Any:
         # The batch may have been computed from a shared input, by ops that this tracer never saw.
@@ -158,16 +152,13 @@ class Sampler(Capturer):
                 "`while` or `range`; index with x[i + mg.arange(n)], not a slice; return the "
                 "values that you want to see."
             )
-        interpreter = Interpreter()
         with switch(tracer=self.around):
             for v in block.free:
                 if v in self.closed_over and isinstance(x := known[v], Tensor):
                     # What is around vmap has its say, but a comparison loses it no derivative.
                     flat = tensor.dtype.kind != "f" and not isinstance(x, Captured)
                     self.examples[v] = wrap(self.read(x) if flat else x._numbers())
-                interpreter.values[v] = self.examples[v]
-        with switch(tracer=None, grad_enabled=False):
-            (result,) = finish(interpreter.run(block))
+        (result,) = evaluate(block, self.examples)
         return read_only(result._data.copy())  # since a write to it would be lost
 
     def read(self, tensor: Tensor) -> Array:

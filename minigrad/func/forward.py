@@ -207,11 +207,8 @@ def watched_jvp(
             ".clone() of that tangent."
         )
     pairs = zip(leaves(output), found, strict=True)
-    return (
-        output,
-        rebuild(output, [zeros_like(y) if t is None else t.clone() for y, t in pairs]),
-        aux,
-    )
+    slopes = [zeros_like(y) if t is None else t.clone() for y, t in pairs]
+    return output, rebuild(output, slopes), aux
 
 
 def linearized(f: Function, primals: Any, has_aux: bool) -> tuple[Any, Function, Any]:
@@ -226,8 +223,7 @@ def linearized(f: Function, primals: Any, has_aux: bool) -> tuple[Any, Function,
     floats = [y for y in tape.ys if y.dtype.kind == "f"]
 
     def pull(*seeds: Tensor) -> list[Tensor]:
-        rest = iter(seeds)
-        return tape.pull([next(rest) if y.dtype.kind == "f" else None for y in tape.ys])
+        return tape.pull(list(seeds), outputs=floats)
 
     back = enable_grad().run(Tape, pull, tuple(map(ones_like, floats))) if floats else None
 
@@ -253,13 +249,11 @@ def _require_linear(instruction: Any, moving: set[Any] | None, tracer: Any) -> N
     op: Any = find_op(instruction.name)
     if op.builtin or not any(map(_holds_floats, instruction.outputs)):
         return
-    ruled = {rule.input for rule in op.rules}
-    positions = [
-        at
-        for at, x in enumerate(instruction.operands)
-        if x in instruction.inputs and _holds_floats(x) and op.input_name(at) in ruled
-        if moving is None or x in moving
-    ]
+    ruled, positions = {rule.input for rule in op.rules}, []
+    for at, x in enumerate(instruction.operands):
+        may_move = x in (instruction.inputs if moving is None else moving)
+        if may_move and _holds_floats(x) and op.input_name(at) in ruled:
+            positions.append(at)
     xs = [tracer.example(x) if x in instruction.inputs else x for x in instruction.operands]
     ys = tuple(map(tracer.example, instruction.outputs))
     with switch(tracer=None, apply=apply, run_pass=run_to_the_end, tangents=(), journal=None):

@@ -12,9 +12,9 @@ import numpy as np
 
 from ..core.modes import current
 from ..core.tensor import Tensor
-from ..nested import leaves, rebuild
+from ..derivatives import block_of
+from ..nested import leaves, mapped, rebuild
 from ..ops.creation import zeros, zeros_like
-from ..ops.shape import stack
 from ..program.reach import Reach
 from ..random import rewound, stream_state
 from .arguments import Argnums, Function, differ, float_tensors, transformed
@@ -32,7 +32,7 @@ def jacrev(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Funct
         tape, blocks = Tape(f, (x,), has_aux), []
         for y in tape.ys:
             rows = [tape.pull([unit], outputs=[y]) for unit in _units(y)]
-            parts = [_block([row[n] for row in rows], 0, y, x) for n, x in enumerate(tape.xs)]
+            parts = [block_of([row[n] for row in rows], 0, y, x) for n, x in enumerate(tape.xs)]
             blocks.append(rebuild(x, parts))
         jacobian = rebuild(tape.output, blocks)
         return (jacobian, tape.results()[1]) if has_aux else jacobian
@@ -58,7 +58,7 @@ def jacfwd(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function
             for n, x in enumerate(xs)
         ]
         blocks = [
-            [_block([c[n] for c in of_x], -1, y, x) for x, of_x in zip(xs, columns, strict=True)]
+            [block_of([c[n] for c in of_x], -1, y, x) for x, of_x in zip(xs, columns, strict=True)]
             for n, y in enumerate(leaves(output))
         ]
         jacobian = rebuild(output, [rebuild(like, parts) for parts in blocks])
@@ -78,7 +78,7 @@ def _pusher(f: Function, primals: Any, has_aux: bool) -> tuple[Any, Function, An
         return linearized(f, primals, has_aux)
     state, earlier = stream_state(), WeakSet[Any]()
     counts = [(x, x._meta.version.count) for x in Reach([("f", f)]).tensors]
-    still = rebuild(primals, [zeros_like(x) for x in leaves(primals)])
+    still = mapped(zeros_like, primals)
     output, _, aux = watched_jvp(f, primals, still, None, has_aux, earlier)
     written = [(x, x._data.copy()) for x, count in counts if x._meta.version.count != count]
     first = [y._data.copy() for y in leaves(output) if y.dtype.kind == "f"]
@@ -111,8 +111,3 @@ def _units(like: Tensor) -> Iterator[Tensor]:
         unit = zeros(like.shape, like.dtype, device=like.device)
         unit._data.reshape(-1)[position] = 1
         yield unit
-
-
-def _block(parts: list[Tensor], axis: int, y: Tensor, x: Tensor) -> Tensor:
-    shape = y.shape + x.shape
-    return stack(parts, axis).reshape(shape) if parts else zeros(shape, x.dtype, device=x.device)

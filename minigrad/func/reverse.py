@@ -7,7 +7,7 @@ Each call has stand-ins of its own, so nested derivatives never confuse their va
 from typing import Any
 from weakref import WeakSet
 
-from ..autograd.grad import grad as gradients_of, run_grad
+from ..autograd.grad import behind, grad as gradients_of, run_grad
 from ..autograd.modes import enable_grad, no_grad, switch
 from ..autograd.sparse import as_dense
 from ..core.backward import run_to_the_end
@@ -51,15 +51,10 @@ class Tape:
         """Whether their graph reaches a tensor that someone else may want the gradient of."""
         if self.tracer is not None:  # a program can be differentiated for any of its variables
             return True
-        seen, stack = set(), _in_graph(values)
-        while stack:
-            if (meta := stack.pop()) not in seen:
-                seen.add(meta)
-                node = meta.sender
-                older = self.nested and node.sequence < self.start
-                if older or (node.op is None and meta not in _stand_ins):
-                    return True
-                stack += [node.inputs[position] for position in node.edges]
+        for meta in behind(_in_graph(values)):
+            older = self.nested and meta.sender.sequence < self.start
+            if older or (meta.sender.op is None and meta not in _stand_ins):
+                return True
         return False
 
     def results(self) -> tuple[Any, Any]:

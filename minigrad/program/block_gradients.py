@@ -26,16 +26,14 @@ def cond_vjp(
     tracer: Tracer, cond: Instruction, g: list[Any], active: set[Variable], sweep: Sweep
 ) -> Sent:
     wanted = [variable for variable in dict.fromkeys(cond.inputs) if variable in active]
-    arms = [
-        partial(_through, tracer, arm, _starts(arm.results, g), wanted, sweep)
-        for arm in cond.blocks
-    ]
+
+    def arm(block: Block) -> list[Any]:
+        starts = [pair for pair in zip(block.results, g, strict=True) if pair[1] is not None]
+        return _through(tracer, block, starts, wanted, sweep)
+
+    arms = [partial(arm, block) for block in cond.blocks]
     # An operand gets zeros in eager mode too.
     return branched(tracer, cond.operands[0], arms, wanted, sure=cond.operands)
-
-
-def _starts(results: list[Variable], g: list[Any]) -> Sent:
-    return [pair for pair in zip(results, g, strict=True) if pair[1] is not None]
 
 
 def branched(

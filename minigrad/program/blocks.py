@@ -1,6 +1,7 @@
 """`cond` and `while_loop` under capture: each function is traced once, into a sub-block.
 
-So one program takes either branch, and any number of turns, as its inputs decide.
+So one program takes either branch, and any number of turns, as its inputs decide. A block
+is traced once, however often it will run, so it is guarded against changes to Python's state.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ from ..control_flow import check_condition, next_state
 from ..core.devices import NUMBERS, is_array
 from ..core.modes import current
 from ..core.tensor import Tensor, unwrap
-from ..nested import aligned, leaves, outline, rebuild
+from ..nested import aligned, leaves, mapped, outline, rebuild
 from ..tensor_array import TensorArray
 from .captured import CapturedArray, inside, may_be_outdated, merged
 from .ir import ArrayType, Block, TensorType, Variable
@@ -36,10 +37,10 @@ def cond(
     like: Any = None  # the result has the first arm's containers
     for function, runs in ((true_fn, taken), (false_fn, not taken)):
         with _sub_block(tracer, [], runs, lent) as arm:
-            result = _with_captured_arrays(tracer, _called(tracer, function, operands))
+            result = _with_captured_arrays(tracer, tracer.guarded(function, [], *operands))
             like = like if arms else result
             results.append(_matched(result, like, "both arms of a cond must return"))
-            variables.append(as_variables(tracer, results[-1], pred.device))
+            variables.append([as_variable(tracer, x, pred.device) for x in results[-1]])
             ends.append({array: array._variable for array in lent})
         arms.append(arm)
 
@@ -67,7 +68,7 @@ def while_loop(
     given = [x for x in leaves(state) if x is not None]
     kinds = [x._element if isinstance(x, CapturedArray) else x for x in given]
     device = next((x.device for x in kinds if isinstance(x, (Tensor, TensorType))), "cpu")
-    initial = as_variables(tracer, given, device)
+    initial = [as_variable(tracer, x, device) for x in given]
     names = parameter_names(body_fn, len(initial)) if len(initial) == len(state) else []
     parameters = [tracer.fresh(v.type, name) for v, name in zip_longest(initial, names)]
     pairs = zip(parameters, initial, strict=True)
@@ -75,29 +76,24 @@ def while_loop(
 
     def trace(inner: list[Any]) -> tuple[Block, Block, list[Any], list[CapturedArray]]:
         """The test and the body, what the body returned, and the arrays that it wrote to."""
-        lent = {
-            x: p for x, p in zip(inner, parameters, strict=True) if isinstance(x, CapturedArray)
-        }
+        pairs = list(zip(inner, parameters, strict=True))
+        lent = {x: parameter for x, parameter in pairs if isinstance(x, CapturedArray)}
 
-        def arguments() -> tuple[Any, ...]:
-            values: list[Any] = [
-                x if isinstance(x, CapturedArray) else tracer.value(parameter)
-                for x, parameter in zip(inner, parameters, strict=True)
-            ]
-            for value, original in zip(values, given, strict=True):
-                if isinstance(original, NUMBERS):  # `i += 1` on a number changes nobody else's
-                    tracer.created(value)
-            return _filled(state, values)
+        def argument(x: Any, parameter: Variable) -> Any:
+            if isinstance(x, NUMBERS):  # `i += 1` on a number changes nobody else's
+                return tracer.own_value(parameter)
+            return x if isinstance(x, CapturedArray) else tracer.value(parameter)
+
+        def call(f: Callable[..., Any]) -> Any:
+            return tracer.guarded(f, [], *_filled(state, [argument(*pair) for pair in pairs]))
 
         with _sub_block(tracer, parameters, True, lent, writable=False) as test:
-            pred = check_condition(_called(tracer, cond_fn, arguments()))
-            test.close(as_variables(tracer, [pred], device))
+            pred = check_condition(call(cond_fn))
+            test.close([as_variable(tracer, pred, device)])
         with _sub_block(tracer, parameters, bool(Tensor(unwrap(pred))), lent) as body:
-            result = _with_captured_arrays(
-                tracer, next_state(state, _called(tracer, body_fn, arguments()))
-            )
+            result = _with_captured_arrays(tracer, next_state(state, call(body_fn)))
             results = _matched(result, state, "every turn of a loop must return")
-            body.close(as_variables(tracer, results, device))
+            body.close([as_variable(tracer, x, device) for x in results])
             return test, body, results, [x for x in lent if x._variable is not lent[x]]
 
     # The body gets the caller's own arrays, as it would eagerly. But if it replaces one with
@@ -125,11 +121,6 @@ def while_loop(
         if isinstance(x, Tensor) and body.results[place] is parameter:  # still the caller's own
             values[place] = x
     return _filled(state, values)
-
-
-def _called(tracer: Tracer, f: Callable[..., Any], args: tuple[Any, ...]) -> Any:
-    """A block is traced once, however often it will run, so it must not change Python's state."""
-    return tracer.guarded(f, [], lambda: f(*args))
 
 
 @contextlib.contextmanager
@@ -161,7 +152,7 @@ def _values(
     arrays: dict[Any, CapturedArray] = {}
     for output, (first, second) in zip(outputs, choices, strict=True):
         if not isinstance(output.type, ArrayType):
-            tracer.created(value := tracer.value(output))
+            value = tracer.own_value(output)
         elif first is second:
             value = first
             if value in written:
@@ -174,10 +165,7 @@ def _values(
 
 
 def _with_captured_arrays(tracer: Tracer, value: Any) -> Any:
-    items = leaves(value)
-    return rebuild(
-        value, [tracer.outside_array(x) if isinstance(x, TensorArray) else x for x in items]
-    )
+    return mapped(lambda x: tracer.outside_array(x) if isinstance(x, TensorArray) else x, value)
 
 
 def _matched(value: Any, like: Any, who: str) -> list[Any]:
@@ -201,19 +189,15 @@ def parameter_names(f: Callable[..., Any], count: int) -> list[str]:
     return [names[n] if n < len(names) else f"input{n}" for n in range(count)]
 
 
-def as_variables(tracer: Tracer, values: list[Any], device: str) -> list[Variable]:
-    variables = []
-    for value in values:
-        if isinstance(value, NUMBERS) or is_array(value):
-            value = Tensor(value, device=None if is_array(value) else device)
-        if isinstance(value, (Tensor, TensorArray)):
-            variables.append(tracer.variable(value))
-        elif value is not None:
-            raise TypeError(
-                f"A program cannot carry a {type(value).__name__}. Use tensors, numbers and "
-                "TensorArrays, alone or in tuples, lists and dicts."
-            )
-    return variables
+def as_variable(tracer: Tracer, value: Any, device: str) -> Variable:
+    if isinstance(value, NUMBERS) or is_array(value):
+        value = Tensor(value, device=None if is_array(value) else device)
+    if not isinstance(value, (Tensor, TensorArray)):
+        raise TypeError(
+            f"A program cannot carry a {type(value).__name__}. Use tensors, numbers and "
+            "TensorArrays, alone or in tuples, lists and dicts."
+        )
+    return tracer.variable(value)
 
 
 def _filled(like: Any, values: list[Any]) -> Any:

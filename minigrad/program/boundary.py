@@ -4,6 +4,7 @@ Inputs are checked against the variables that they are for. Results are copied, 
 can never change what the program holds.
 """
 
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -15,9 +16,9 @@ from ..autograd.sparse import SparseRows
 from ..core.devices import is_array
 from ..core.modes import current
 from ..core.tensor import Tensor
-from ..nested import leaves, rebuild
+from ..nested import mapped
 from ..tensor_array import TensorArray
-from .blocks import as_variables
+from .blocks import as_variable
 from .ir import ArrayType, TensorType, Variable
 from .slots import Slots, from_items
 from .tracer import Tracer
@@ -46,16 +47,11 @@ def as_value(value: Any, variable: Variable | None) -> Any:
         raise TypeError(
             f"The program's input {variable} must be {kind}, not {type(value).__name__}."
         )
-    if not isinstance(value, Tensor):
-        typed = is_array(value) or not isinstance(kind, TensorType)  # plain numbers take its type
-        value = Tensor(value)
-        if (
-            not typed
-            and isinstance(kind, TensorType)
-            and np.can_cast(value.dtype, kind.dtype, "same_kind")
-        ):
-            value = Tensor(value, dtype=kind.dtype, device=kind.device)
+    is_plain = not (isinstance(value, Tensor) or is_array(value))  # plain numbers take its type
+    value = value if isinstance(value, Tensor) else Tensor(value)
     if isinstance(kind, TensorType):
+        if is_plain and np.can_cast(value.dtype, kind.dtype, "same_kind"):
+            value = Tensor(value, dtype=kind.dtype, device=kind.device)
         fits = value.ndim == len(kind.shape) if kind.dynamic else value.shape == kind.shape
         if not fits or (value.dtype, value.device) != (kind.dtype, kind.device):
             raise ValueError(
@@ -70,21 +66,26 @@ def result_variables(tracer: Tracer, results: Any) -> Any:
     def variable(result: Any) -> Any:
         if isinstance(result, SparseRows):
             return Rows(tracer.variable(result.rows), tracer.variable(result.values), result.height)
-        return None if result is None else as_variables(tracer, [result], "cpu")[0]
+        return None if result is None else as_variable(tracer, result, "cpu")
 
-    return rebuild(results, [variable(result) for result in leaves(results)])
+    return mapped(variable, results)
 
 
-def result_value(result: Variable | Rows | None, values: dict[Variable, Any]) -> Any:
+def result_values(results: Any, values: Iterable[Any]) -> Any:
+    """Undo `result_variables`, given the value of each of those variables in turn."""
+    rest = iter(values)
+
+    def value(result: Variable | Rows | None) -> Any:
+        if isinstance(result, Rows):
+            return SparseRows.unchecked(next(rest), next(rest), result.height)
+        return None if result is None else next(rest)
+
+    return mapped(value, results)
+
+
+def copy_out(value: Tensor | Slots) -> Any:
     """A copy for the caller, since the variable may share memory with a constant or another."""
-    if result is None:
-        return None
-    if isinstance(result, Rows):
-        rows, table = (values[part].clone() for part in result.parts)
-        return SparseRows.unchecked(rows, table, result.height)
-    if isinstance(values[result], Tensor):
-        return values[result].clone()
-    return write_back(TensorArray(), values[result])
+    return value.clone() if isinstance(value, Tensor) else write_back(TensorArray(), value)
 
 
 def write_all(writes: list[tuple[Any, Any, bool]]) -> None:

@@ -64,10 +64,11 @@ class Followed(Tensor):
     @property
     def _data(self) -> Array:
         """Every op reads this, whatever thread it is in."""
-        running = False
+        running, this_thread = False, get_ident()
         for caller, thread, values in tuple(following.values()):
-            running |= thread == get_ident()
-            if thread != get_ident() and self._meta in values:
+            if thread == this_thread:
+                running = True
+            elif self._meta in values:
                 raise RuntimeError(
                     f"{caller} cannot follow a tensor into another thread, and would take the "
                     "result for a constant. Do this work in the thread that runs the function."
@@ -183,15 +184,9 @@ class CapturedArray(TensorArray):
     __getitem__ = read
     __setitem__ = write
 
-    def stack(self) -> Tensor:
-        return self._join(stacked=True)
-
-    def concatenate(self) -> Tensor:
-        return self._join(stacked=False)
-
     def _join(self, stacked: bool) -> Tensor:
         if self._element is None:
-            raise empty("stack" if stacked else "concatenate")
+            raise empty(stacked)
         kind = self._element._replace(shape=(1,) * stacked + self._element.shape, dynamic=True)
         return _tracer().call("array.join", [self.variable], kind, stacked=stacked)
 
@@ -218,13 +213,10 @@ class CapturedArray(TensorArray):
     def __iter__(self) -> NoReturn:
         refuse_reading("A Python loop over a TensorArray")
 
-    @property
-    def grad(self) -> NoReturn:
+    def _refuse_grad(self, value: None = None) -> NoReturn:
         raise RuntimeError("A program fills in no .grad. Use program.with_gradients().")
 
-    @grad.setter
-    def grad(self, value: None) -> None:
-        raise RuntimeError("A program fills in no .grad. Use program.with_gradients().")
+    grad = property(_refuse_grad, _refuse_grad)
 
     def __repr__(self) -> str:
         return f"<captured {self.variable.type}>"

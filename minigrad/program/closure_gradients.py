@@ -97,11 +97,3 @@ def through_outside(
 def _pull(roots: list[Tensor], targets: list[Tensor], *operands: Tensor) -> list[Tensor]:
     seeds = operands[: len(roots)]
     return dense_gradients(roots, targets, seeds, current.mode.grad_enabled, retain_graph=True)
-
-
-def no_second_order() -> RuntimeError:
-    return RuntimeError(
-        "The function closes over a result of a wanted tensor, or over one with a hook, and a "
-        "program cannot take a second derivative through that. Compute it inside the function, "
-        "or remove the hook."
-    )

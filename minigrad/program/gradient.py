@@ -23,7 +23,7 @@ from ..core.modes import current
 from ..core.tensor import Tensor, public
 from ..derivatives import dense_gradients
 from .block_gradients import array_vjp, branched, cond_vjp, while_vjp
-from .closure_gradients import entangled, no_more_entangled, no_second_order, through_outside
+from .closure_gradients import entangled, no_more_entangled, through_outside
 from .interpreter import compute
 from .ir import ArrayType, Instruction, TensorType, Variable, affected
 from .sums import Maybe, Sent, any_arrived, or_zeros, summed, surely
@@ -41,10 +41,9 @@ def grad(
     """`mg.grad`, under capture."""
     # A leaf that was written under no_grad is still one leaf, with uses before and after.
     wanted = [tracer.leaves.get(v, v) for v in map(tracer.variable, inputs)]
-    starts = [
-        (tracer.variable(y), public(seed_for(y, s))) for y, s in zip(outputs, seeds, strict=True)
-    ]
-    for (_, seed), given in zip(starts, seeds, strict=True):
+    starts: Sent = []
+    for y, given in zip(outputs, seeds, strict=True):
+        starts.append((tracer.variable(y), seed := public(seed_for(y, given))))
         if given is None:
             tracer.created(seed)  # a constant, and nothing that the function closes over
     # Earlier turns of a loop are not in the program, so nothing can be followed through them.
@@ -161,7 +160,11 @@ def _sure_vjp(
     if instruction.name == "shape.zeros":
         return []
     if instruction.name == "outside.grad" and not instruction.settings["linear"]:
-        raise no_second_order()
+        raise RuntimeError(
+            "The function closes over a result of a wanted tensor, or over one with a hook, and a "
+            "program cannot take a second derivative through that. Compute it inside the function, "
+            "or remove the hook."
+        )
     rules = _late_vjp if _shapes_unknown(tracer, instruction) else _rules_vjp
     if rules is _late_vjp or getattr(find_op(instruction.name), "fills_zeros", True):
         g = [or_zeros(tracer, *pair) for pair in zip(g, instruction.outputs, strict=True)]
@@ -193,13 +196,11 @@ def _late_vjp(
     tracer: Tracer, instruction: Instruction, g: list[Any], wanted: list[int]
 ) -> dict[int, Gradient]:
     """One instruction that runs the rules when the program does, and the shapes are known."""
-    name, operands = instruction.name, instruction.operands
+    name, operands = instruction.name.removesuffix("_"), instruction.operands
     function = partial(_pullback, instruction, wanted)
     arguments = [*operands, *map(tracer.variable, g)]
     kinds = [operands[position].type for position in wanted]
-    outputs = tracer.emit(
-        f"{name.removesuffix('_')}.grad", arguments, kinds, {"function": function}
-    )
+    outputs = tracer.emit(f"{name}.grad", arguments, kinds, {"function": function})
     return dict(zip(wanted, map(tracer.value, outputs), strict=True))
 
 

@@ -51,7 +51,7 @@ class Interpreter:
             _check_type(variable, value)
             self._free(variable)
             self.values[variable] = value
-            memory = _memory(value)
+            memory = memory_of(value)
             if not self._holders[memory]:
                 self._sizes[memory] = nbytes(value)
                 self.live_bytes += self._sizes[memory]
@@ -59,7 +59,7 @@ class Interpreter:
 
     def _free(self, variable: Variable) -> None:
         if variable in self.values:
-            memory = _memory(self.values.pop(variable))
+            memory = memory_of(self.values.pop(variable))
             self._holders[memory] -= 1
             if not self._holders[memory]:
                 del self._holders[memory]
@@ -87,18 +87,18 @@ class Interpreter:
             freed = [v.name for v in ended | dict.fromkeys(dead) if v not in self.values]
             yield Step(here, instruction, named, freed, self.live_bytes, self.alive)
             del results, named
-        return [self.values[variable] for variable in block.results]
+        return self.read(block.results)
 
     def alive(self) -> dict[str, int]:
         return {variable.name: nbytes(value) for variable, value in self.values.items()}
 
-    def _read(self, operands: list[Any]) -> list[Any]:
+    def read(self, operands: list[Any]) -> list[Any]:
         return [self.values[x] if isinstance(x, Variable) else x for x in operands]
 
     def _compute(self, instruction: Instruction) -> tuple[Any, ...]:
         recording = self.grad_enabled and not instruction.stops_gradient
         try:
-            operands = self._read(instruction.operands)
+            operands = self.read(instruction.operands)
             if recording == current.mode.grad_enabled:
                 return compute(instruction, operands)
             return switch(grad_enabled=recording).run(compute, instruction, operands)
@@ -107,7 +107,7 @@ class Interpreter:
             raise
 
     def _control(self, instruction: Instruction, path: Path) -> Generator[Step, None, list[Any]]:
-        state = self._read(instruction.operands)
+        state = self.read(instruction.operands)
         if instruction.name == "cond":
             arm = 0 if state[0].item() else 1
             state = yield from self._call(instruction.blocks[arm], [], (*path, arm))
@@ -153,6 +153,14 @@ def compute(instruction: Instruction, operands: list[Any]) -> tuple[Any, ...]:
     return as_tuple(current.mode.apply(find_op(instruction.name), operands, instruction.settings))
 
 
+def evaluate(block: Block, known: dict[Variable, Any]) -> list[Any]:
+    """The block's results, computed from the known values with nobody watching."""
+    interpreter = Interpreter()
+    interpreter.values = {variable: known[variable] for variable in block.free if variable in known}
+    with switch(tracer=None, grad_enabled=False):
+        return finish(interpreter.run(block))
+
+
 def finish(steps: Generator[Step, None, Any]) -> Any:
     """Run to the end, and return the results."""
     try:
@@ -162,7 +170,8 @@ def finish(steps: Generator[Step, None, Any]) -> Any:
         return stop.value
 
 
-def _memory(value: Any) -> int:
+def memory_of(value: Any) -> int:
+    """A number that is the same for a tensor and all its views."""
     return id(value._meta.version if isinstance(value, Tensor) else value)
 
 

@@ -113,6 +113,10 @@ class Block:
             for block in instruction.blocks:
                 yield from block.walk()
 
+    def all_blocks(self) -> list[Block]:
+        """This one, and those inside it at any depth."""
+        return [self, *(block for instruction in self.walk() for block in instruction.blocks)]
+
 
 def needed_for(instructions: list[Instruction], results: Iterable[Variable]) -> list[Instruction]:
     """Those of the instructions that the results depend on."""

@@ -18,15 +18,14 @@ from ..autograd.modes import no_grad
 from ..autograd.writes import unrecorded_write
 from ..control_flow import blank
 from ..core.modes import current
-from ..core.node import Version
 from ..core.tensor import Tensor
-from ..nested import leaves, rebuild
+from ..nested import leaves
 from ..random import rewound, stream_state
 from ..tensor_array import TensorArray
 from . import blocks, gradient
-from .boundary import as_value, requires_grad, result_value, result_variables, write_all
+from .boundary import as_value, copy_out, requires_grad, result_values, result_variables, write_all
 from .closure_gradients import has_history, lies_behind, refuse_history
-from .interpreter import Interpreter, Run, Step, finish
+from .interpreter import Interpreter, Run, Step, finish, memory_of
 from .ir import Block, Instruction, TensorType, Variable
 from .listing import ListingLine, constant_text, program_lines
 from .reach import Reach
@@ -74,11 +73,8 @@ def capture(f: Callable[..., Any], *example_inputs: Any) -> Program:
 
 def _captured(f: Callable[..., Any], wanting: list[bool], examples: list[Any]) -> Program:
     tracer = Capturer(Block())
-
-    def run(*inputs: Any) -> Any:
-        return tracer.guarded(f, [], lambda: f(*inputs))
-
-    program = traced(tracer, run, blocks.parameter_names(f, len(examples)), examples)
+    names = blocks.parameter_names(f, len(examples))
+    program = traced(tracer, partial(tracer.guarded, f, []), names, examples)
     parameters = itertools.compress(program._main.parameters, wanting)
     program._wants_grad[:0] = parameters
     program._reach, program._again = Reach([("f", f)]), partial(_captured, f, wanting)
@@ -88,20 +84,7 @@ def _captured(f: Callable[..., Any], wanting: list[bool], examples: list[Any]) -
 def traced(
     tracer: Capturer, f: Callable[..., Any], names: list[str], examples: list[Any]
 ) -> Program:
-    for name, example in zip(names, examples, strict=True):
-        variable = tracer.fresh(tracer.type_of(example), name)
-        tracer.block.parameters.append(variable)
-        tracer.examples[variable] = example
-
-    def run() -> tuple[Any, list[Variable]]:
-        inputs = [tracer.value(variable) for variable in tracer.block.parameters]
-        tracer.leaves = {variable: variable for variable in tracer.block.parameters}
-        for value in inputs:
-            if isinstance(value, Tensor):
-                tracer.created(value)
-        return result_variables(tracer, f(*inputs)), [tracer.variable(x) for x in inputs]
-
-    results, finals = tracer.trace(run)
+    results, finals = tracer.trace_call(lambda *x: result_variables(tracer, f(*x)), examples, names)
     makers = {v: each for each in tracer.block.instructions for v in each.outputs}
     pairs = zip(tracer.block.parameters, finals, strict=True)
     updates = [Update(a, b, b not in tracer.leaves) for a, b in pairs if a is not b]
@@ -147,7 +130,7 @@ class Program:
                 "A tensor made inside a captured branch or loop was used outside it. Return it "
                 "from the block; to collect one for each turn, carry a TensorArray."
             )
-        inner = [v for op in self._main.walk() for b in op.blocks for v in b.parameters]
+        inner = [v for block in self._main.all_blocks()[1:] for v in block.parameters]
         made = [variable for op in self._main.walk() for variable in op.outputs]
         everything = [*self._main.parameters, *self._closed_over, *self._constants, *inner, *made]
         self._variables = {variable.name: variable for variable in everything}
@@ -211,9 +194,8 @@ class Program:
             now: Any = self._reach
             return self._with_gradients([now.in_place_of(x, reach) for x in sources], seeded)
 
-        program = Program(
-            tracer, (self._results, tracer.trace(run)), self._updates, self._wants_grad
-        )
+        results = self._results, tracer.trace(run)
+        program = Program(tracer, results, self._updates, self._wants_grad)
         program._reach, program._again = (reach := self._reach), self._again and again
         return program
 
@@ -293,8 +275,7 @@ class Program:
             interpreter.bind([input], [value])
             writes.append((target, value, recorded))
         write_all(writes)
-        results = [result_value(result, interpreter.values) for result in leaves(self._results)]
-        return rebuild(self._results, results)
+        return result_values(self._results, map(copy_out, interpreter.read(self._returned)))
 
     def _checked(self, inputs: Sequence[Any]) -> dict[Variable, Any]:
         if current.mode.tracer is not None:
@@ -315,12 +296,8 @@ class Program:
         values = dict(zip(parameters, examples, strict=True))
         values |= {variable: as_value(x, variable) for variable, x in self._closed_over.items()}
         for input, _, _ in self._updates:
-            memories = [x._meta.version if isinstance(x, Tensor) else x for x in given.values()]
-            written = memories[parameters.index(input)]
-            if (
-                isinstance(written, (Version, TensorArray))
-                and sum(x is written for x in memories) > 1
-            ):
+            holders = [x for x in given.values() if memory_of(x) == memory_of(given[input])]
+            if len(holders) > 1 and isinstance(given[input], (Tensor, TensorArray)):
                 raise ValueError(
                     f"The program writes to {input}, which shares its memory with another "
                     "input. Pass a copy."
@@ -392,7 +369,7 @@ class FinishedRun(Mapping[str, Any]):
                 f"{name} was freed after its last use, or its block never ran. To read it "
                 f"afterwards, run with keep=[{name!r}]."
             )
-        return result_value(variable, self._values)
+        return copy_out(self._values[variable])
 
     def __iter__(self) -> Iterator[str]:
         return (variable.name for variable in self._values)

@@ -17,7 +17,7 @@ from functools import partial
 from itertools import chain
 from operator import attrgetter, call, is_
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias
 from weakref import ref
 
 import numpy as np
@@ -42,6 +42,7 @@ ABSENT = object()
 _PLAIN = (type(None), int, float, complex, str, bytes, np.generic, np.dtype)
 _REPORTERS = (logging.Logger, logging.LoggerAdapter)
 _STREAMS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
+_GLOBAL_STREAMS = {"np.random": np.random.get_state, "random": random.getstate}
 _MAKERS = {"default_rng", "RandomState", "Random", "SystemRandom"}  # of streams
 _ENGINE = tuple(f"minigrad.{part}" for part in ("core", "autograd", "program", "compiler", "func"))
 _ENGINE += ("minigrad.tensor_array", "minigrad.random")
@@ -67,10 +68,7 @@ class Reach:
         self._slots: list[Place] = []  # each holds one object
         self._contents: list[Place] = []  # each reads as something to compare with ==
         self._containers: list[tuple[str, Any]] = []
-        self._streams: dict[str, Any] = {
-            "np.random": np.random.get_state,
-            "random": random.getstate,
-        }
+        self._streams: dict[str, Any] = dict(_GLOBAL_STREAMS)
         self._owners: list[tuple[str, Any, set[str]]] = []  # with the attributes followed so far
         self._walk([*roots, ("the default dtype", DEFAULT)])
 
@@ -121,16 +119,14 @@ class Reach:
         places = [*self._slots, *self._contents, *(_items(*each) for each in self._containers)]
         places += [_all_attributes(name, owner) for name, owner, _ in self._owners]
         places += [_attribute("a tensor", x._meta, "requires_grad") for x in self.tensors]
-        places += map(_grad, self.tensors)
-        before = [place.read() for place in places]
+        places += [_attribute("a tensor's ", x._meta, "grad") for x in self.tensors]
+        before = [(place, place.read()) for place in places]
         self._drawn: list[str] = []
         self._states = self._states_now()
         try:
             result = function()
         finally:
-            changed = [
-                (p, x) for p, x in zip(places, before, strict=True) if not _same(p.read(), x)
-            ]
+            changed = [(place, value) for place, value in before if not _same(place.read(), value)]
             for place, value in changed:
                 place.write(value)
         for name in self._drawn + self._drawn_from():
@@ -217,10 +213,7 @@ class Reach:
     def _function(self, name: str, f: FunctionType) -> Named:
         code, scope = f.__code__, f.__globals__
         cells = zip(code.co_freevars, f.__closure__ or (), strict=True)
-        places = [
-            Place(word, partial(_in_cell, x), partial(_set, x, "cell_contents"))
-            for word, x in cells
-        ]
+        places = [_cell(word, cell) for word, cell in cells]
         found: list[tuple[str, Any]] = [(name, f.__defaults__), (name, f.__kwdefaults__)]
         if is_users(scope.get("__name__")):
             names = names_in(code)
@@ -235,9 +228,10 @@ class Reach:
         return [*found, *self._noted(places)]
 
     def _object(self, name: str, x: Any) -> Named:
-        kind, has_attributes = type(x), hasattr(x, "__dict__")
+        kind: Any = type(x)
+        has_attributes = hasattr(x, "__dict__")
         if not is_users_class(kind) and (hasattr(kind, "__array__") or not has_attributes):
-            if has_attributes or cast(Any, kind).__hash__ in (None, object.__hash__):  # may change
+            if has_attributes or kind.__hash__ in (None, object.__hash__):  # may change
                 with suppress(Exception):  # a lock has no pickle, and holds no value either
                     pickle.dumps(x)
                     self._contents.append(Place(name, partial(pickle.dumps, x), lambda _: None))
@@ -290,11 +284,14 @@ def _is_output(x: Any) -> bool:
     return isinstance(x, io.IOBase) and (x.closed or x.writable())
 
 
-def _in_cell(cell: Any) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:  # it has no value yet
-        return ABSENT
+def _cell(word: str, cell: Any) -> Place:
+    def read() -> Any:
+        try:
+            return cell.cell_contents
+        except ValueError:  # it has no value yet
+            return ABSENT
+
+    return Place(word, read, partial(_set, cell, "cell_contents"))
 
 
 def _set(owner: Any, word: str, value: Any) -> None:
@@ -317,13 +314,8 @@ def _variable(scope: dict[str, Any], word: str) -> Place:
 
 
 def _attribute(name: str, owner: Any, word: str) -> Place:
-    return Place(
-        f"{name}.{word}", partial(getattr, owner, word, ABSENT), partial(_set, owner, word)
-    )
-
-
-def _grad(x: Tensor) -> Place:
-    return Place("a tensor's .grad", lambda: x._meta.grad, lambda g: setattr(x._meta, "grad", g))
+    read = partial(getattr, owner, word, ABSENT)
+    return Place(f"{name}.{word}", read, partial(_set, owner, word))
 
 
 def _all_attributes(name: str, owner: Any) -> Place:

@@ -8,12 +8,13 @@ array, a slot that was never written stands for zeros.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from ..core.tensor import Tensor
 from ..ops.creation import zeros_like
-from ..ops.shape import concatenate, split, stack
-from ..tensor_array import empty, slot_number, unwritten
+from ..ops.shape import split
+from ..tensor_array import joined, slot_number, unwritten
 
 
 class Slots(NamedTuple):
@@ -80,28 +81,25 @@ def array_length(array: Slots) -> Tensor:
 
 
 def array_join(array: Slots, *, stacked: bool) -> Tensor:
-    if not array.length:
-        raise empty("stack" if stacked else "concatenate")
-    tensors = [array_read(array, slot) for slot in range(array.length)]
-    return stack(tensors) if stacked else concatenate(tensors)
+    return joined([array_read(array, slot) for slot in range(array.length)], stacked)
 
 
 # The rest are for gradients.
 
 
-def array_split(joined: Tensor, like: Slots, *, stacked: bool) -> Slots:
+def array_split(whole: Tensor, like: Slots, *, stacked: bool) -> Slots:
     """Undo `array_join(like)`."""
     tensors = [like.get(slot) for slot in range(like.length)]
-    ends = [0]
-    for tensor in tensors:
-        ends.append(ends[-1] + (1 if stacked else len(tensor)))
-    parts = zip(split(joined, ends[1:-1]), tensors, strict=True)
+    ends = list(accumulate(1 if stacked else len(tensor) for tensor in tensors))
+    parts = zip(split(whole, ends[:-1]), tensors, strict=True)
     return from_items(enumerate(part.reshape(x.shape).astype(x.dtype) for part, x in parts))
 
 
 def array_take(array: Slots, index: Any, like: Any) -> Any:
     value = array.get(slot_number(index))
-    return zeros(like) if value is None else value
+    if value is None:
+        return Slots() if isinstance(like, Slots) else zeros_like(like)
+    return value
 
 
 def array_erase(array: Slots, index: Any) -> Slots:
@@ -121,10 +119,6 @@ def array_add(a: Any, b: Any) -> Any:
 def array_fill(array: Slots, like: Slots) -> Slots:
     """Spell the zeros out: give the array every slot that `like` has."""
     return from_items((slot, array_take(array, slot, value)) for slot, value in like.items())
-
-
-def zeros(like: Any) -> Any:
-    return Slots() if isinstance(like, Slots) else zeros_like(like)
 
 
 ARRAY_INSTRUCTIONS: dict[str, Callable[..., Any]] = {

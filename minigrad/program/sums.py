@@ -42,10 +42,8 @@ def summed(tracer: Tracer, gradients: list[Gradient]) -> Gradient:
         return None
     arrived = any_arrived(gradients)
     gradients[:] = map(surely, gradients)
-    total: Gradient = gradients[0]
     if all(isinstance(gradient, (Tensor, TensorArray)) for gradient in gradients):
-        for gradient in gradients[1:]:
-            total = add(tracer, total, gradient)
+        total = functools.reduce(functools.partial(add, tracer), gradients)
     else:
         accumulator = EagerAccumulator(len(gradients))
         for gradient in gradients:

@@ -10,6 +10,7 @@ import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import zip_longest
 from threading import get_ident
 from typing import Any
 
@@ -36,7 +37,7 @@ from .captured import (
     refuse_backward,
     refuse_reading,
 )
-from .interpreter import Interpreter, finish
+from .interpreter import evaluate
 from .ir import ArrayType, Block, Instruction, TensorType, Type, Variable
 from .reach import Named, Reach
 from .slots import Slots, from_items
@@ -90,11 +91,25 @@ class Tracer:
             del following[self]
             self._unbuild_views()
 
-    def guarded(self, f: Callable[..., Any], arguments: Named, call: Callable[[], Any]) -> Any:
-        """Make the call of the user's function `f`, which must do nothing that is not an op."""
-        self.guards.append(reach := Reach([("the function", f), *arguments]))
+    def trace_call(
+        self, f: Callable[..., Any], examples: list[Any], names: Sequence[str] = ()
+    ) -> tuple[Any, list[Variable]]:
+        """Trace `f` on a parameter for each example. Give its result, and the inputs after it."""
+        for example, name in zip_longest(examples, names):
+            self.block.parameters.append(variable := self.fresh(self.type_of(example), name))
+            self.examples[variable], self.leaves[variable] = example, variable
+
+        def run() -> tuple[Any, list[Variable]]:
+            inputs = [self.own_value(variable) for variable in self.block.parameters]
+            return f(*inputs), [self.variable(x) for x in inputs]
+
+        return self.trace(run)
+
+    def guarded(self, f: Callable[..., Any], roots: Named, /, *args: Any, **kwargs: Any) -> Any:
+        """Call the user's function, which must change nothing that it or the `roots` can reach."""
+        self.guards.append(reach := Reach([("the function", f), *roots]))
         try:
-            return reach.run(self.caller, call)
+            return reach.run(self.caller, partial(f, *args, **kwargs))
         finally:
             self.guards.pop()
 
@@ -151,16 +166,20 @@ class Tracer:
             return self.outside_array(value).variable
         meta = value.autograd_meta
         if meta not in self.variables:
-            if isinstance(value, Captured):
-                raise escaped()
-            if self.maker(value) is not None:  # made by the function itself, as by mg.zeros
-                self.variables[meta] = self.constant(value._data)
-            else:
-                self.variables[meta] = variable = self.fresh(self.type_of(value), _name_of(value))
-                self.closed_over[variable] = self.examples[variable] = value
-                if meta.version.owner is not None:  # a .grad, which the next pass may replace
-                    self.relies_on(partial(_is_grad_of, meta.version.owner, value))
+            self.variables[meta] = self.first_met(value)
         return self.variables[meta]
+
+    def first_met(self, tensor: Tensor) -> Variable:
+        """A variable for a tensor that no instruction made."""
+        if isinstance(tensor, Captured):
+            raise escaped()
+        if self.maker(tensor) is not None:  # made by the function itself, as by mg.zeros
+            return self.constant(tensor._data)
+        variable = self.fresh(self.type_of(tensor), _name_of(tensor))
+        self.closed_over[variable] = self.examples[variable] = tensor
+        if owner := tensor._meta.version.owner:  # a .grad, which the next pass may replace
+            self.relies_on(partial(_is_grad_of, owner, tensor))
+        return variable
 
     def outer(self, value: Any) -> Variable:
         """The variable of something that the function closes over, or that it might have."""
@@ -193,6 +212,13 @@ class Tracer:
             return CapturedArray(variable=variable)
         return self._adopt(self.example(variable), variable)
 
+    def own_value(self, variable: Variable) -> Any:
+        """`value`, for one that the open block may write to."""
+        value = self.value(variable)
+        if isinstance(value, Tensor):
+            self.created(value)
+        return value
+
     def example(self, variable: Variable) -> Tensor:
         """A plain tensor with a copy of the variable's example, or with made-up numbers."""
         example = self.examples.get(variable)
@@ -224,12 +250,8 @@ class Tracer:
         instruction = Instruction(name, operands, outputs, settings or {}, blocks)
         self.append(instruction)
         if self.exact:
-            interpreter, alone = Interpreter(), Block([], [instruction], outputs)
-            interpreter.values = {
-                v: self.examples[v] for v in instruction.inputs if v in self.examples
-            }
-            with switch(tracer=None, grad_enabled=False):
-                self.examples.update(zip(outputs, finish(interpreter.run(alone)), strict=True))
+            alone = Block([], [instruction], outputs, free=instruction.inputs)
+            self.examples.update(zip(outputs, evaluate(alone, self.examples), strict=True))
             for output in outputs:
                 if isinstance(output.type, TensorType):
                     output.type = output.type._replace(shape=self.examples[output].shape)
@@ -237,10 +259,7 @@ class Tracer:
 
     def call(self, name: str, operands: list[Any], kind: Type, **settings: Any) -> Any:
         """`emit`, for an instruction with one result, which the function may go on to use."""
-        result = self.value(self.emit(name, operands, [kind], settings)[0])
-        if isinstance(result, Tensor):
-            self.created(result)
-        return result
+        return self.own_value(self.emit(name, operands, [kind], settings)[0])
 
     @contextlib.contextmanager
     def sub_block(self, parameters: list[Variable], runs: bool = False) -> Iterator[Block]:
@@ -277,8 +296,10 @@ class Tracer:
         return result
 
     def _run(self, op: Any, operands: Sequence[Any], settings: dict[str, Any]) -> Any:
+        if op.builtin:
+            return apply(op, operands, settings)
         with contextlib.ExitStack() as stack:
-            for reach in () if op.builtin else self.guards:
+            for reach in self.guards:
                 stack.enter_context(reach.allowing_draws())
             return apply(op, operands, settings)
 
@@ -289,19 +310,16 @@ class Tracer:
                 "gradient runs the block again, and would draw others. Draw them before the "
                 "block, and pass them in."
             )
-        _, arrays = on_one_device(op.name, [unwrap(operand) for operand in operands])
-        inputs = [self._operand(*pair) for pair in zip(operands, arrays, strict=True)]
-        variables = [x for x in inputs if isinstance(x, Variable)]
-        dynamic = any(x.dynamic for x in variables)
+        inputs = [self._operand(op, x, operands) for x in operands]
+        dynamic = any(x.dynamic for x in inputs if isinstance(x, Variable))
         if op.name == "gather":  # a mask picks as many elements as it has True
             dynamic |= any(x.type.dtype == bool and x not in self.constants for x in inputs[1:])
         outputs = []
         for tensor in as_tuple(result):
-            kind = TensorType(
-                tensor._data.shape, tensor.dtype, tensor.device, dynamic and tensor.ndim > 0
-            )
+            data = tensor._data
+            kind = TensorType(data.shape, data.dtype, tensor.device, dynamic and data.ndim > 0)
             outputs.append(self.fresh(kind))
-            self.examples[outputs[-1]] = wrap(tensor._data)
+            self.examples[outputs[-1]] = wrap(data)
             if tensor._view is None:
                 self.created(tensor)
             self._adopt(tensor, outputs[-1])
@@ -309,10 +327,13 @@ class Tracer:
             settings = {**settings, "in_place": False}
         self.append(Instruction(op.name, inputs, outputs, settings, several=type(result) is tuple))
 
-    def _operand(self, operand: Any, array: Array) -> Any:
+    def _operand(self, op: Op, operand: Any, operands: Sequence[Any]) -> Any:
         if isinstance(operand, Tensor):
             return self.variable(operand)
-        return operand if isinstance(operand, NUMBERS) else self.constant(array)
+        if isinstance(operand, NUMBERS):
+            return operand
+        _, arrays = on_one_device(op.name, [operand, *map(unwrap, operands)])
+        return self.constant(arrays[0])
 
     def _harmless(self, x: Any) -> Any:
         """Another example, for an op that failed in an arm that the examples do not take."""
@@ -404,9 +425,9 @@ def _name_of(value: Any) -> str | None:
 
 def _made_up(kind: Any) -> Array:
     """An example for a value that was never computed. 0 is a valid index for anything."""
-    floats = np.random.default_rng(0).uniform(0.5, 1, kind.shape) if kind.dtype.kind == "f" else 0
-    if kind.dtype.kind == "f" and len(kind.shape) > 1 and kind.shape[-1] == kind.shape[-2]:
+    if kind.dtype.kind != "f":
+        return move(np.full(kind.shape, kind.dtype == bool, kind.dtype), kind.device)
+    floats = np.random.default_rng(0).uniform(0.5, 1, kind.shape)
+    if len(kind.shape) > 1 and kind.shape[-1] == kind.shape[-2]:
         floats = np.where(np.eye(kind.shape[-1]), floats, floats / (2 * kind.shape[-1]))  # definite
-    return move(
-        np.full(kind.shape, floats if kind.dtype != bool else True, kind.dtype), kind.device
-    )
+    return move(floats.astype(kind.dtype), kind.device)
