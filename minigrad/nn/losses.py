@@ -22,8 +22,7 @@ class MSELoss(Module):
         self.reduction = reduction
 
     def forward(self, input: Any, target: Any) -> Any:
-        input = as_input(input)
-        return functional.mse_loss(input, as_input(target, input), reduction=self.reduction)
+        return functional.mse_loss(*_inputs(input, target), reduction=self.reduction)
 
 
 class BCEWithLogitsLoss(Module):
@@ -40,8 +39,7 @@ class BCEWithLogitsLoss(Module):
         self.reduction = reduction
 
     def forward(self, input: Any, target: Any) -> Any:
-        input = as_input(input)
-        target = as_input(target, input)
+        input, target = _inputs(input, target)
         return functional.binary_cross_entropy_with_logits(
             input, target, self.weight, reduction=self.reduction, pos_weight=self.pos_weight
         )

@@ -291,3 +291,9 @@ def test_pictures_frame_each_turn_and_name_its_gates():
     titles = ["lstm: LSTM", "layer 0", *turns, "layer 0, reverse", *turns, *["cell: LSTMCell"] * 2]
     assert [frame.title for frame in graph.frames] == titles
     assert {"forget_gate₀", "c₀", "forget_gate", "h", "c"} <= {box.name for box in graph.boxes}
+
+
+@pytest.mark.parametrize("loss", [nn.MSELoss(), nn.L1Loss(), nn.BCEWithLogitsLoss()], ids=repr)
+def test_a_prediction_of_integers_does_not_round_the_target(loss):
+    target = [0.5, 0.25]
+    assert loss(mg.tensor([1, 0]), target).item() == loss(mg.tensor([1.0, 0.0]), target).item()

@@ -45,7 +45,7 @@ def test_lesson_14_finds_the_gpu_where_its_prose_says(capsys):
     }
     assert "core/loop.py" not in counts
     assert max(counts, key=counts.get) == "core/devices.py"
-    assert 0 < sum(n for file, n in counts.items() if file.startswith("ops/")) < 15
+    assert 0 < max(n for file, n in counts.items() if file.startswith("ops/")) <= 3
 
 
 def test_lesson_13s_doctor_names_each_of_the_three_faults():

@@ -1,4 +1,4 @@
-"""A threshold or a limit that a docstring or a reference page quotes is the one that the code uses."""
+"""A limit that a docstring or a reference page quotes is the one that the code uses."""
 
 import pkgutil
 import re

@@ -43,7 +43,7 @@ def test_every_public_name_has_a_heading(text):
     "line",
     [
         "mg.add(x, y)",
-        "mg.prod(x, axis=None, *, keepdims=False)",
+        "mg.argmax(x, axis=None, *, keepdims=False)",
         "mg.TensorArray(tensors=())",
         "Tensor.acos()",
         "Tensor.backward(gradient=None, retain_graph=None, create_graph=False)",
