@@ -5,6 +5,7 @@ import copy
 import dataclasses
 import functools
 import io
+import itertools
 import logging
 import pickle
 import random
@@ -439,25 +440,26 @@ def test_ctrl_c_never_leaves_a_compiled_step_half_written():
             w += x
         return x * 1
 
-    def interrupt_at(line):
-        def trace(frame, event, argument, seen=[0]):  # noqa: B006
-            seen[0] += event == "line"
-            if seen[0] == line and event == "line":
-                raise KeyboardInterrupt
-            return trace
+    def interrupt_at(place):
+        """Python looks for a signal when a function starts, and when one in C returns."""
+        places = itertools.count()
 
-        return trace
+        def watch(frame, event, argument):
+            if event in ("call", "c_return") and next(places) == place:
+                raise KeyboardInterrupt
+
+        return watch
 
     step(x := mg.ones(1))
-    for line in range(1, 700, 3):
+    for place in range(500):
         with contextlib.suppress(KeyboardInterrupt):
             try:
-                sys.settrace(interrupt_at(line))
+                sys.setprofile(interrupt_at(place))
                 step(x)
             finally:
-                sys.settrace(None)
-        assert len({w.item() for w in weights}) == 1, line
-    assert 2 < weights[0].item() < 234  # some steps were stopped in time, and some finished
+                sys.setprofile(None)
+        assert len({w.item() for w in weights}) == 1 and mg.is_grad_enabled(), place
+    assert 2 < weights[0].item() < 500  # some steps were stopped in time, and some finished
 
 
 def test_a_compiled_function_moves_its_result_to_the_cpu(const):
