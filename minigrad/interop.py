@@ -38,7 +38,8 @@ _COMMONEST = set(
     linalg.inv linalg.norm linalg.solve""".split()  # noqa: SIM905
 )
 # These look at shapes and dtypes alone.
-_ATTRIBUTES = {"shape", "ndim", "size"}
+_ATTRIBUTES = {"shape", "ndim", "size", "triu_indices_from", "tril_indices_from"}
+_ATTRIBUTES |= {"diag_indices_from"}
 _ABOUT_DTYPES = {"result_type", "can_cast", "iscomplexobj", "isrealobj"}
 # Their results are no smooth function of the values, so there is no gradient to lose.
 _NO_GRADIENT = {
@@ -52,7 +53,8 @@ _NO_GRADIENT = {
 def numpy_array(tensor: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
     advice = (
         "If another library asked, as SciPy's logsumexp does, use minigrad's function instead. "
-        "To join a list of tensors, use mg.stack, and to change the dtype, tensor.to(dtype)."
+        "Write array @ tensor for array.dot(tensor), mg.stack to join a list of tensors, and "
+        "tensor.to(dtype) to change the dtype."
     )
     return np.array(to_numpy(tensor, "array", advice), dtype=dtype, copy=copy)
 

@@ -1,7 +1,8 @@
 """Where the things that earlier releases pickled are to be found today.
 
-A pickle names the module of each class and function in it. This is all that stored data needs: the
-two safetensors formats and the optimisers' states are read as they were written.
+A pickle names the module of each class and function in it. A setting that a layer did not have
+then falls back on the default of its class. The safetensors formats and the optimisers' states are
+read as they were written.
 """
 
 import importlib

@@ -13,6 +13,7 @@ from .modes import has_tangent, switch
 from .values_alone import refuse_as_pair
 
 add_setting("reads", None)  # a list, while someone needs to know whose numbers Python reads
+add_setting("taken_out", None)  # the same, for the tensors that a transform is differentiating
 
 
 def numbers(tensor: Tensor) -> Array:
@@ -25,24 +26,31 @@ def numbers(tensor: Tensor) -> Array:
         )
     if mode.reads is not None:
         mode.reads.append(tensor)
+    elif mode.taken_out is not None and _is_followed(tensor):
+        mode.taken_out.append(tensor)
     return tensor._data if mode.tracer is None else mode.tracer.read(tensor)
 
 
-def differentiating(inputs: Sequence[Tensor]) -> switch:
+def differentiating(inputs: Sequence[Tensor], **more: Any) -> switch:
     """The mode in which a transform calls its function."""
     began = current.mode.transform_began
     times = [x._meta.sender.sequence - 1 for x in inputs if x._meta.node]
-    return switch(transform_began=min(times, default=next(clock)) if began is None else began)
+    began = min(times, default=next(clock)) if began is None else began
+    return switch(transform_began=began, **more)
+
+
+def _is_followed(tensor: Tensor) -> bool:
+    """Whether it was computed from the arguments of a transform that is running."""
+    began, meta = current.mode.transform_began, tensor.autograd_meta
+    recording = began is not None and current.mode.grad_enabled
+    return recording and meta.requires_grad and meta.sender.sequence > began
 
 
 def refuse_leaving_transform(value: Any, how: str) -> None:
     """A transform is there to find gradients, so a value that it follows must stay in the graph."""
-    mode = current.mode
-    if not isinstance(value, Tensor) or mode.reads is not None:
+    if not isinstance(value, Tensor) or current.mode.reads is not None:
         return
-    began = mode.transform_began
-    followed = began is not None and mode.grad_enabled and value.autograd_meta.requires_grad
-    if has_tangent(value) or (followed and value._meta.sender.sequence > began):
+    if has_tangent(value) or _is_followed(value):
         raise RuntimeError(
             f"{how} would drop a gradient that this transform is taking. Go on with the tensor, "
             "and give a module other weights with func.functional_call. If you mean a constant, "

@@ -1,7 +1,7 @@
 """`x.data`: a tensor's array, through which no write goes unseen.
 
 It is a read-only view. The usual ways of writing to it tell autograd, and then write to the memory
-behind it. NumPy itself refuses every other way.
+behind it. NumPy refuses the others. As in PyTorch, such a write is no step of the graph.
 """
 
 import functools
@@ -18,7 +18,7 @@ from ..core.node import Version
 from ..core.tensor import Tensor, unwrap, wrap
 from .convert import numbers, refuse_leaving_transform
 from .size import size_of
-from .views import freeze_base, is_writable
+from .views import freeze_base, is_writable, view_of
 from .writes import announce, set_aside
 
 
@@ -37,11 +37,12 @@ class Data:
 
     _memory: Array = None  # the tensor's own array
     _version: Version | None = None  # None if that must not be written to
+    _base: Any = None  # a weak reference to the tensor that owns the memory
     _whole = False  # whether this is `x.data` itself
 
     def __array_finalize__(self, source: Any) -> None:
         if isinstance(source, Data):
-            self._memory, self._version = source._memory, source._version
+            self._memory, self._version, self._base = source._memory, source._version, source._base
 
     def _plain(self: Any) -> Array:
         return self.view(type=module_of(self).ndarray)
@@ -50,7 +51,7 @@ class Data:
         """The same memory as a tensor with no graph, which is what PyTorch's `.data` is."""
         array, version = self._memory if self._whole else self._plain(), self._version
         if version is None or not module_of(array).may_share_memory(array, self._memory):
-            return wrap(array)  # a copy, which is nobody's concern
+            return wrap(array)  # a copy, so no graph has saved it
         if isinstance(array, np.ndarray):
             array.flags.writeable = True
         return wrap(array, AutogradMeta(array, None, version))
@@ -71,8 +72,15 @@ class Data:
         """Count a write, and return the plain array to make it on."""
         tensor = self._spared()
         announce(tensor, (...,), [])
+        before = tensor._meta.version.count
         tensor._meta.version.count_write()
+        self._keep_in_graph(before)
         return tensor._data
+
+    def _keep_in_graph(self, before: int) -> None:
+        """The tensor keeps its place in the graph, so a gradient passes straight through."""
+        if (base := self._base and self._base()) is not None and base._seen == before:
+            base._seen = base._meta.version.count
 
     __setitem__ = _writing("__setitem__")
     __iadd__, __isub__ = _writing("__iadd__"), _writing("__isub__")
@@ -97,7 +105,11 @@ class Data:
         def write(*args: Any, **kwargs: Any) -> Any:
             for value in args:
                 refuse_leaving_transform(value, "Writing to .data")
-            return getattr(self._spared(), name)(*args, **kwargs)
+            tensor = self._spared()
+            before = tensor._meta.version.count
+            getattr(tensor, name)(*args, **kwargs)
+            self._keep_in_graph(before)
+            return tensor
 
         return write
 
@@ -111,6 +123,16 @@ class Data:
         """`x.data.max(1)[1]` may mean indices, and only a tensor can give those, or refuse."""
         for_pytorch = "dim" in kwargs or (args and kwargs.keys() <= {"keepdim"})
         return self._tensor() if for_pytorch else self._plain()
+
+    def transpose(self: Any, *axes: Any) -> Array:
+        if len(axes) == 2 and self._whole:
+            self._tensor().transpose(*axes)  # refuses if PyTorch's would mean something else
+        return module_of(self).ndarray.transpose(self, *axes)
+
+    def repeat(self, *args: Any, **kwargs: Any) -> Array:
+        if self._whole and not kwargs:
+            return self._tensor().repeat(*args)._data  # likewise
+        return self._plain().repeat(*args, **kwargs)
 
     def copy(self, *args: Any, **kwargs: Any) -> Array:
         return self._plain().copy(*args, **kwargs)
@@ -128,8 +150,8 @@ class ndarray(Data, np.ndarray[Any, Any]):
     def __array_ufunc__(self, ufunc: Any, method: Any, *args: Any, **kwargs: Any) -> Any:
         given = kwargs.get("out", ())
         if given:
-            kwargs["out"] = tuple(map(_opened, given))
-        first = _opened(args[0]) if method == "at" else args[0]  # `at` ignores the read-only flag
+            kwargs["out"] = tuple(map(_writable, given))
+        first = _writable(args[0]) if method == "at" else args[0]  # `at` ignores the read-only flag
         operands = [x._plain() if isinstance(x, Data) else x for x in (first, *args[1:])]
         if isinstance(kwargs.get("where"), Data):
             kwargs["where"] = kwargs["where"]._plain()
@@ -138,13 +160,12 @@ class ndarray(Data, np.ndarray[Any, Any]):
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if args and function in (np.copyto, np.fill_diagonal, np.place, np.putmask):
-            args = (_opened(args[0]), *args[1:])
-        if "out" in kwargs:
-            kwargs = {**kwargs, "out": _opened(kwargs["out"])}
+            args = (_writable(args[0]), *args[1:])
+        kwargs = {key: _writable(x) if key in ("out", "dst") else x for key, x in kwargs.items()}
         return super().__array_function__(function, types, args, kwargs)
 
 
-def _opened(array: Any) -> Any:
+def _writable(array: Any) -> Any:
     return array._opened() if isinstance(array, Data) else array
 
 
@@ -164,6 +185,7 @@ def data_of(tensor: Any) -> Array:
         data = memory.view(type=_on_gpu(module_of(memory)))
     if writable:
         data._memory, data._version, data._whole = memory, tensor._meta.version, True
+        data._base = ref(tensor if (view := view_of(tensor)) is None else view.base)
     return data
 
 

@@ -1,8 +1,8 @@
 """`float(x)`, and the conversions that only look like it.
 
 Python calls `__float__` for `math.exp(x)` and `array[0] = x` too, which would drop a gradient
-unasked, and does not say why it calls. So this reads the caller's running instruction. It is the
-one place where the engine does that, and when in doubt it refuses.
+unasked, and does not say why it calls. So this reads the caller's running instruction. Nothing
+else in the engine lets a caller's code decide what a call means, and in doubt this refuses.
 """
 
 import dis
@@ -38,8 +38,6 @@ def _is_asked_for(frame: FrameType) -> bool:
     if running[-1].opname == "BINARY_OP":
         return running[-1].argrepr == "%"
     names = [i.argval for i in running if i.opname in ("LOAD_NAME", "LOAD_GLOBAL")]
-    if ("map", "float") in pairwise(names):
-        return True
     first, *rest = running
     name = first.argval[0] if isinstance(first.argval, tuple) and first.argval else first.argval
     scopes = [frame.f_globals, frame.f_builtins]
@@ -47,6 +45,8 @@ def _is_asked_for(frame: FrameType) -> bool:
     called = next((scope[name] for scope in scopes if name in scope), None)
     if rest and rest[0].opname in ("LOAD_ATTR", "LOAD_METHOD"):
         called = getattr(math, rest[0].argval, None) if called is math else None
+    if ("map", "float") in pairwise(names) and getattr(called, "__module__", None) != "math":
+        return True
     return any(called is function for function in _HARMLESS)
 
 

@@ -132,7 +132,7 @@ class Application:
         self.count, self.several = len(results), isinstance(result, (tuple, list))
         self.constant = {n for n, y in enumerate(results) if any(y is c for c in ctx._constant)}
         values = self._take_saved(ctx, [*inputs, *results], given)
-        # What it keeps as plain values, unless it was given them, may come from what it read.
+        # If forward read numbers out, any plain value that it made and kept may depend on them.
         kept = leaves([value for name, value in vars(ctx).items() if name != "needs_input_grad"])
         passed = {*map(id, leaves(self.plain))}
         self.made = [x for x in kept if reads and not isinstance(x, Place) and id(x) not in passed]
@@ -171,10 +171,10 @@ class Application:
         recorded = isinstance(g[0], Tensor)
         made_inside = [saved_in_forward(each, name=self.name) for each in out[self.count :]]
         values = [public(each) for each in (*inputs, *out[: self.count], *made_inside)]
-        # A float that forward read out has left the graph. Any other value must at least be checked
-        # at each run of a program, so there the gradient must depend on forward too.
+        # A kept float, or a closure that may hold one, has left the graph, so a second derivative
+        # must be refused. A program must run forward again for any kept value, to check it.
         if current.mode.reads is not None and self.made:
-            floats = any(isinstance(x, (float, np.floating)) for x in self.made)
+            floats = any(isinstance(x, (float, np.floating)) or callable(x) for x in self.made)
             current.mode.reads += values if floats or current.mode.tracer is not None else []
         ctx = copy.copy(self.ctx)
         for name, value in vars(self.ctx).items():

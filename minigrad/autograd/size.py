@@ -24,7 +24,7 @@ class Size(int):
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         plain = [int(x) if type(x) is Size else x for x in leaves((args, kwargs))]
         args, kwargs = rebuild((args, kwargs), plain)
-        return function(*args, **kwargs)
+        return getattr(function, "__wrapped__", function)(*args, **kwargs)  # with no new dispatch
 
     def __reduce__(self) -> tuple[Any, ...]:
         return int, (int(self),)

@@ -29,7 +29,7 @@ def pair_in_pytorch(arguments: int) -> Callable[[Decorated], Decorated]:
         @functools.wraps(function)
         def run(*args: Any, **kwargs: Any) -> Any:
             result = function(*args, **kwargs)
-            unsure = len(args) >= arguments and not kwargs
+            unsure = len(args) >= arguments and not kwargs.keys() & {"axis", "dim", "keepdims"}
             return mark(result, function.__name__) if unsure else result
 
         return cast(Decorated, run)

@@ -181,7 +181,7 @@ def unrecorded_write_x(g: Value, site: str | None) -> Value:
     if site is None:  # x is a leaf, which is the same leaf whatever it holds
         return g
     raise ChangedInPlaceError(
-        "A result was changed in place under no_grad, or through detach() or .data, and then used, "
+        "A result was changed in place under no_grad, or through detach(), and then used, "
         f"so its graph no longer leads to its value.\n  written at {site}\nWrite to a .clone(), or "
         "make the write outside no_grad so that it is recorded."
     )

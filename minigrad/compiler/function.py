@@ -1,7 +1,7 @@
 """`mg.compile`: capture a function when it is first called, and from then on run its source."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -96,13 +96,7 @@ class CompiledFunction:
     def _version(self, args: Any, kwargs: Any) -> tuple[Code, list[Any]]:
         inputs: list[Any] = []
         key = _kind(args, inputs), _kind(kwargs, inputs) if kwargs else None, only_arrays(inputs)
-        try:
-            versions = self._versions.get(key, [])
-        except TypeError as error:
-            raise TypeError(
-                "A compiled function takes tensors and arrays, in tuples, lists and dicts. Any "
-                f"other argument is compared with earlier calls, so it must be hashable ({error})."
-            ) from None
+        versions = self._versions.get(key, [])
         for code in versions:
             if code.is_current():
                 return code, inputs
@@ -197,12 +191,14 @@ def _kind(value: Any, inputs: list[Any]) -> Any:
     if isinstance(value, (tuple, list)):
         return type(value), *[_kind(item, inputs) for item in value]
     if isinstance(value, dict):
-        return dict, *[(key, _kind(item, inputs)) for key, item in value.items()]
+        return type(value), *[(key, _kind(item, inputs)) for key, item in value.items()]
     if _is_input(value):
         inputs.append(np.asarray(value) if isinstance(value, (np.ndarray, np.generic)) else value)
         return value.shape, value.dtype, type(inputs[-1])
     if isinstance(value, TensorArray):
         raise TypeError("A compiled function takes no TensorArray. Pass a list of tensors.")
+    if not isinstance(value, Hashable):  # such as a config: `Reach` watches what is in it
+        return type(value), id(value)
     return type(value), repr(value) if isinstance(value, float) else value  # -0.0 is not 0.0
 
 

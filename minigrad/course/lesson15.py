@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import io
 import operator
 import traceback
 from collections.abc import Callable, Sequence
@@ -142,10 +143,11 @@ def _try_jacobian(rng: np.random.Generator, name: str, answer: Any, shape: tuple
 def check_per_sample(rng: np.random.Generator, per_sample: Callable[..., Any]) -> None:
     width, batch = int(rng.integers(2, 5)), int(rng.integers(5, 10))
     w, xs, ys = (rng.uniform(-1, 1, shape) for shape in [[width], [batch, width], [batch]])
-    scale, runs = rng.uniform(0.5, 2), []
+    scale = rng.uniform(0.5, 2)
+    log = io.StringIO()  # a dot for each call: vmap lets a function print, but not append
 
     def loss(w: Any, x: Any, y: Any) -> Any:
-        runs.append(x)
+        log.write(".")
         if (w.shape, x.shape, y.shape) != ((width,), (width,), ()):
             raise Wrong(
                 f"loss takes one example: w and x of shape ({width},), and y of shape (). It was "
@@ -175,8 +177,8 @@ def check_per_sample(rng: np.random.Generator, per_sample: Callable[..., Any]) -
     }
     hint = f"There are {batch} examples, and w has {width} elements."
     compare("the result", got, gradients, mistakes=mistakes, hint=hint)
-    if len(runs) >= batch:
-        raise Wrong(f"The numbers are right, but loss ran {len(runs)} times for {batch} examples.")
+    if (runs := log.tell()) >= batch:
+        raise Wrong(f"The numbers are right, but loss ran {runs} times for {batch} examples.")
 
 
 def plot_slopes(times: Array, positions: Array, by_reverse: Any, by_forward: Array) -> Figure:

@@ -21,10 +21,16 @@ def inside_transform() -> bool:
 
 def call(f: Function, like: Any, xs: Sequence[Tensor], has_aux: bool) -> tuple[Any, Any]:
     """Call the user's function on `xs`, laid out like `like`. Return its output and its aux."""
-    result = differentiating(xs).run(f, *rebuild(like, xs))
+    taken_out: list[Tensor] = []
+    result = differentiating(xs, taken_out=taken_out).run(f, *rebuild(like, xs))
     if has_aux and not (isinstance(result, tuple) and len(result) == 2):
         raise TypeError("With has_aux=True, the function must return a tuple (output, aux).")
     output, aux = result if has_aux else (result, None)
+    if taken_out and not all(isinstance(y, Tensor) for y in leaves(output)):
+        raise TypeError(
+            "The function returned a plain number or array, which has no gradient. Leave out "
+            "float(), .item() or .data, and return the tensor."
+        )
     return mapped(_output, output), aux
 
 

@@ -156,7 +156,7 @@ def _one_by_one(c: OpCall, instruction: Instruction) -> list[Tensor]:
 
 
 def _choose(mask: Tensor, a: Tensor, b: Tensor) -> Any:
-    return where(reshaped(mask, (len(mask),) + (1,) * (a.ndim - 1)), a, b)
+    return where(reshaped(mask.to(a.device), (len(mask),) + (1,) * (a.ndim - 1)), a, b)
 
 
 def _only(mask: Tensor, variables: list[Variable], values: Values) -> Values:
@@ -167,7 +167,9 @@ def _only(mask: Tensor, variables: list[Variable], values: Values) -> Values:
     """
     lender = mask.argmax()
     batches = {v: values[v].all for v in variables if type(values[v]) is Batch}
-    return values | {v: Batch(_choose(mask, x, x.detach()[lender])) for v, x in batches.items()}
+    return values | {
+        v: Batch(_choose(mask, x, x.detach()[lender.to(x.device)])) for v, x in batches.items()
+    }
 
 
 def spread(block: Block, varying: set[Variable]) -> set[Variable]:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..autograd.changes import change_each
+from ..autograd.convert import refuse_leaving_transform
 from ..autograd.modes import no_grad
 from ..core.tensor import Tensor
 
@@ -37,6 +38,7 @@ def load_into(
     for key, target in targets.items():
         if key not in state:
             continue
+        refuse_leaving_transform(state[key], "load_state_dict")
         try:
             value = _converted(state[key], target)
         except (TypeError, ValueError, RuntimeError) as error:

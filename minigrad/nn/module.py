@@ -19,6 +19,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from ..autograd.changes import Change, change_each, changing
+from ..autograd.convert import refuse_leaving_transform
 from ..autograd.hooks import HookHandle
 from ..autograd.views import view_of
 from ..core.devices import array_module
@@ -45,6 +46,7 @@ class Parameter(Tensor):
     __slots__ = ()
 
     def __init__(self, data: Any, requires_grad: bool = True) -> None:
+        refuse_leaving_transform(data, "nn.Parameter")
         view = view_of(data) if isinstance(data, Tensor) else None
         if isinstance(data, Parameter) or (view is not None and isinstance(view.base, Parameter)):
             warnings.warn(

@@ -14,18 +14,20 @@ from typing import Any, NamedTuple
 
 _INSTALLED = tuple(sysconfig.get_path(folder) for folder in ("purelib", "platlib"))
 _NEUTRAL = ("builtins", "types", "argparse", "abc", "typing")  # their classes read no attribute
+_MAKERS = {"default_rng", "RandomState", "Random", "SystemRandom"}  # of random streams
+_READERS = {"open", "input", "globals"}
 _WRITTEN_IN_PYTHON = 1 << 9  # a flag of classes
 
 
-def is_trusted(module: str) -> bool:
-    package = module.partition(".")[0]
+def is_trusted(module: Any) -> bool:
+    package = str(module).partition(".")[0]
     return package in sys.stdlib_module_names or package in ("minigrad", "numpy", "cupy")
 
 
 @cache
 def is_users(module: Any) -> bool:
     """An installed package is a library, unless it is itself written with minigrad."""
-    if is_trusted(str(module)):
+    if is_trusted(module):
         return False
     scope = vars(sys.modules[module]) if module in sys.modules else {}
     if not str(scope.get("__file__")).startswith(_INSTALLED):
@@ -78,6 +80,8 @@ def names_in(code: CodeType) -> Names:
     for before, this in pairwise(listing):
         if this.opname == "CALL" and not this.arg:
             names.called_bare.add(before.argval)
+        if this.opname == "MATCH_CLASS":  # it reads attributes that no instruction names
+            names.attributes.add("getattr")
         elif this.opname.endswith("_GLOBAL") or this.opname == "LOAD_NAME":
             names.globals.add(this.argval)
         elif this.opname == "IMPORT_NAME":
@@ -90,3 +94,14 @@ def names_in(code: CodeType) -> Names:
         for ours, theirs in zip(names, inner, strict=True):
             ours.update(theirs)
     return names
+
+
+def unrepeatable(f: FunctionType) -> list[str]:
+    """Its calls that may give something else each time, though no variable has changed."""
+    names, defaults = (
+        names_in(f.__code__),
+        [*(f.__defaults__ or ()), *(f.__kwdefaults__ or {}).values()],
+    )
+    seedless = any(x is None for x in defaults)  # as in `def noise(seed=None)`
+    makers = names.attributes | names.globals if seedless else names.called_bare
+    return [f"{word}()" for word in (makers & _MAKERS) | (names.globals & _READERS)]

@@ -16,7 +16,7 @@ import numpy as np
 
 from ..core.devices import move
 from .ir import ArrayType, Block, Instruction, Variable, affected, needed_for
-from .sums import Maybe, Sent, add, or_zeros
+from .sums import Maybe, Sent, or_zeros, summed
 from .tracer import Tracer
 
 Sweep = Callable[..., list[Any]]  # `gradient.sweep`, which calls these for each block that it meets
@@ -112,10 +112,13 @@ def while_vjp(
     turns, left = tracer.fresh(zero.type, "turns"), tracer.fresh(zero.type, "turns_left")
     wanted = [state[n] for n in carried] + outside
     so_far = [tracer.fresh(variable.type, f"d_{variable.name}") for variable in wanted]
-    doubtful = [n for n in range(len(carried), len(wanted)) if _is_computed(tracer, wanted[n])]
+    initial = [g[n] for n in carried] + [None] * len(outside)
+    sure = _sure(body, {n for n in carried if not isinstance(g[n], Maybe | None)})
+    doubtful = [at for at, n in enumerate(carried) if n not in sure]
+    doubtful += [at for at in range(len(carried), len(wanted)) if _is_computed(tracer, wanted[at])]
     pred = loop.blocks[0].results[0]
-    never = [tracer.variable(_arrived(tracer, None, pred)) for _ in doubtful]
-    so_far += [tracer.fresh(variable.type, "arrived") for variable in never]
+    flags = [tracer.variable(_arrived(tracer, initial[at], pred)) for at in doubtful]
+    so_far += [tracer.fresh(variable.type, "arrived") for variable in flags]
 
     with tracer.sub_block([left, *so_far]) as test:
         _close(tracer, test, [tracer.value(left) > 0])
@@ -123,24 +126,32 @@ def while_vjp(
         turn = tracer.value(left) - 1
         for variable, tape in zip(state, tapes, strict=True):
             tracer.append(Instruction("array.read", [tape, tracer.variable(turn)], [variable]))
-        values = [tracer.value(variable) for variable in so_far]
+        values = [value for _, value in _sent(tracer, wanted, so_far, doubtful)]
         starts = [(body.results[n], value) for n, value in zip(carried, values, strict=False)]
         found = _through(tracer, body, starts, wanted, sweep)
-        flags = zip(values[len(wanted) :], doubtful, strict=True)
-        arrived = [flag | _arrived(tracer, found[n], pred) for flag, n in flags]
+        for at in range(len(carried), len(wanted)):  # every turn adds to what it closes over
+            found[at] = summed(tracer, [x for x in (values[at], found[at]) if x is not None])
+        arrived = [_arrived(tracer, found[at], pred) for at in doubtful]
         found = [or_zeros(tracer, *pair) for pair in zip(found, wanted, strict=True)]
-        for n in range(len(carried), len(wanted)):  # every turn adds to what it closes over
-            found[n] = add(tracer, values[n], found[n])
         _close(tracer, back, [turn, *found, *arrived])
 
     taped = {v: tape for v, tape in zip(state, tapes, strict=True) if tape in back.free}
     _add_tapes(tracer, loop, zero, turns, taped)
-    initial = [or_zeros(tracer, g[n], loop.outputs[n]) for n in carried]
-    initial += [or_zeros(tracer, None, variable) for variable in outside]
-    operands = [turns, *map(tracer.variable, initial), *never]
+    likes = [loop.outputs[n] for n in carried] + outside
+    initial = [or_zeros(tracer, *pair) for pair in zip(initial, likes, strict=True)]
+    operands = [turns, *map(tracer.variable, initial), *flags]
     outputs = tracer.emit("while", operands, [v.type for v in back.parameters], blocks=(test, back))
     sources = [loop.operands[n] for n in carried] + outside
     return _sent(tracer, sources, outputs[1:], doubtful)
+
+
+def _sure(body: Block, places: set[int]) -> set[int]:
+    """Of the places in the state that start with a gradient, those that get one in every turn."""
+    results = [body.results[n] for n in places]
+    plain = [each for each in body.instructions if not (each.blocks or each.stops_gradient)]
+    read = {*results, *(v for each in needed_for(plain, results) for v in each.inputs)}
+    kept = {n for n in places if body.parameters[n] in read}
+    return places if kept == places else _sure(body, kept)
 
 
 def _carried(loop: Instruction, g: list[Any], active: set[Variable]) -> list[int]:

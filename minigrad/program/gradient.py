@@ -125,7 +125,10 @@ def sweep(
 def _vjp(tracer: Tracer, instruction: Instruction, g: list[Any], active: set[Variable]) -> Sent:
     """The gradients of its operands. If `g` may not arrive, neither may they."""
     arrived = any_arrived([each for each in g if each is not None])
+    doubts = [each.arrived if isinstance(each, Maybe) else None for each in g]
     g = [as_dense(surely(each)) for each in g]
+    if instruction.blocks and len(g) > 1:  # the gradient of one result may arrive without another's
+        g = [each if at is None else Maybe(each, at) for each, at in zip(g, doubts, strict=True)]
     if arrived is None:
         return _sure_vjp(tracer, instruction, g, active)
     if not _reads_floats(instruction):  # zeros stay zeros

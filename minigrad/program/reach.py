@@ -5,18 +5,20 @@ changes nothing in Python, and stays right only while nothing that it could have
 walk, from the function through its variables, helpers and objects, serves both questions.
 """
 
+import gc
 import io
 import logging
 import pickle
 import random
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, MappingView, Sized
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import partial
 from itertools import chain
 from operator import attrgetter, call, is_
-from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
+from types import BuiltinMethodType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any, NamedTuple, TypeAlias
 from weakref import ref
 
@@ -26,15 +28,7 @@ from ..autograd.define import DefinedOp
 from ..core.devices import is_array, module_of, move
 from ..core.tensor import Tensor
 from ..ops.creation import DEFAULT
-from .authors import (
-    is_third_party,
-    is_trusted,
-    is_used_by_library,
-    is_users,
-    is_users_class,
-    names_in,
-    slots_of,
-)
+from . import authors
 
 Named: TypeAlias = Iterable[tuple[str, Any]]  # values, each under the name that an error would use
 
@@ -43,11 +37,12 @@ _PLAIN = (type(None), int, float, complex, str, bytes, np.generic, np.dtype)
 _REPORTERS = (logging.Logger, logging.LoggerAdapter)
 _STREAMS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
 _GLOBAL_STREAMS = {"np.random": np.random.get_state, "random": random.getstate}
-_MAKERS = {"default_rng", "RandomState", "Random", "SystemRandom"}  # of streams
 _ENGINE = tuple(f"minigrad.{part}" for part in ("core", "autograd", "program", "compiler", "func"))
 _ENGINE += ("minigrad.tensor_array", "minigrad.random")
 # Code that says one of these may use any attribute, and not only those that it names.
 _ANY_NAME = {"getattr", "setattr", "vars", "__dict__", "asdict", "astuple", "attrgetter"}
+# The standard modules that read the world outside, and their names that do.
+_WORLD = {"time": ("time", "perf_counter"), "datetime": ("now",), "os": ("environ", "getenv")}
 _LAYOUT = attrgetter("_meta.shape", "_meta.dtype", "_meta.device", "_meta.requires_grad")
 
 
@@ -64,18 +59,19 @@ class Reach:
         self.tensors: list[Tensor] = []
         self._tensor_names: list[str] = []
         self.unseen: list[str] = []  # what could change without our knowing
+        self._if_named: list[tuple[str, str]] = []  # the same, each after the word that uses it
         self.words = {"forward", "dtype"}  # the attributes that the user's code names
         self._slots: list[Place] = []  # each holds one object
         self._contents: list[Place] = []  # each reads as something to compare with ==
         self._containers: list[tuple[str, Any]] = []
-        self._streams: dict[str, Any] = dict(_GLOBAL_STREAMS)
+        self._streams: list[tuple[str, Any]] = list(_GLOBAL_STREAMS.items())
         self._owners: list[tuple[str, Any, set[str]]] = []  # with the attributes followed so far
         self._walk([*roots, ("the default dtype", DEFAULT)])
 
         self._readers = [slot.read for slot in self._slots]
         self._sequences = [x for _, x in self._containers]
         self._sequences += [x.values() for x in self._sequences if isinstance(x, dict)]
-        self._sequences += [vars(owner) for _, owner, _ in self._owners]  # a new name may hide one
+        self._sequences += [vars(owner) for _, owner, _ in self._owners]  # for new attributes
         self._objects, self._facts = self._objects_now(), self._facts_now()
 
     def holds(self) -> bool:
@@ -103,6 +99,7 @@ class Reach:
 
     def _facts_now(self) -> list[Any]:
         facts = [*map(len, self._sequences), *map(_LAYOUT, self.tensors)]
+        facts += [type(owner) for _, owner, _ in self._owners]
         facts += [place.read() for place in self._contents]
         if ".grad" in self.words:
             facts += [x._meta.grad is None for x in self.tensors]
@@ -110,9 +107,10 @@ class Reach:
 
     def run(self, caller: str, function: Callable[[], Any]) -> Any:
         """Call the function. If it changes anything here, put that back and refuse."""
-        for name in self.unseen:
+        unseen = self.unseen + [what for word, what in self._if_named if word in self.words]
+        if unseen:
             raise RuntimeError(
-                f"The function uses {name}, which may give something else at each call, and "
+                f"The function uses {unseen[0]}, which may give something else at each call, and "
                 f"{caller} would run it only once. Take what you need from it beforehand, and pass "
                 "that in."
             )
@@ -129,14 +127,15 @@ class Reach:
             changed = [(place, value) for place, value in before if not _same(place.read(), value)]
             for place, value in changed:
                 place.write(value)
-        for name in self._drawn + self._drawn_from():
+        if drawn := self._drawn + self._drawn_from():
             raise RuntimeError(
-                f"The function draws from {name}, and {caller} would keep those numbers for every "
-                "call and sample. Draw with mg.rand and its kin, or draw outside and pass them in."
+                f"The function draws from {drawn[0]}, and {caller} would keep those numbers for "
+                "every call and sample. Draw with mg.rand and its kin, or outside the function."
             )
-        for place, _ in changed:
+        if changed:
+            name = changed[0][0].name
             raise RuntimeError(
-                f"The function changes {place.name}, and {caller} would do that only once, so it "
+                f"The function changes {name}, and {caller} would do that only once, so it "
                 "has been undone. Return the new value, and assign it outside. If the change "
                 "only fills a cache, call the function once beforehand."
             )
@@ -149,17 +148,17 @@ class Reach:
         yield
         self._states = self._states_now()
 
-    def _states_now(self) -> dict[str, bytes]:
-        return {name: pickle.dumps(state()) for name, state in self._streams.items()}
+    def _states_now(self) -> list[tuple[str, bytes]]:
+        return [(name, pickle.dumps(state())) for name, state in self._streams]
 
     def _drawn_from(self) -> list[str]:
-        return [name for name, state in self._states_now().items() if state != self._states[name]]
+        return [name for name, state in self._states_now() if (name, state) not in self._states]
 
     # The walk
 
     def _walk(self, todo: list[tuple[str, Any]]) -> None:
         seen = {}  # holding each object keeps its id its own
-        done = known = 0  # so many owners have been searched for so many words
+        done = known = 0  # the first `done` owners were searched when `known` words were known
         while todo:
             name, value = todo.pop()
             if not isinstance(value, _PLAIN) and id(value) not in seen:
@@ -178,12 +177,13 @@ class Reach:
         elif is_array(x):
             self._contents.append(Place(name, partial(_bytes_of, x), partial(_refill, x)))
         elif isinstance(x, _STREAMS):
-            self._streams[name] = lambda: x
+            self._streams.append((name, lambda: x))
         elif isinstance(x, (dict, list, set, deque, tuple, frozenset)):
             self._containers += [] if isinstance(x, (tuple, frozenset)) else [(name, x)]
             pairs = x.items() if isinstance(x, dict) else enumerate(x)
             found = [(f"{name}[{_brief(key)}]", y) for key, y in pairs if not isinstance(y, _PLAIN)]
-            return [*found, *self._object(name, x)] if is_users_class(type(x)) else found
+            found += [(name, key) for key in x] if isinstance(x, dict) else []
+            return [*found, *self._object(name, x)] if authors.is_users_class(type(x)) else found
         elif isinstance(x, FunctionType):
             return self._function(name, x)
         elif isinstance(x, (MethodType, BuiltinMethodType)):
@@ -193,16 +193,23 @@ class Reach:
             return [(name, getattr(x, part, None)) for part in parts]
         elif isinstance(x, ref):
             return [(name, x())]
+        elif isinstance(x, (MappingProxyType, MappingView)):  # each shows a dict
+            return [(name, y) for y in gc.get_referents(x)]
+        elif isinstance(x, ContextVar):
+            return self._noted([Place(name, partial(x.get, ABSENT), x.set)])
         elif isinstance(x, ModuleType):
-            self._owners += [] if is_trusted(x.__name__) else [(name, x, set())]
+            self._owners += [] if authors.is_trusted(x.__name__) else [(name, x, set())]
+            self._if_named += [(word, f"{name}.{word}") for word in _WORLD.get(x.__name__, ())]
         elif isinstance(x, type):
-            if not is_users_class(x):  # of a library's code, watch only what people do replace
-                return self._noted([_attribute(name, x, "forward")] * hasattr(x, "forward"))
+            if not authors.is_users_class(
+                x
+            ):  # of a library's code, watch only what people do replace
+                return self._noted([_attribute(name, x, "forward")])
             self._owners.append((x.__name__, x, set()))
             return [(name, base) for base in x.__bases__]
         elif isinstance(x, DefinedOp):  # its rules are traced, and its forward function is not
             return [] if x.builtin else [(name, rule.function) for rule in x.rules]
-        elif type(x).__module__.startswith(_ENGINE):
+        elif str(type(x).__module__).startswith(_ENGINE):
             return [(name, getattr(x, "__wrapped__", None))]  # as a compiled function has
         elif isinstance(x, Iterator) and not _is_output(x):
             self.unseen.append(f"the iterator {name}")
@@ -215,13 +222,18 @@ class Reach:
         cells = zip(code.co_freevars, f.__closure__ or (), strict=True)
         places = [_cell(word, cell) for word, cell in cells]
         found: list[tuple[str, Any]] = [(name, f.__defaults__), (name, f.__kwdefaults__)]
-        if is_users(scope.get("__name__")):
-            names = names_in(code)
+        if authors.is_users(scope.get("__name__")):
+            names = authors.names_in(code)
             places += [_variable(scope, word) for word in names.globals]
             found += [(word, sys.modules.get(word)) for word in names.imports]
             self._owners += [(f.__name__, f, set())] if vars(f) else []
-            if code.co_name != "__init__":  # which has run already
-                self.unseen += [f"the unseeded {word}()" for word in names.called_bare & _MAKERS]
+            if code.co_name == "__init__":  # it has run already, unless the code makes another
+                kind = code.co_qualname.removesuffix(".__init__").rpartition(".")[2]
+                self._if_named += [(f"{kind}()", what) for what in authors.unrepeatable(f)]
+            else:
+                self.unseen += authors.unrepeatable(f)
+                self.words |= {f"{word}()" for word in (*names.globals, *code.co_freevars)}
+            places += [_attribute(name, f, word) for word in ("__code__", "__defaults__")]
             self.words |= names.attributes | names.globals
             if not all(isinstance(scope.get(word), ModuleType) for word in names.before_grad):
                 self.words.add(".grad")  # a tensor's, and not only `mg.grad`
@@ -230,13 +242,13 @@ class Reach:
     def _object(self, name: str, x: Any) -> Named:
         kind: Any = type(x)
         has_attributes = hasattr(x, "__dict__")
-        if not is_users_class(kind) and (hasattr(kind, "__array__") or not has_attributes):
+        if not authors.is_users_class(kind) and (hasattr(kind, "__array__") or not has_attributes):
             if has_attributes or kind.__hash__ in (None, object.__hash__):  # may change
                 with suppress(Exception):  # a lock has no pickle, and holds no value either
                     pickle.dumps(x)
                     self._contents.append(Place(name, partial(pickle.dumps, x), lambda _: None))
             return []
-        slots = slots_of(kind)
+        slots = authors.slots_of(kind)
         if has_attributes:
             self._owners.append((name, x, set()))
         elif not (slots or isinstance(x, Sized)) and kind.__basicsize__ > object.__basicsize__:
@@ -246,8 +258,10 @@ class Reach:
     def _attributes(self, name: str, owner: Any, followed: set[str]) -> Named:
         """Those that may be used. `self.losses` may grow freely if no code here names it."""
         table, words = vars(owner), self.words
-        library = isinstance(owner, ModuleType) and is_third_party(owner)
-        everything = is_used_by_library(owner) or not (library or _ANY_NAME.isdisjoint(words))
+        library = isinstance(owner, ModuleType) and authors.is_third_party(owner)
+        everything = authors.is_used_by_library(owner) or not (
+            library or _ANY_NAME.isdisjoint(words)
+        )
         places = []
         for word in table.keys() - followed:
             special = word.startswith("__")  # Python calls such a method unnamed
@@ -256,7 +270,7 @@ class Reach:
                 read, write = partial(table.get, word, ABSENT), partial(_set, owner, word)
                 places.append(Place(f"{name}.{word}", read, write))
         found = self._noted(places)
-        if not is_third_party(owner):
+        if not authors.is_third_party(owner):
             return found
         # We want a library's settings and data, and not its code or the iterators of its own.
         skipped = (FunctionType, type) if library else Iterator
@@ -320,7 +334,8 @@ def _attribute(name: str, owner: Any, word: str) -> Place:
 
 def _all_attributes(name: str, owner: Any) -> Place:
     def read() -> tuple[Any, ...]:
-        table = dict(vars(owner))
+        kind = type(owner)  # an attribute that only repeats the class's default changes nothing
+        table = {k: x for k, x in vars(owner).items() if getattr(kind, k, ABSENT) is not x}
         table.pop("__slotnames__", None)  # a note that `copy.copy` leaves on a class
         return tuple(table), tuple(table.values())
 

@@ -32,8 +32,6 @@ def test_it_captures_once_for_each_kind_of_call(capsys):
         assert_close(result["y"], np.array(x) ** power)
     assert capsys.readouterr().out.split() == ["2", "3", "2"]
     assert isinstance(f({"a": [mg.ones(1)]}, 2)["y"], mg.Tensor)
-    with pytest.raises(TypeError, match="hashable"):
-        f({"a": [mg.ones(1)]}, {2})
 
 
 def test_import_star_leaves_pythons_compile():

@@ -30,6 +30,7 @@ ON_THE_CPU = [
     "np.add(w.data, 1, out=w.data)",
     "np.add.at(w.data, [0, 0], 1)",
     "np.copyto(w.data, 4)",
+    "np.copyto(dst=w.data, src=4)",
     "np.clip(w.data, 0, 1, out=w.data)",
     "w.data[::-1].sort()",
 ]
@@ -71,11 +72,21 @@ def test_any_other_way_is_refused(write):
     assert w.tolist() == [1, 2]
 
 
-def test_a_result_that_was_changed_has_no_true_gradient(leaf):
-    h = leaf([1, 2]) * 2
-    h.data[0] = 0
-    with pytest.raises(RuntimeError, match=r"or \.data"):
+@pytest.mark.parametrize("write", ["h.data[0] = 0", "h.data.round_()", "h[:1].data.zero_()"])
+def test_a_gradient_passes_straight_through_a_write_unless_a_rule_needs_the_old(write, leaf):
+    x = leaf([1.2, 2])
+    exec(write, {"h": (h := x * 2)})
+    (h * h).sum().backward()
+    assert x.grad.tolist() == (4 * h).tolist() and h[0].item() != 2.4
+    exec(write, {"h": (h := x.exp())})
+    with pytest.raises(RuntimeError, match="changed in place"):
         h.sum().backward()
+
+
+@pytest.mark.parametrize("spelling", ["m.data.transpose(0, 1)", "m[0].data.repeat(2)"])
+def test_a_spelling_with_two_meanings_is_refused_here_too(spelling, const):
+    with pytest.raises((TypeError, ValueError), match="PyTorch"):
+        eval(spelling, {"m": const([[1, 2], [3, 4]])})
 
 
 def test_copies_are_ordinary_arrays_and_write_to_nothing():

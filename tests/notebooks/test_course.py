@@ -101,7 +101,7 @@ def test_a_class_is_shown_with_the_inherited_methods_that_it_calls():
 def test_saved_values_are_the_nodes_own_arrays_until_it_is_freed():
     w, x = mg.tensor([2.0], requires_grad=True), mg.tensor([3.0])
     product = w * x
-    assert list(saved_values(product)) == ["y"] and saved_values(product)["y"] is x.data
+    assert list(saved_values(product)) == ["y"] and saved_values(product)["y"] is x._data
     assert list(saved_values(mg.exp(w))) == ["out"]
     assert list(saved_values(mg.einsum("i,i,i", w, w, x))) == ["xs[0]", "xs[1]", "xs[2]"]
     product.backward()

@@ -1,15 +1,19 @@
 """Traced functions meet Python's own state. They then act as eager mode does, or refuse."""
 
+import argparse
 import contextlib
+import contextvars
 import copy
 import dataclasses
 import functools
 import io
 import itertools
 import logging
+import os
 import pickle
 import random
 import sys
+import time
 import types
 from concurrent.futures import ThreadPoolExecutor
 
@@ -309,7 +313,25 @@ def root_in_a_loop_of_no_turns(x):
     return mg.while_loop(lambda h: (h > 0) & (h < 9), lambda h: (h * s + 1,), (x * x,))[0]
 
 
-@pytest.mark.parametrize("f", [root_in_one_arm, root_in_a_loop, root_in_a_loop_of_no_turns])
+def root_that_a_loop_drops(x):
+    return mg.while_loop(lambda i, _: i < 2, lambda i, _: (i + 1, x * x), (0, x.sqrt()))[1]
+
+
+def root_of_the_last_turn(x):
+    turn = lambda i, a, b: (i + 1, a * b, b.sqrt())  # noqa: E731
+    return mg.while_loop(lambda i, a, b: i < 1, turn, (0, x, x))[1]
+
+
+def root_in_one_of_two_results(x):
+    a, b = mg.cond(x >= 0, lambda: (x.sqrt(), x * x), lambda: (x * 1, x * 1))
+    return mg.cond(x > 0, lambda: a + b, lambda: b * 1)
+
+
+ROOTS = [root_in_one_arm, root_in_a_loop, root_in_a_loop_of_no_turns]
+ROOTS += [root_that_a_loop_drops, root_of_the_last_turn, root_in_one_of_two_results]
+
+
+@pytest.mark.parametrize("f", ROOTS)
 @pytest.mark.parametrize("order", [func.grad, lambda f: func.grad(func.grad(f))])
 def test_a_block_that_does_not_run_sends_no_nan(f, order, const):
     points, derivative = const([0.0, 2.0]), order(f)
@@ -465,3 +487,74 @@ def test_ctrl_c_never_leaves_a_compiled_step_half_written():
 def test_a_compiled_function_moves_its_result_to_the_cpu(const):
     result = mg.compile(lambda x: (x * 2).cpu())(const([1.0, 2.0]))
     assert (result.device, result.tolist()) == ("cpu", [2, 4])
+
+
+class Noise:
+    def __init__(self):
+        self.draw = np.random.default_rng().normal
+
+
+def two_streams_of_one_name():
+    first, second = ((lambda rng: lambda: rng)(np.random.default_rng(n)) for n in (0, 1))
+    return [
+        lambda x: x * first().normal() * bool(second()),
+        lambda x: x * second().normal() * bool(first()),
+    ]
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x, seed=None: x * np.random.default_rng(seed).normal(),
+        lambda x: x * Noise().draw(),
+        lambda x, noise=Noise(): x * noise.draw(),  # noqa: B008
+        lambda x, draw=np.random.randn: x * draw(),
+        lambda x: x * time.time(),
+        lambda x: x * len(os.environ),
+        lambda x: x * len(globals()),
+        *two_streams_of_one_name(),
+    ],
+)
+def test_what_may_differ_at_each_call_is_refused(f):
+    with pytest.raises(RuntimeError, match=r"The function (uses|draws from)"):
+        mg.compile(f)(mg.ones(2))
+
+
+def test_a_setting_behind_a_view_or_in_an_argument_is_followed():
+    table, variable, config = (
+        {"a": 1},
+        contextvars.ContextVar("b", default=1),
+        argparse.Namespace(c=1),
+    )
+    view = types.MappingProxyType(table)
+    fast = mg.compile(lambda x, config: x * view["a"] * variable.get() * config.c)
+    results = []
+    for change in (
+        list,
+        lambda: table.update(a=2),
+        lambda: variable.set(3),
+        lambda: setattr(config, "c", 5),
+    ):
+        change()
+        results.append(fast(mg.ones(()), config).item())
+    assert results == [1, 2, 6, 30]
+
+
+def test_a_step_may_put_a_fresh_model_into_the_mode_that_it_is_in():
+    model, x = nn.Linear(1, 1), mg.ones(1)
+    assert_close(mg.compile(lambda x: model.train()(x))(x), model(x))
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda w, _: float((w * w).sum()),
+        lambda w, _: (w.data * w.data).sum(),
+        lambda w, layer: (layer.load_state_dict({"weight": w}), layer(np.ones(1)).sum())[1],
+        lambda w, _: nn.Parameter(w).sum(),
+    ],
+)
+def test_an_objective_that_leaves_the_graph_is_refused(f):
+    with pytest.raises((TypeError, RuntimeError), match="gradient"):
+        func.grad(f)(np.ones((1, 1)), nn.Linear(1, 1, bias=False))
+    assert func.grad(lambda x: x if x > 0 else 0.0)(-1.0) == 0

@@ -1,7 +1,7 @@
 WRONG = {
     "check_shares": [
         ("e = e / e.sum()", "e /= e.sum()", "changed in place"),
-        ("e = e / e.sum()", "e.data[:] = e.data / e.data.sum()", "no gradient went through it"),
+        ("e = e / e.sum()", "e.data[:] = e.data / e.data.sum()", "changed in place"),
         ("e.sum()", "e.sum().detach()", "no gradient went through it"),
         ("e = e / e.sum()", "with mg.no_grad(): e /= e.sum()", "changed in place"),
         ("mg.exp(scores)", "mg.exp(scores).detach()", "cut off"),
