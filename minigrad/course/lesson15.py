@@ -94,7 +94,7 @@ def check_jacobians(rng: np.random.Generator, by_columns: Any, by_rows: Any) -> 
 
 def _try_jacobian(rng: np.random.Generator, name: str, answer: Any, shape: tuple[int, int]) -> None:
     weights, x = rng.uniform(-1, 1, shape), rng.uniform(-1, 1, shape[1])
-    callers: set[str] = set()  # the engine's functions through which f was reached
+    log = io.StringIO()  # the engine's functions through which f was reached. vmap lets f print.
 
     def f(x: Any) -> Any:
         if isinstance(x, tuple):
@@ -102,7 +102,7 @@ def _try_jacobian(rng: np.random.Generator, name: str, answer: Any, shape: tuple
         for frame, _ in traceback.walk_stack(inspect.currentframe()):
             module = frame.f_globals.get("__name__", "")
             if module.startswith("minigrad."):
-                callers.update([module, frame.f_code.co_name])
+                print(module, frame.f_code.co_name, file=log)
         return mg.tanh(weights @ x)
 
     advice = {
@@ -114,6 +114,7 @@ def _try_jacobian(rng: np.random.Generator, name: str, answer: Any, shape: tuple
         got = answer(f, x.copy())
     if got is ... and name == "by_rows":
         raise Blank("by_columns is right. Next is by_rows.")
+    callers = set(log.getvalue().split())
     if callers & {"minigrad.func.jacobians", "jacobian"}:
         raise Wrong(f"{name} asks the engine for the whole Jacobian. Build it yourself.")
 

@@ -157,7 +157,7 @@ class Reach:
     # The walk
 
     def _walk(self, todo: list[tuple[str, Any]]) -> None:
-        seen = {}  # holding each object keeps its id its own
+        seen = {id(ABSENT): ABSENT}  # holding each object keeps its id its own
         done = known = 0  # the first `done` owners were searched when `known` words were known
         while todo:
             name, value = todo.pop()
