@@ -43,6 +43,16 @@ def test_a_file_from_the_first_release_still_opens(path):
     assert model[1].num_batches_tracked.item() == 7
 
 
+def test_a_stored_flat_file_matches_its_checksum_until_a_bit_changes(path):
+    """Never write this file again either."""
+    stored = HERE / "nn" / "flat-with-checksum.safetensors"
+    assert {key: x.tolist() for key, x in mg.load(stored).items()} == {"n": 7, "w": [1.5, -2]}
+    content = stored.read_bytes()
+    path.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
+    with pytest.raises(ValueError, match="checksum"):
+        mg.load(path)
+
+
 def test_a_failed_save_leaves_the_old_file_whole(path, monkeypatch):
     mg.save({"w": mg.ones(2)}, path)
     layer, write = nn.Linear(1, 1), Path.write_bytes
