@@ -80,6 +80,7 @@ def check_step(rng: np.random.Generator, step: Callable[..., Any]) -> None:
             "That step left out fit. Both gradients must be in w.grad.": old - 0.1 * size,
             twice: moved - 0.1 * 2 * moved,
             f"{twice} It also counts fit twice.": moved - 0.1 * (fit + 2 * moved),
+            "That is two steps, and both count fit. Take one.": moved - 0.1 * (fit + size),
             "That is uphill. Move against the gradient.": old + 0.1 * (fit + size),
             "Keep the learning rate of 0.1.": old - (fit + size),
         }

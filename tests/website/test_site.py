@@ -90,7 +90,13 @@ def test_the_search_for_broken_links_finds_them(tmp_path):
 def test_a_link_to_nothing_stops_the_build_and_keeps_the_old_site(tmp_path, capfd):
     root, site = tmp_path / "root", tmp_path / "site"
     shutil.copytree(ROOT / "docs/pictures", root / "docs/pictures")
-    for name in ("README.md", "CONTRIBUTING.md", "benchmarks/README.md", "docs/examples/README.md"):
+    for name in (
+        "README.md",
+        "CHANGELOG.md",
+        "CONTRIBUTING.md",
+        "benchmarks/README.md",
+        "docs/examples/README.md",
+    ):
         (root / name).parent.mkdir(exist_ok=True)
         (root / name).write_text("# A page\n" + "[lost](gone.md)\n" * (name == "CONTRIBUTING.md"))
     site.mkdir()
