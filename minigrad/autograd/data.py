@@ -96,7 +96,7 @@ class Data:
         return self._tensor()
 
     def __getattr__(self, name: str) -> Any:
-        """What only tensors have, such as `x.data.norm()` and `x.data.zero_()`."""
+        """What only tensors have, such as `x.data.norm()` and `x.data.add_(1)`."""
         if name.startswith("_") or name == "to_numpy" or not hasattr(Tensor, name):
             raise AttributeError(f"Neither an array nor a tensor has the attribute {name!r}.")
         if not name.endswith("_"):

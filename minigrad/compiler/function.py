@@ -123,7 +123,7 @@ class CompiledFunction:
         with rewound(stream_state()), switch(numpy_code=only_arrays(inputs)):
             program = traced(tracer, flat, names, examples)
         others = [(name, x) for name, value in named for x in leaves(value) if not _is_input(x)]
-        program._reach = Reach([("f", f), *others])
+        program._reach = Reach([("f", f), *others]).remembered()
         name = getattr(f, "__name__", "forward").replace("<lambda>", "f")
         return Code(program, name, _parameter_names(program))
 

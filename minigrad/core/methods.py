@@ -1,8 +1,8 @@
 """The table of a tensor's operators and methods: `x * y` is `mg.multiply`, `x.sum()` is `mg.sum`.
 
 No entry holds any maths: each names the function that does the work. Those functions make tensors,
-so this file must point up at code that imports it. It is the only one that does, as `_tensor.py` is
-in PyTorch. Each name stands in a `lambda`, because it does not exist yet when this file runs.
+so this file must point up at code that imports it. No other file of the core does; in PyTorch it is
+`_tensor.py`. Each name stands in a `lambda`, because it does not exist yet when this file runs.
 """
 
 # mypy: disable-error-code="has-type"

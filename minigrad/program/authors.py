@@ -98,10 +98,8 @@ def names_in(code: CodeType) -> Names:
 
 def unrepeatable(f: FunctionType) -> list[str]:
     """Its calls that may give something else each time, though no variable has changed."""
-    names, defaults = (
-        names_in(f.__code__),
-        [*(f.__defaults__ or ()), *(f.__kwdefaults__ or {}).values()],
-    )
+    names = names_in(f.__code__)
+    defaults = [*(f.__defaults__ or ()), *(f.__kwdefaults__ or {}).values()]
     seedless = any(x is None for x in defaults)  # as in `def noise(seed=None)`
     makers = names.attributes | names.globals if seedless else names.called_bare
     return [f"{word}()" for word in (makers & _MAKERS) | (names.globals & _READERS)]

@@ -77,7 +77,7 @@ def _captured(f: Callable[..., Any], wanting: list[bool], examples: list[Any]) -
     program = traced(tracer, partial(tracer.guarded, f, []), names, examples)
     parameters = itertools.compress(program._main.parameters, wanting)
     program._wants_grad[:0] = parameters
-    program._reach, program._again = Reach([("f", f)]), partial(_captured, f, wanting)
+    program._reach, program._again = Reach([("f", f)]).remembered(), partial(_captured, f, wanting)
     return program
 
 

@@ -19,7 +19,7 @@ from functools import partial
 from itertools import chain
 from operator import attrgetter, call, is_
 from types import BuiltinMethodType, FunctionType, MappingProxyType, MethodType, ModuleType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 from weakref import ref
 
 import numpy as np
@@ -68,11 +68,14 @@ class Reach:
         self._owners: list[tuple[str, Any, set[str]]] = []  # with the attributes followed so far
         self._walk([*roots, ("the default dtype", DEFAULT)])
 
+    def remembered(self) -> Self:
+        """Note how all of it stands now, for `holds`. This copies every array that was met."""
         self._readers = [slot.read for slot in self._slots]
         self._sequences = [x for _, x in self._containers]
         self._sequences += [x.values() for x in self._sequences if isinstance(x, dict)]
         self._sequences += [vars(owner) for _, owner, _ in self._owners]  # for new attributes
         self._objects, self._facts = self._objects_now(), self._facts_now()
+        return self
 
     def holds(self) -> bool:
         """Whether all is as it was. A compiled function asks at each call, so it must be quick."""
@@ -201,9 +204,8 @@ class Reach:
             self._owners += [] if authors.is_trusted(x.__name__) else [(name, x, set())]
             self._if_named += [(word, f"{name}.{word}") for word in _WORLD.get(x.__name__, ())]
         elif isinstance(x, type):
-            if not authors.is_users_class(
-                x
-            ):  # of a library's code, watch only what people do replace
+            # Of a library's class, watch only the method that people do replace.
+            if not authors.is_users_class(x):
                 return self._noted([_attribute(name, x, "forward")])
             self._owners.append((x.__name__, x, set()))
             return [(name, base) for base in x.__bases__]
@@ -258,10 +260,10 @@ class Reach:
     def _attributes(self, name: str, owner: Any, followed: set[str]) -> Named:
         """Those that may be used. `self.losses` may grow freely if no code here names it."""
         table, words = vars(owner), self.words
-        library = isinstance(owner, ModuleType) and authors.is_third_party(owner)
-        everything = authors.is_used_by_library(owner) or not (
-            library or _ANY_NAME.isdisjoint(words)
-        )
+        third_party = authors.is_third_party(owner)
+        library = third_party and isinstance(owner, ModuleType)
+        any_name = not library and not _ANY_NAME.isdisjoint(words)
+        everything = any_name or authors.is_used_by_library(owner)
         places = []
         for word in table.keys() - followed:
             special = word.startswith("__")  # Python calls such a method unnamed
@@ -270,7 +272,7 @@ class Reach:
                 read, write = partial(table.get, word, ABSENT), partial(_set, owner, word)
                 places.append(Place(f"{name}.{word}", read, write))
         found = self._noted(places)
-        if not authors.is_third_party(owner):
+        if not third_party:
             return found
         # We want a library's settings and data, and not its code or the iterators of its own.
         skipped = (FunctionType, type) if library else Iterator

@@ -21,13 +21,13 @@ from ..ops.compare import (
     less_equal as le,
     not_equal as ne,
 )
-from ..ops.creation import default_dtype, get_default_dtype, set_default_dtype, zeros
+from ..ops.creation import default_dtype, zeros
 from ..ops.elementwise import clip, sqrt
 from ..random import manual_seed
 from .shapes import reduced
 
 __all__ = [
-    "get_default_dtype", "set_default_dtype", "inference_mode",
+    "inference_mode",
     "float16", "float32", "float64", "int8", "int16", "int32", "int64", "uint8",
     "half", "double", "long", "device", "cuda", "is_tensor", "is_floating_point",
     "as_tensor", "from_numpy", "FloatTensor", "LongTensor", "empty",
