@@ -7,11 +7,10 @@ from typing import Any, Literal
 import numpy as np
 
 from .. import Program
-from .fold.focus import focus_on
+from .fold.focus import focused
 from .fold.folding import Depth, choices_for, fold, require_depth
 from .fold.opening import UNFOLDED
-from .model.graph import FOLDABLE, MAX_BOXES, Graph, Limit
-from .model.reader import Reader
+from .model.graph import FOLDABLE, MAX_BOXES, Limit
 from .read import collector_paused, read_graph, readers
 from .read.minigrad.forward import read_forward
 from .read.minigrad.programs import read_listing, read_run
@@ -107,7 +106,7 @@ def draw(
     limit = UNFOLDED if depth == "all" and focus is None else FOLDABLE
     with collector_paused():
         reader = read_graph(output, PASSABLE if style.backward else limit)
-        whole = _focused(reader, focus)
+        whole = focused(reader, focus)
         picture = GraphPicture(choices_for(whole, depth, reader.fill), style)
     if not style.backward:
         return picture
@@ -166,7 +165,7 @@ def stepper(
     require_depth(depth)
     reader = read_graph(output, STEPPABLE)
     recorder = PassRecorder(reader, gradient)
-    top = fold(_focused(reader, focus), depth, reader.fill)
+    top = fold(focused(reader, focus), depth, reader.fill)
     views, graphs = record_views(reader.graph, top, style._replace(values=True))
     recording = recorder.record(top, views)
     return PassStepper(recording, PassStills(recording, graphs, style), PREDICT[predict])
@@ -234,22 +233,6 @@ def _refuse_style(style: Style) -> None:
             "view, direction and values are for a tensor's graph. A program is a listing, with no "
             "arrows or numbers: leave them out."
         )
-
-
-def _focused(reader: Reader, focus: Any) -> Graph:
-    if focus is None:
-        return reader.graph
-    if not isinstance(focus, reader.tensor_type):
-        raise TypeError(
-            f"focus takes one tensor of the graph, such as a weight, and this is a "
-            f"{type(focus).__name__}."
-        )
-    if (start := reader.box_of(focus)) is None:
-        raise ValueError(
-            "The output was not computed from the tensor in focus, so there is no path to draw. "
-            "It may be unused, detached, or from another forward pass."
-        )
-    return focus_on(reader.graph, start)
 
 
 @contextmanager

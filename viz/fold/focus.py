@@ -4,8 +4,27 @@ Every box leads to the output, so the boxes on those paths are just the ones tha
 leads to.
 """
 
+from typing import Any
+
 from ..model.graph import Box, Graph, frames_around
+from ..model.reader import Reader
 from ..model.words import shorten
+
+
+def focused(reader: Reader, focus: Any) -> Graph:
+    if focus is None:
+        return reader.graph
+    if not isinstance(focus, reader.tensor_type):
+        raise TypeError(
+            f"focus takes one tensor of the graph, such as a weight, and this is a "
+            f"{type(focus).__name__}."
+        )
+    if (start := reader.box_of(focus)) is None:
+        raise ValueError(
+            "The output was not computed from the tensor in focus, so there is no path to draw. "
+            "It may be unused, detached, or from another forward pass."
+        )
+    return focus_on(reader.graph, start)
 
 
 def focus_on(graph: Graph, start: Box) -> Graph:

@@ -37,6 +37,11 @@ def kind_for(shape: Shape) -> str:
     return "heatmap" if max(grid_for(shape)) <= MAX_SIDE else "stats"
 
 
+def fits_whole(shape: Shape) -> bool:
+    """Whether a summary has every element."""
+    return kind_for(shape) != "stats"
+
+
 def grid_for(shape: Shape) -> tuple[int, int]:
     """Rows and columns on the page: the last axis runs across, and all the others down."""
     size = math.prod(shape)

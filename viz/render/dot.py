@@ -4,7 +4,6 @@ The DOT is the whole picture, colours and heat maps included, so SVG, PNG and PD
 Arrows follow the forward pass, or in the backward view the gradients. Both have the same ranks.
 """
 
-import math
 from collections import Counter, defaultdict
 
 import graphviz
@@ -15,6 +14,7 @@ from .legend import legend
 from .palette import COLOURS, LOOKS, tint
 from .pieces import Piece
 from .style import Style
+from .values import cells_in
 
 FONT = "Arial,Helvetica,Liberation Sans,sans-serif"
 # Long edges are what layout costs, so a value with more users than this is repeated beside each.
@@ -110,7 +110,7 @@ def to_dot(graph: Graph, style: Style) -> str:
 def _fitted(graph: Graph, style: Style) -> Style:
     """The style, with the choices that depend on how much there is to draw."""
     summaries = [each for box in graph.boxes for each in (box.value, box.gradient) if each]
-    cells = sum(math.prod(each["shape"]) for each in summaries if each["kind"] == "heatmap")
+    cells = sum(map(cells_in, summaries))
     brief = any(box.kind in ("folded", "stub") for box in graph.boxes)
     narrow = brief or bool(graph.notes) or any(frame.kind == "module" for frame in graph.frames)
     floats = Counter(box.dtype for box in graph.boxes if "float" in box.dtype)

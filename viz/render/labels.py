@@ -4,12 +4,18 @@ import re
 import textwrap
 
 from ..model.graph import Box, Edge, Frame, Hidden, SavedValue, SlotRow
-from ..model.summaries import NOT_KEPT, NOT_YET, Summary, grid_for, kind_for
 from ..model.words import counted, format_number, printable, shorten
 from .palette import COLOURS
 from .pieces import LETTER, WIDE_LETTER, Piece, cell, room, run_on, spread, stack, table, text
 from .style import Style
-from .values import gradient_place, in_columns, norm, number, number_rows, shown
+from .values import (
+    gradient_place,
+    norm,
+    number,
+    says_something,
+    shown,
+    value_and_gradient,
+)
 
 NAME_WIDTH, NAME_LINES = 32, 6  # a longer name wraps, and is whole only on hover
 NARROW, BRIEF = 24, 34  # letters in the heading of a narrow box, and of a brief one
@@ -112,7 +118,7 @@ def _folded_label(box: Box, hidden: Hidden, style: Style) -> Piece:
     title = text(f"{style.slope} of out", "gradient")
     if box.gradient is not None and style.blank_gradients:
         rows.append(spread(title, gradient_place(box.id, box.shape, style, one_line=True)))
-    elif box.gradient is not None and style.values and _says_something(box.gradient, style):
+    elif box.gradient is not None and style.values and says_something(box.gradient, style):
         large = box.shape and "norm" in box.gradient
         size = norm(box.gradient, "gradient") if large else shown(box.gradient, "gradient", style)
         rows.append(spread(title, size))
@@ -128,11 +134,6 @@ def _out(box: Box, name: str, style: Style) -> Piece:
     if not box.shape and style.values and box.value and "cells" in box.value:
         detail = f" = {box.value['cells'][0][0]}"
     return run_on(text(words, "muted"), text(detail, "muted"))
-
-
-def _says_something(summary: Summary, style: Style) -> bool:
-    """Nearly every box of a real model would repeat these, so its legend says them once."""
-    return not (style.narrow and summary in (NOT_KEPT, NOT_YET))
 
 
 def _plain_label(box: Box, style: Style) -> Piece:
@@ -151,7 +152,7 @@ def _plain_label(box: Box, style: Style) -> Piece:
     if box.slots is not None:
         rows.append(_slots(box.slots))
     if style.values:
-        rows += _numbers(box, style)
+        rows += value_and_gradient(box, style)
         rows += [text(note, "alarm", "i") for note in box.notes]
     if style.saved and box.saved is not None:
         rows += [_saved(value) for value in box.saved] or [text("saved nothing", "muted")]
@@ -181,41 +182,6 @@ def _heading(box: Box, style: Style) -> list[Piece]:
     below = ("".join(what[1:]), "  ".join(filter(None, kind)))
     lines = [text(line, "muted") for words in below for line in textwrap.wrap(words, NARROW)]
     return [beside_name(what[:1]), *lines]
-
-
-def _numbers(box: Box, style: Style) -> list[Piece]:
-    """The value and the gradient: side by side if they are tall, or one above the other."""
-    value, gradient = box.value, box.gradient
-    titles = text("value", "muted"), text(style.slope, "gradient")
-    kind, (height, width) = kind_for(box.shape), grid_for(box.shape)
-    above = kind == "numbers" and height <= width
-    fields = []
-    if value is not None and _says_something(value, style):
-        fields.append((titles[0], shown(value, "ink", style)))
-    if gradient is not None and style.blank_gradients:
-        if above and box.shape and value and "cells" in value:
-            fields = [(titles[0], in_columns(number_rows(value, "ink"), box.shape))]
-        fields.append((titles[1], gradient_place(box.id, box.shape, style)))
-    elif gradient is not None and "rows" in gradient:
-        sparse = [text("grad, as sparse rows", "gradient"), shown(gradient, "gradient", style)]
-        return [*(spread(*field) for field in fields), *sparse]
-    elif above and box.shape and value and gradient and "cells" in value and "cells" in gradient:
-        return [_one_table(titles, number_rows(value, "ink"), number_rows(gradient, "gradient"))]
-    elif gradient is not None and _says_something(gradient, style):
-        fields.append((titles[1], shown(gradient, "gradient", style)))
-    if above or (style.narrow and kind == "stats") or not fields:
-        return [spread(*field) for field in fields]
-    return [table([list(row) for row in zip(*fields, strict=True)], gap=14)]
-
-
-def _one_table(titles: tuple[Piece, Piece], *grids: list[list[Piece]]) -> Piece:
-    """Two grids that share their columns, so that each gradient stands under its value."""
-    rows = [
-        [text("") if place else title, *row]
-        for title, grid in zip(titles, grids, strict=True)
-        for place, row in enumerate(grid)
-    ]
-    return table(rows, "right", gap=8, first="left")
 
 
 def repeat_label(box: Box) -> Piece:

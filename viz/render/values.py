@@ -1,13 +1,71 @@
 """A value or a gradient within a label: numbers, a heat map, sparse rows, or norm and range."""
 
-from ..model.summaries import Record, Shape, Summary, describe, grid_for, kind_for, listed
+import math
+
+from ..model.graph import Box
+from ..model.summaries import (
+    NOT_KEPT,
+    NOT_YET,
+    Record,
+    Shape,
+    Summary,
+    describe,
+    grid_for,
+    kind_for,
+    listed,
+)
 from ..model.words import format_number
 from .palette import COLOURS, heat_colours
-from .pieces import LINE, Piece, cell, fixed, room, stack, table, text
+from .pieces import LINE, Piece, cell, fixed, room, spread, stack, table, text
 from .style import Style
 
 COLUMN = 58  # of a gradient that is yet to come: wide enough for "-1.23e-10"
 NORM_WIDTH = 92  # and for "norm 1.23e-10"
+
+
+def value_and_gradient(box: Box, style: Style) -> list[Piece]:
+    """The value and the gradient: side by side if they are tall, or one above the other."""
+    value, gradient = box.value, box.gradient
+    titles = text("value", "muted"), text(style.slope, "gradient")
+    kind, (height, width) = kind_for(box.shape), grid_for(box.shape)
+    above = kind == "numbers" and height <= width
+    fields = []
+    if value is not None and says_something(value, style):
+        fields.append((titles[0], shown(value, "ink", style)))
+    if gradient is not None and style.blank_gradients:
+        if above and box.shape and value and "cells" in value:
+            fields = [(titles[0], in_columns(number_rows(value, "ink"), box.shape))]
+        fields.append((titles[1], gradient_place(box.id, box.shape, style)))
+    elif gradient is not None and "rows" in gradient:
+        sparse = [text("grad, as sparse rows", "gradient"), shown(gradient, "gradient", style)]
+        return [*(spread(*field) for field in fields), *sparse]
+    elif above and box.shape and value and gradient and "cells" in value and "cells" in gradient:
+        return [_one_table(titles, number_rows(value, "ink"), number_rows(gradient, "gradient"))]
+    elif gradient is not None and says_something(gradient, style):
+        fields.append((titles[1], shown(gradient, "gradient", style)))
+    if above or (style.narrow and kind == "stats") or not fields:
+        return [spread(*field) for field in fields]
+    return [table([list(row) for row in zip(*fields, strict=True)], gap=14)]
+
+
+def _one_table(titles: tuple[Piece, Piece], *grids: list[list[Piece]]) -> Piece:
+    """Two grids that share their columns, so that each gradient stands under its value."""
+    rows = [
+        [text("") if place else title, *row]
+        for title, grid in zip(titles, grids, strict=True)
+        for place, row in enumerate(grid)
+    ]
+    return table(rows, "right", gap=8, first="left")
+
+
+def says_something(summary: Summary, style: Style) -> bool:
+    """Nearly every box of a real model would repeat these, so its legend says them once."""
+    return not (style.narrow and summary in (NOT_KEPT, NOT_YET))
+
+
+def cells_in(summary: Summary) -> int:
+    """How many coloured cells a box draws for it."""
+    return math.prod(summary["shape"]) if summary["kind"] == "heatmap" else 0
 
 
 def shown(summary: Summary, colour: str, style: Style) -> Piece:

@@ -12,7 +12,7 @@ from ....autograd.sparse import Scatter, SparseRows
 from ....core.devices import Array, device_of, is_array, module_of
 from ....core.tensor import unwrap
 from ...model.numbers import Element, Numbers, Summarised, statistics_of
-from ...model.summaries import Summary, kind_for
+from ...model.summaries import Summary, fits_whole
 from .sparse_rows import row_tables
 
 
@@ -42,7 +42,7 @@ class SparseNumbers(Numbers):
 
     @cached_property
     def statistics(self) -> Summary:
-        if kind_for(self.shape) != "stats":
+        if fits_whole(self.shape):
             return statistics_of(self.array)
         values = self._merged()
         return statistics_of(values, more_zeros=values.size < math.prod(self.shape))

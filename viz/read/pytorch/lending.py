@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from ...model.numbers import Array, Element, Numbers, Summarised, statistics_of
-from ...model.summaries import Summary, kind_for
+from ...model.summaries import Summary, fits_whole
 from .private import has_own_memory, unobserved
 
 NUMPY_HAS = (torch.float16, torch.float32, torch.float64)
@@ -51,7 +51,7 @@ class CooNumbers(Numbers):
 
     @cached_property
     def statistics(self) -> Summary:
-        if kind_for(self.shape) != "stats":
+        if fits_whole(self.shape):
             return statistics_of(self.array)
         values = self._values.array
         return statistics_of(values, more_zeros=values.size < math.prod(self.shape))
