@@ -6,6 +6,7 @@ Unlike its records, it keeps that graph alive. It changes no `.grad`, and frees 
 To add an engine, write a `Reader` under read/, and list it in `read.readers`.
 """
 
+from collections.abc import Collection
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
@@ -55,8 +56,11 @@ class Reader(Protocol):
 
     # For the stepper and the doctor
 
-    def backward(self, gradient: Any = None) -> PassSteps:
-        """The engine's own pass, from this seed. An error within the pass is its last step."""
+    def backward(self, gradient: Any = None, whole: Collection[str] = ()) -> PassSteps:
+        """The engine's own pass, from this seed. An error within the pass is its last step.
+
+        The gradients of the boxes in `whole` are kept whole, however large they are.
+        """
 
     def grad(self, box: Box) -> Numbers | None:
         """What earlier passes left: a leaf's `.grad`, or a result's gradient if it was kept."""

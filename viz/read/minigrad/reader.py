@@ -1,6 +1,6 @@
 """minigrad's `Reader`. model/reader.py says what each method must do."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -61,7 +61,7 @@ class MinigradReader(Reader):
     def remembering() -> AbstractContextManager[Any]:
         return on_node(_keep_summaries)
 
-    def backward(self, gradient: Any = None) -> PassSteps:
+    def backward(self, gradient: Any = None, whole: Collection[str] = ()) -> PassSteps:
         return PassReader(self._output, gradient, self._outline.ids).read()
 
     def grad(self, box: Box) -> Numbers | None:
