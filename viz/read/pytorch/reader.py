@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Collection
 from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import Any
@@ -98,8 +99,8 @@ class TorchReader(Reader):
     def remembering() -> AbstractContextManager[Any]:
         return remembering()
 
-    def backward(self, gradient: Any = None) -> PassSteps:
-        return read_pass(self._outline, self._output, gradient)
+    def backward(self, gradient: Any = None, whole: Collection[str] = ()) -> PassSteps:
+        return read_pass(self._outline, self._output, gradient, whole)
 
     @cached_property
     def _retained(self) -> dict[Box | None, Any]:

@@ -5,7 +5,7 @@ are. After those, a large one is summarised as it goes by, and only the open sum
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial, wraps
@@ -41,14 +41,19 @@ class NodeRun:
 
 
 class HookedPass:
-    """`runs` has the nodes in the order in which they ran, and then the leaves."""
+    """`runs` has the nodes in the order in which they ran, and then the leaves.
 
-    def __init__(self, outline: TorchOutline, output: Any, seed: Any) -> None:
+    The gradients of the boxes whose ids are in `whole` are never let go, however large they are.
+    """
+
+    def __init__(
+        self, outline: TorchOutline, output: Any, seed: Any, whole: Collection[str] = ()
+    ) -> None:
         self.runs: dict[NodeFacts, NodeRun] = {}
         self._outline, self._lock = outline, threading.Lock()  # each device has its own thread
-        self._room = ROOM
+        self._room, self._whole = ROOM, whole
         self._in_hook: NodeFacts | None = None  # a leaf whose hook has begun, and not ended well
-        self._sums: dict[Box, tuple[Any, Numbers]] = {outline.output: (seed, self._keep(seed))}
+        self._sums = {outline.output: (seed, self._keep(seed, outline.output))}
         leaves = [facts for facts in outline.nodes.values() if not facts.edges]
         try:
             with self._hooked(), _undone(outline):
@@ -65,7 +70,7 @@ class HookedPass:
                 run, earlier = self.runs[facts], facts.leaf.grad
                 run.grad_after = run.received[facts.boxes[0].id]
                 if earlier is not None:
-                    run.grad_after = self._keep(_add(earlier, gradient))
+                    run.grad_after = self._keep(_add(earlier, gradient), facts.boxes[0])
 
     @contextmanager
     def _hooked(self) -> Iterator[None]:
@@ -104,7 +109,7 @@ class HookedPass:
                     continue
                 if kept is None or not _same(total, gradient):
                     run.before_hooks |= {box.id: kept} if kept else {}
-                    kept = self._keep(gradient)
+                    kept = self._keep(gradient, box)
                 run.received[box.id] = kept
 
     def _after(self, facts: NodeFacts, sent: tuple[Any, ...], received: tuple[Any, ...]) -> None:
@@ -114,10 +119,10 @@ class HookedPass:
                 if node is None:
                     continue
                 box, gradient = self._outline.nodes[node].boxes[slot], sent[index]
-                run.sent[index] = kept = self._keep(gradient)
+                run.sent[index] = kept = self._keep(gradient, box)
                 if gradient is not None and box in self._sums:
                     total = _add(self._sums[box][0], gradient)
-                    self._sums[box] = total, self._keep(total)
+                    self._sums[box] = total, self._keep(total, box)
                 elif gradient is not None:
                     self._sums[box] = gradient, kept
                 run.totals[index] = self._sums.get(box, (None, kept))[1]
@@ -136,13 +141,14 @@ class HookedPass:
                 run.raw[index] = run.received[facts.boxes[0].id]
             elif not facts.has("packed"):  # a checkpoint gives each value out only once
                 again = again or _as_tuple(facts.node(*received))
-                run.raw[index] = self._keep(again[index])
+                node, slot = facts.edges[index]
+                run.raw[index] = self._keep(again[index], self._outline.nodes[node].boxes[slot])
 
-    def _keep(self, gradient: Any) -> Numbers:
+    def _keep(self, gradient: Any, box: Box) -> Numbers:
         """Numbers that stay as they are, whatever the pass goes on to do with the tensor."""
         if gradient is None:
             return Numbers(None)
-        if (size := gradient.numel()) > SMALL:
+        if (size := gradient.numel()) > SMALL and box.id not in self._whole:
             self._room -= size
             if self._room < 0:
                 return Digest(lend(gradient))
