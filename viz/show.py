@@ -119,6 +119,7 @@ def stepper(
     gradient: Any = None,
     *,
     predict: bool | Literal["node", "gradient"] = False,
+    machinery: bool = False,
     depth: Depth = None,
     focus: Any = None,
     view: ViewName = "forward",
@@ -142,6 +143,7 @@ def stepper(
     Use the buttons or the arrow keys, or set the widget's `index`, where -1 is the last step. `len`
     counts the steps. `predict` holds each step back until you answer: with "node" you click the box
     that runs next, with "gradient" you type a gradient that it sends, and True asks for both.
+    `machinery=True` also shows the ready queue, who owns each buffer, and the bytes that are freed.
 
     A program runs once on the tuple `inputs`, and never frees the variables named in `keep`.
 
@@ -152,6 +154,8 @@ def stepper(
         _refuse_style(style)
         if predict or depth is not None or focus is not None:
             raise TypeError("predict, depth and focus are for a tensor's graph, not for a program.")
+        if machinery:
+            raise TypeError("machinery is for a tensor's graph, not for a program.")
         return _step_program(output, gradient, inputs, keep)
     if inputs is not None or keep:
         raise TypeError(
@@ -167,7 +171,7 @@ def stepper(
     recorder = PassRecorder(reader, gradient)
     top = fold(focused(reader, focus), depth, reader.fill)
     views, graphs = record_views(reader.graph, top, style._replace(values=True))
-    recording = recorder.record(top, views)
+    recording = recorder.record(top, views) | {"machinery": bool(machinery)}
     return PassStepper(recording, PassStills(recording, graphs, style), PREDICT[predict])
 
 

@@ -38,7 +38,7 @@ def deep(h):
 
 class Stepped:
     def __init__(self, f, primals, tangents):
-        self.data = viz.forward_stepper(f, primals, tangents).get_state()["_recording"]
+        self.data = viz.forward_stepper(f, primals, tangents)._recording
         self.steps = self.data["steps"]
         self.headlines = [line for step in self.steps for line in step.get("headlines", ())]
 
@@ -130,7 +130,7 @@ def test_a_constant_that_was_written_is_drawn_as_each_op_saw_it():
 def test_a_module_is_left_alone_and_takes_no_name_from_the_stepper():
     model = nn.Sequential(nn.Linear(3, 2), nn.Tanh())
     widget = viz.forward_stepper(model, (X,), (V,))
-    assert "widget" not in widget.get_state()["_recording"]["names"].values()
+    assert "widget" not in widget._recording["names"].values()
     assert [each.grad for each in model.parameters()] == [None, None]
 
 

@@ -15,13 +15,12 @@ from .bundle import script, text_of
 
 
 def save(path: str | os.PathLike[str], title: str, player: str, style: str, state: Record) -> None:
-    """`state` holds the `recording`, and the options of the player's `mount`."""
+    """`state` holds the `packed` recording, and the options of the player's `mount`."""
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise ValueError(
             f"A stepper is saved as a web page, so end {os.fspath(path)!r} with .html. For an "
             "image of the step on show, end it with .svg, .png or .pdf."
         )
-    # With no "<" left, no name can end the script element or open a comment in it.
-    data = json.dumps(state, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c")
-    parts = {"title": html.escape(title), "script": script(player), "style": style, "state": data}
+    code, data = script(player, "unpack.js"), json.dumps(state)  # base 64 can end no element
+    parts = {"title": html.escape(title), "script": code, "style": style, "state": data}
     write_whole(path, Template(text_of("page.html")).substitute(parts).encode())

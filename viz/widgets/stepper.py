@@ -32,16 +32,16 @@ class Stepper(anywidget.AnyWidget):
     _title: ClassVar[str]
     _player: ClassVar[str]  # the module that has its `mount`
     _css: ClassVar[str]
-    _recording = traitlets.Dict().tag(sync=True)
-    _packed = traitlets.Unicode().tag(sync=True)  # the same, compressed for a saved notebook
+    _packed = traitlets.Unicode().tag(sync=True)  # the recording, for web/unpack.js
     _predict = traitlets.Enum(list(PREDICT.values()), "off").tag(sync=True)
     index = traitlets.CInt(0).tag(sync=True)
     _ipython_display_ = None  # ipywidgets 7 has one, which would leave out the picture
 
     def __init__(self, recording: Record, stills: Stills, predict: str = "off") -> None:
-        self._stills = stills
-        packed = base64.b64encode(zlib.compress(json.dumps(recording).encode())).decode()
-        super().__init__(_recording=recording, _packed=packed, _predict=predict)
+        self._recording, self._stills = recording, stills
+        text = json.dumps(recording, allow_nan=False, separators=(",", ":"))
+        packed = base64.b64encode(zlib.compress(text.encode())).decode()
+        super().__init__(_packed=packed, _predict=predict)
         keep_in_notebook(self)
         dropping.allow_dropping(self)
 
@@ -62,7 +62,7 @@ class Stepper(anywidget.AnyWidget):
         """
         if Path(path).suffix.lower() in (".svg", ".png", ".pdf"):
             return self._stills(self.index).save(path)
-        state = {"recording": self._recording, "index": self.index, "predict": self._predict}
+        state = {"packed": self._packed, "index": self.index, "predict": self._predict}
         export.save(path, self._title, self._player, str(self._css), state)
 
     @traitlets.validate("index")
@@ -92,7 +92,7 @@ class PassStepper(Stepper):
 
     _title, _player = "A backward pass", "backward/player.js"
     _esm = script(_player, "widget.js")
-    _css = text_of("stepper.css", "backward/panel.css")
+    _css = text_of("stepper.css", "backward/panel.css", "backward/lens.css")
 
 
 class ForwardStepper(PassStepper):

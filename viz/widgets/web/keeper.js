@@ -20,7 +20,7 @@ const BORROW = `export default { async render(context) {
 function gather(id, models, found = {}) {
   if (id in found || !(id in models)) return found;
   found[id] = models[id];
-  const { _recording, _esm, ...state } = models[id].state;
+  const { _packed, _esm, ...state } = models[id].state;
   for (const [, other] of JSON.stringify(state).matchAll(REFERENCE)) gather(other, models, found);
   return found;
 }
@@ -42,8 +42,8 @@ function forTheFile(models) {
   const scripts = Object.keys(models).filter((id) => id.endsWith("-script"));
   const owners = new Map(scripts.map((id) => [models[id].state._esm, id]));
   for (const [id, model] of Object.entries(models)) {
-    const { _recording, _packed, _esm, _css, ...rest } = model.state;
-    if (_recording && _packed) {
+    const { _packed, _esm, _css, ...rest } = model.state;
+    if (_packed && _esm !== BORROW) {
       if (!owners.has(_esm)) {
         owners.set(_esm, `${id}-script`);
         store(`${id}-script`, model, { _esm, _css, _anywidget_id: rest._anywidget_id });

@@ -1,15 +1,10 @@
 // The anywidget shell: it ties the player's index and predict mode to the model's.
 // `mount` is that of the player bundled before it.
 
-function unpackRecording(packed) {
-  const bytes = Uint8Array.from(atob(packed), (letter) => letter.charCodeAt(0));
-  const text = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-  return new Response(text).json();
-}
+import { unpackRecording } from "./unpack.js";
 
 async function render({ model, el }) {
-  // A saved notebook has only the packed one (see keeper.js).
-  const recording = model.get("_recording") ?? (await unpackRecording(model.get("_packed")));
+  const recording = await unpackRecording(model.get("_packed"));
   const send = (name) => (value) => {
     model.set(name, value);
     if (!model.get("_dropped")) model.save_changes(); // see dropping.py

@@ -31,6 +31,7 @@ function decorate(element, frame, obstacles) {
   const gradient = svg("g", { class: "mg-gradient" });
   blank?.after(gradient);
   const badge = svg("g", { class: "mg-badge" }, pill, label);
+  element.prepend(svg("rect", { ...frame, fill: "transparent" })); // takes clicks between the words
   element.append(ring);
   element.parentNode.append(badge); // last, so that no edge is drawn over it
   let [painted, place] = [{}, { width: 0 }];
@@ -53,8 +54,8 @@ function decorate(element, frame, obstacles) {
   return { paint, covered: () => [frame, { ...place, weight: 3 }] };
 }
 
-/** One view's picture. `onPick(id)` is called when the reader clicks a box. */
-export function createGraph({ steps, values, forward }, history, view, onPick) {
+/** One view's picture. `onPick(id)` hears of a click on a box, and `onTiles(id)` on its tiles. */
+export function createGraph({ steps, values, forward }, history, view, { onPick, onTiles }) {
   const parsed = new DOMParser().parseFromString(view.picture, "image/svg+xml");
   const picture = document.adoptNode(parsed.documentElement);
   const boxes = groupBy(picture, "data-box");
@@ -181,7 +182,7 @@ export function createGraph({ steps, values, forward }, history, view, onPick) {
 
   function onClick(target) {
     const id = target.closest("[data-box]")?.dataset.box;
-    if (id) onPick(id);
+    if (id) (target.closest(".mg-tiles") ? onTiles : onPick)(id);
   }
 
   const camera = createCamera(picture, { onClick, onVisible });

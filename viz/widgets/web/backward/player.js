@@ -6,6 +6,7 @@ import { button, clamp, html } from "../dom.js";
 import { explainForward } from "../forward/panel.js";
 import { createGraph, legend } from "./graph.js";
 import { createHistory } from "./history.js";
+import { createLens } from "./lens.js";
 import { explain } from "./panel.js";
 import { createQuiz } from "./quiz.js";
 import { createView, pathOf } from "./views.js";
@@ -21,6 +22,7 @@ export function mount(element, recording, options = {}) {
   let reviewed; // the step of a missed gradient, for as long as the reader stays to look at it
 
   const controls = createControls(last, () => shown, move, neighbour);
+  const lens = createLens(recording, history, { onMove: moveWithLens, onChange: render });
   const quiz = createQuiz(recording, history, { onAnswer, onMode, onContinue: () => move(shown) });
   if (!forward) controls.element.append(quiz.chooser);
   const crumbs = html("span.mg-crumbs");
@@ -32,7 +34,7 @@ export function mount(element, recording, options = {}) {
   const notice = html("div.mg-notice");
   const panel = html("div.mg-panel");
   panel.setAttribute("aria-live", "polite");
-  const left = html("div.mg-left", path, notice, legend(forward));
+  const left = html("div.mg-left", path, notice, lens.element, legend(forward));
   const panes = html("div.mg-panes", left, panel);
   const label = forward ? "Forward mode" : "Backward pass";
   const root = createRoot(label, controls, quiz.element, panes);
@@ -42,7 +44,7 @@ export function mount(element, recording, options = {}) {
     graph?.destroy();
     graph?.element.remove();
     view = createView(recording, number);
-    graph = createGraph(recording, history, view, onPick);
+    graph = createGraph(recording, history, view, { onPick, onTiles });
     notice.after(graph.element);
   }
 
@@ -77,6 +79,8 @@ export function mount(element, recording, options = {}) {
   function render() {
     root.dataset.index = shown;
     question = quiz.show(predict, view, shown, reviewed === shown);
+    lens.show(shown, question);
+    root.dataset.lens = lens.isOpen() ? "open" : "";
     showCrumbs(question === "gradient" ? shown + 1 : shown);
     root.dataset.question = question ?? "";
     graph.show(shown, question);
@@ -84,7 +88,8 @@ export function mount(element, recording, options = {}) {
     into.classList.toggle("mg-idle", !view.foldAt(shown));
     out.classList.toggle("mg-idle", view.number === 0);
     notice.textContent = "";
-    panel.replaceChildren(...(forward ? explainForward : explain)(recording, view, shown, question));
+    const tell = forward ? explainForward : explain;
+    panel.replaceChildren(...(lens.explanation() ?? tell(recording, view, shown, question, lens)));
   }
 
   function show(wanted) {
@@ -109,6 +114,12 @@ export function mount(element, recording, options = {}) {
   }
 
   function move(wanted) {
+    lens.close();
+    moveWithLens(wanted);
+  }
+
+  /** A move that leaves the lens as it is, for the lens itself to ask for. */
+  function moveWithLens(wanted) {
     const target = clamp(wanted, 0, last);
     const allowed = predict === "off" ? target : reach(target);
     const wasReviewing = reviewed === shown;
@@ -136,6 +147,7 @@ export function mount(element, recording, options = {}) {
     } else if (reach(wanted) < wanted) {
       quiz.remind();
     } else {
+      lens.close();
       open(inside);
       show(wanted);
       onMove(shown);
@@ -145,6 +157,7 @@ export function mount(element, recording, options = {}) {
   }
 
   function rise(number) {
+    lens.close();
     open(number);
     render();
     root.focus({ preventScroll: true }); // the button that had the focus is gone
@@ -163,7 +176,15 @@ export function mount(element, recording, options = {}) {
     else if (history.has(id)) move(history.stepOf(id));
   }
 
+  function onTiles(id) {
+    if (question === "node") return onPick(id);
+    controls.pause();
+    lens.open(id);
+    render();
+  }
+
   function onAnswer(missedGradient) {
+    lens.close();
     if (missedGradient) {
       reviewed = shown + 1;
       show(reviewed);
@@ -182,6 +203,12 @@ export function mount(element, recording, options = {}) {
     onPredict(mode);
   }
 
+  function setIndex(wanted) {
+    if (wanted === shown) return;
+    lens.close();
+    show(wanted);
+  }
+
   function destroy() {
     controls.pause();
     graph.destroy();
@@ -191,5 +218,5 @@ export function mount(element, recording, options = {}) {
   element.append(root);
   open(0);
   show(index);
-  return { show: (wanted) => wanted !== shown && show(wanted), setPredict, destroy };
+  return { show: setIndex, setPredict, destroy };
 }
