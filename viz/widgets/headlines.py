@@ -1,4 +1,4 @@
-"""A rule in the user's own names: `d_h = d_logits @ W2.T`."""
+"""A rule in the user's own names: as code, `d_h = d_logits @ W2.T`, and as maths."""
 
 import ast
 import math
@@ -19,9 +19,12 @@ from ..model.expressions import (
 )
 from ..model.formula import Arrived, Formula, is_array
 from ..model.graph import Box, Graph
+from ..model.maths import Tree, name_of
+from ..model.numbers import Numbers
 from ..model.steps import NodeStep, Sent
 from ..model.summaries import Shape
 from ..model.words import format_number, shorten
+from .chain_rule import Cast, ChainRule, Concrete, loss_of
 
 LONGEST = 160  # letters of an expression, in the rule's own names
 LINE = 80  # past this, a result that is named by its expression is called `out`
@@ -29,8 +32,8 @@ PLAIN_CALLS = {*FUNCTIONS, *METHODS, "gelu_slope", "solve"}  # others in minigra
 
 
 def gradient_of(name: str) -> str:
-    """`d_h`, or `d(h @ Wh)` and `d(blocks.0.fc.weight)`, which `d_` would leave in doubt."""
-    return f"d_{name}" if re.fullmatch(r"\w+'*", name) else f"d({name})"
+    """`d_h`, or `grad[h @ Wh]` and `grad[blocks.0.fc.weight]`, which `d_` would leave in doubt."""
+    return f"d_{name}" if re.fullmatch(r"\w+'*", name) else f"grad[{name}]"
 
 
 def summed(expression: str, wide: Shape, shape: Shape) -> str:
@@ -48,8 +51,12 @@ def summed(expression: str, wide: Shape, shape: Shape) -> str:
 
 
 class Headlines:
-    def __init__(self, graph: Graph, expected: dict[str, int]) -> None:
+    """`loss` is the symbol of what is differentiated. With no `seed`, that is taken to be 1."""
+
+    def __init__(self, graph: Graph, expected: dict[str, int], seed: Numbers | None = None) -> None:
         self._boxes, self._expected = {box.id: box for box in graph.boxes}, expected
+        self._loss = loss_of(graph, seed)
+        self.loss = self._loss.symbol
         self._operands: dict[str, dict[int, Box]] = defaultdict(dict)
         for edge in graph.edges:
             if edge.position >= 0 and self._boxes[edge.source].kind != "ghost":
@@ -67,6 +74,22 @@ class Headlines:
             line = self._line(step, sent, formula, names | {result.id: "out"})
             return f"{line}  # out is {result.name}"
         return line
+
+    def symbol(self, box: str) -> Tree:
+        """A box's name as maths, fit to follow `∂` and to take a subscript."""
+        return name_of(shorten(self._boxes[box].name, 24))
+
+    def maths(self, step: NodeStep, sent: Sent, formula: Formula | None) -> Tree:
+        """The chain rule for one contribution. `ChainRule.tree` says what its parts are."""
+        return self.chain_rule(step, sent, formula).tree()
+
+    def chain_rule(self, step: NodeStep, sent: Sent, formula: Formula | None) -> ChainRule:
+        concrete = None
+        # A rule of the user's may be wrong, or mean to be no derivative, so we vouch for none.
+        if formula and formula.rule.built_in and _readable(formula):
+            concrete = Concrete(formula, self._meanings(step, formula))
+        cast = Cast(self._loss, self._boxes, self.names(step), step.boxes)
+        return ChainRule(step, sent, concrete, cast, self._expected[sent.box] > 1)
 
     def _line(
         self, step: NodeStep, sent: Sent, formula: Formula | None, names: dict[str, str]
@@ -94,7 +117,17 @@ class Headlines:
         return self._words(step, formula, self.names(step))
 
     def _words(self, step: NodeStep, formula: Formula, names: dict[str, str]) -> dict[str, str]:
-        operands, words = self._operands[step.boxes[0]], {}
+        words = {
+            name: meant if isinstance(meant, str) else names.get(meant.id, meant.name)
+            for name, meant in self._meanings(step, formula).items()
+        }
+        if (g := formula.rule.gradient_name) in formula.names:
+            words[g] = gradient_of(names[next(iter(step.received))])
+        return words
+
+    def _meanings(self, step: NodeStep, formula: Formula) -> dict[str, Box | str]:
+        """The box that each name in the formula stands for, or the text of a number or setting."""
+        operands, meanings = self._operands[step.boxes[0]], dict[str, Box | str]()
         for name, value in formula.names.items():
             whole, _, number = name.rpartition("_")
             box = None
@@ -106,14 +139,14 @@ class Headlines:
             single = isinstance(value, Real) or (is_array(value) and not value.shape)
             unnamed = box is None or (box.kind in ("number", "constant") and not box.named)
             if name == formula.rule.gradient_name:
-                words[name] = gradient_of(names[next(iter(step.received))])
-            elif single and (unnamed or (box and box.kind == "number")):
-                words[name] = _constant(value)
+                continue
+            if single and (unnamed or (box and box.kind == "number")):
+                meanings[name] = _constant(value)
             elif box is not None:
-                words[name] = names.get(box.id, box.name)
+                meanings[name] = box
             elif not is_array(value) and not isinstance(value, list):
-                words[name] = shorten(repr(value), 60)
-        return words
+                meanings[name] = shorten(repr(value), 60)
+        return meanings
 
     def names(self, step: NodeStep) -> dict[str, str]:
         """By box. If two have one name, the later gets a prime: `h'`."""
