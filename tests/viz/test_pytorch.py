@@ -112,6 +112,7 @@ GRAPHS = {
     "empty": lambda x, w: x[:0] * w,
     "vmap": lambda x, w: torch.func.vmap(lambda row: (row * w).sin())(x),
     "other listed nodes": other_listed_nodes,
+    "an FFT": lambda x, w: torch.fft.irfft(torch.fft.rfft(x) * torch.fft.rfft(w).conj() * 1j),
     "a leaf": lambda x, w: x,
 }
 
@@ -173,6 +174,80 @@ def test_a_compiled_model_is_one_node(forward):
     with forward():
         output = model(leaf(3, 4)) * 2
     assert_ends_as_backward_does(output)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+def test_a_compiled_model_that_was_trained_says_to_look_at_the_uncompiled_one():
+    model, x = nn.Sequential(nn.Linear(4, 8), nn.GELU(), nn.Linear(8, 1)), torch.rand(3, 4)
+    compiled = torch.compile(model, backend="aot_eager")
+    compiled(x).sum().backward()
+    expected = model[0].weight.grad
+    model.zero_grad()
+
+    loss = compiled(x).sum()
+    assert "Look at the uncompiled model" in look(loss)[-1]["failure"]["title"]
+    assert "Look at the uncompiled" in viz.draw(loss, view="backward").svg
+    with pytest.raises(RuntimeError, match="Look at the uncompiled model"):
+        viz.diagnose(loss)
+    assert not viz.diagnose(model(x).sum(), model)
+    loss.backward()
+    assert torch.equal(model[0].weight.grad, expected)
+
+
+class Spectral(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.first, self.last = nn.Linear(3, width), nn.Linear(width, 1)
+        self.filter = nn.Parameter(torch.randn(width // 2 + 1, dtype=torch.cfloat))
+
+    def forward(self, x):
+        return self.last(torch.fft.irfft(torch.fft.rfft(self.first(x)) * self.filter))
+
+
+@both_ways
+@pytest.mark.parametrize("width", [4, 64])
+def test_a_model_with_an_fft_is_drawn_stepped_and_diagnosed(width, forward):
+    model = Spectral(width)
+    with forward():
+        loss = model(torch.rand(2, 3)).square().mean()
+    assert "failure" not in look(loss, depth="all")[-1]
+    assert not (diagnosis := viz.diagnose(loss, model)) and not diagnosis.unchecked, str(diagnosis)
+    reader, steps = watch(loss)
+    (step,) = (each for each in steps if each.boxes == [reader.box_of(model.filter).id])
+    loss.backward(retain_graph=True)
+    assert step.gradient.norm == pytest.approx(float(model.filter.grad.norm()))
+    for view in ("forward", "backward"):
+        svg = viz.draw(loss, view=view, depth="all").svg
+        assert "complex: magnitudes" in svg and "shown by their magnitudes" in svg
+
+
+@both_ways
+def test_no_real_part_is_passed_off_as_a_complex_value(forward):
+    z, data = torch.tensor([3 + 4j], requires_grad=True), torch.tensor([5 + 12j])
+    with forward():
+        loss = (z * data * data.conj() * 1j).abs().sum()
+    reader, steps = watch(loss)
+    reader.fill(box := reader.box_of(z))
+    assert box.value["cells"] == [["|5|"]] and not hasattr(reader.value(box), "array")
+    assert reader.box_of(data) is not reader.box_of(data.conj())
+    assert not [each.name for each in reader.graph.boxes if "|" in each.name]
+    assert steps[-1].gradient.summary["cells"] == [["|169|"]] and not steps[-1].gradient.whole
+    for step in steps[1:-1]:
+        assert "magnitudes" in step.about and "in C++" in step.sent[0].rule.text
+        assert not any(
+            each.saved and np.iscomplexobj(each.value) for each in step.arguments.values()
+        )
+    assert not [step for step in look(loss)[2:] if "question" in step]
+
+
+def test_a_step_does_no_arithmetic_on_magnitudes():
+    z = torch.tensor(3 + 4j, requires_grad=True)
+    z.grad = torch.tensor(1j)
+    steps = look((z * z + z.conj()).real)
+    sums = [ledger["sum"] for step in steps[1:] for ledger in step["ledgers"]]
+    assert not re.search("nan|=|≈", str(sums))
+    assert "too large" not in str(steps) and "1,024" not in str(steps)
 
 
 def every_borrowed_rule(x, w):
@@ -260,6 +335,16 @@ def test_large_gradients_are_not_all_held(monkeypatch):
         x[3, 5] = 0
     failure = look(x.sqrt().sin().sin().sin().sum())[-1]["failure"]
     assert "inf at element [3, 5]" in failure["title"] and "nan" not in str(failure)
+
+
+def test_the_gradients_that_are_asked_for_are_held_whole(monkeypatch):
+    monkeypatch.setattr(watching, "ROOM", 0)
+    y = leaf(100, 100).sin()
+    reader = read_graph((y * y).sum(), Limit())
+    _, square, sine, last = reader.backward(None, {reader.box_of(y).id}).steps
+    assert all(each.gradient.whole and each.total.whole for each in square.sent)
+    np.testing.assert_array_equal(sine.gradient.array, 2 * y.detach())
+    assert not square.gradient.whole and not last.gradient.whole
 
 
 def test_the_backward_view_never_adds_up_gradients_that_were_let_go(monkeypatch):
@@ -425,8 +510,9 @@ def test_what_cannot_be_stepped_says_what_to_do():
         viz.stepper(x * 2)
     with pytest.raises(ValueError, match=r"has shape \(2,\)"):
         viz.stepper(x * 2, [1, 2])
-    with pytest.raises(TypeError, match="complex numbers"), viz.remember():
-        viz.draw((x * 1j).abs())
+    for show in (viz.stepper, viz.diagnose):
+        with pytest.raises(ValueError, match="a loss must be real"):
+            show((x * 1j).sum())
     with pytest.raises(TypeError, match="meta tensor"), viz.remember():
         viz.draw(leaf(3, device="meta") * 2)
 
@@ -438,7 +524,17 @@ def test_a_leaf_that_was_frozen_since_keeps_no_gradient():
     assert [step["leaf"] for step in look(loss)[2:]].count({"frozen": True}) == 1
 
 
+class NeverSetUp(nn.Module):
+    def __init__(self):
+        pass
+
+
 def test_odd_objects_in_the_process_do_no_harm():
+    odd = [{NeverSetUp()}]
+    torch.func.vmap(lambda row: odd.append(row) or row)(leaf(2, 2))
+    y = leaf(2) * 2
+    y.register_hook(odd.append)
+    torch.autograd.grad(y * 2, y, torch.eye(2), is_grads_batched=True)
     lazy, meta, sparse = nn.LazyLinear(2), leaf(2, device="meta"), torch.eye(2).to_sparse()
     with torch.inference_mode():
         made_for_inference = torch.ones(2)
@@ -531,16 +627,6 @@ def test_remember_changes_no_number_and_leaves_nothing_behind():
     hooks = nn.modules.module
     assert not hooks._global_forward_hooks and not hooks._global_forward_pre_hooks
     assert not (x * 2).grad_fn.metadata
-
-
-@pytest.mark.parametrize(
-    "name", ["sequence", "results_of", "writes", "function_of", "leaf_of", "hooks_of", "applying"]
-)
-def test_a_private_name_that_is_gone_gives_a_clear_error(name, monkeypatch):
-    monkeypatch.setattr(private, name, lambda thing: thing.renamed)
-    private.require_all.cache_clear()
-    with pytest.raises(RuntimeError, match=r"cannot read the graphs of PyTorch.*Install PyTorch"):
-        viz.draw(leaf())
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/pictures.md"])

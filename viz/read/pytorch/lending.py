@@ -1,6 +1,7 @@
 """PyTorch's tensors as `Numbers`. Their elements are copied to the host."""
 
 import math
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -9,15 +10,25 @@ import torch
 
 from ...model.numbers import Array, Element, Numbers, Summarised, statistics_of
 from ...model.summaries import Summary, fits_whole
-from .private import has_own_memory, unobserved
+from .private import unobserved
 
 NUMPY_HAS = (torch.float16, torch.float32, torch.float64)
 
 
+def has_own_memory(tensor: Any) -> bool:
+    """False for a stand-in, as within `torch.func.vmap` or `torch.compile`."""
+    if type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__:
+        with suppress(RuntimeError, ValueError):  # a stand-in has no address
+            if tensor.layout == torch.strided:
+                tensor.data_ptr()
+            return torch.func.debug_unwrap(tensor) is tensor
+    return False
+
+
 def has_numbers(tensor: Any) -> bool:
-    """Whether pictures can show its elements."""
+    """Whether pictures can show its elements, or their magnitudes."""
     with unobserved():
-        odd = tensor.is_complex() or tensor.is_meta or tensor.is_nested or tensor.is_quantized
+        odd = tensor.is_meta or tensor.is_nested or tensor.is_quantized
         return not odd and has_own_memory(tensor)
 
 
@@ -33,6 +44,9 @@ def array_of(tensor: Any) -> Array:
 def lend(tensor: Any) -> Numbers:
     if tensor is None:
         return Numbers(None)
+    with unobserved():
+        if tensor.is_complex():
+            return Magnitudes(tensor)
     return CooNumbers(tensor) if tensor.is_sparse else Numbers(array_of(tensor))
 
 
@@ -83,3 +97,13 @@ class Digest(Summarised):
     @property
     def fault(self) -> Element | None:
         return self._fault
+
+
+class Magnitudes(Digest):
+    """Of complex numbers. Magnitudes do not add up as the numbers do, so no element is lent."""
+
+    def __init__(self, tensor: Any) -> None:
+        super().__init__(lend(tensor.detach().abs()))
+        self.summary["complex"] = True
+        if "cells" in self.summary:
+            self.summary["cells"] = [[f"|{cell}|" for cell in row] for row in self.summary["cells"]]

@@ -11,6 +11,7 @@ import torch
 from ...model.graph import Box, Limit
 from . import private
 from .kinds import NodeKind, kind_of
+from .lending import has_own_memory
 from .private import TorchNode, leaf_of
 from .remembering import memo_of
 
@@ -34,6 +35,8 @@ class NodeFacts:
         self.kind = kind_of(self.name)
         if self.function:  # its name could be that of any op
             self.kind = NodeKind(self.function.__name__, f"{self.function.__name__}.apply")
+        elif not private.HAS_SAVED:  # an unseen setting, such as `alpha`, could change the maths
+            self.kind = NodeKind(self.name.rpartition("::")[2], self.name)
         # The outline fills these in.
         self.boxes: dict[int, Box] = {}  # by result, for those that the output depends on
         self.operands: list[Operand] = []
@@ -47,6 +50,13 @@ class NodeFacts:
     @property
     def is_scaled(self) -> bool:
         return self.settings.get("alpha", 1) != 1 or self.settings.get("beta", 1) != 1
+
+    @property
+    def is_complex(self) -> bool:
+        """Whether it takes or makes complex numbers."""
+        boxes = [*self.boxes.values(), *(each.box for each in self.operands)]
+        numbers = (type(each) is complex for each in self.settings.values())
+        return any(box.dtype.startswith("complex") for box in boxes) or any(numbers)
 
     @property
     def inputs(self) -> list[tuple[TorchNode, int]]:
@@ -90,8 +100,13 @@ def all_alive() -> tuple[list[Any], list[Any]]:
     tensors, modules = _subclasses(torch.Tensor), _subclasses(torch.nn.Module)
     wanted = tensors | modules
     found = [each for each in gc.get_objects() if id(type(each)) in wanted]
-    plain = [x for x in found if id(type(x)) in tensors and private.has_own_memory(x)]
-    return plain, [x for x in found if id(type(x)) in modules and private.is_set_up(x)]
+    plain = [x for x in found if id(type(x)) in tensors and has_own_memory(x)]
+    return plain, [x for x in found if id(type(x)) in modules and _is_set_up(x)]
+
+
+def _is_set_up(module: Any) -> bool:
+    """False if its `__init__` failed before it called `super().__init__()`."""
+    return "training" in vars(module) or isinstance(module, torch.jit.ScriptModule)
 
 
 def _subclasses(kind: type) -> set[int]:

@@ -29,6 +29,7 @@ from .remembering import Given, node_of
 
 BARE = "For values, lines and exact module borders, run the forward pass inside viz.remember()."
 INNER = "viz.remember() kept the result of each call, but not every value on the way to it."
+COMPLEX = "Complex numbers are shown by their magnitudes: 3 + 4i is |5|."
 SELF_LAST = ("addmm", "masked_fill")  # their first argument is the third of minigrad's op
 OWN_RESULTS = {"result": 0, "output": 0, "result0": 0}  # the names under which nodes save them
 
@@ -41,7 +42,8 @@ def key_of(thing: Any) -> Hashable:
         return node, thing.output_nr
     if thing.requires_grad or thing.layout != torch.strided or not has_numbers(thing):
         return id(thing)
-    return thing.device, thing.data_ptr(), thing.dtype, thing.shape, thing.stride()
+    signs = thing.is_conj(), thing.is_neg()  # x.conj() shares the memory of x
+    return thing.device, thing.data_ptr(), thing.dtype, thing.shape, thing.stride(), signs
 
 
 class TorchOutline:
@@ -75,6 +77,8 @@ class TorchOutline:
         self._find_values()
         self._find_what_ran()
         self._name_and_frame()
+        self.graph.notes += [COMPLEX] * any(facts.is_complex for facts in self.nodes.values())
+        self.graph.notes += private.LOST
 
     def _modules(self) -> Iterator[Any]:
         """Those that own its parameters, and those that were seen to run."""
@@ -142,7 +146,7 @@ class TorchOutline:
         """The box of an operand that takes no gradient."""
         tensor, number = facts.held(name), facts.settings.get(name)
         if tensor is None and given and given.tensor and (same := given.tensor()) is not None:
-            tensor = same if private.writes(same) == given.writes else None
+            tensor = same if private.is_unchanged(same, given.writes) else None
         key = key_of(tensor)
         if key in self.by_key:
             return self.by_key[key]
@@ -180,7 +184,7 @@ class TorchOutline:
             if tensor is not None and has_numbers(tensor):
                 self.tensors.setdefault(facts.boxes[0], tensor)
         for tensor in self.alive:
-            is_fresh = tensor.requires_grad and not private.writes(tensor)
+            is_fresh = tensor.requires_grad and private.is_unchanged(tensor, 0)
             if is_fresh and (box := self.by_key.get(key_of(tensor))):
                 self.tensors.setdefault(box, tensor)
 
@@ -208,7 +212,9 @@ class TorchOutline:
         self.in_variables = {box for box in self.graph.boxes if box.named}
         for box in self.graph.boxes:
             if box.kind == "constant" and not box.name and not box.shape:
-                box.kind, box.label, box.name = "number", "", as_text(self.value(box).summary)
+                summary = self.value(box).summary  # a magnitude would make `x * 1j` read `x * |1|`
+                box.kind, box.label = "number", ""
+                box.name = "complex" if "complex" in summary else as_text(summary)
             elif box.kind == "leaf" and not box.name:
                 box.name = "parameter" * isinstance(self.tensors[box], torch.nn.Parameter)
         results = [facts for facts in self.nodes.values() if facts.leaf is None]
@@ -217,8 +223,8 @@ class TorchOutline:
             unknown = self.facts.keys() - self.tensors.keys() - self.remembered.keys()
             self.graph.notes += [INNER] * (bool(unknown) and len(calls) == len(results))
         else:
-            calls = infer_calls(self.nodes, self.models)
-            self.graph.notes += [BARE] * bool(results)
+            calls = infer_calls(self.nodes, self.models) if private.HAS_ORDER else {}
+            self.graph.notes += [BARE] * (bool(results) and private.CAN_REMEMBER)
         for facts in results:
             for box in facts.boxes.values():
                 box.frame = self._frames.id_of(calls.get(facts))
@@ -291,12 +297,7 @@ def _dtype(tensor: Any) -> str:
 
 
 def _require_numbers(result: Any, facts: NodeFacts) -> None:
-    if result.dtype.is_complex:
-        what, fix = (
-            "complex numbers",
-            "Draw an earlier result, or .detach() the part that has them.",
-        )
-    elif result.device.type == "meta":
+    if result.device.type == "meta":
         what, fix = "a meta tensor, which has no numbers", "Run the model on the CPU or a GPU."
     elif result.is_nested_tensor:
         what, fix = "a nested tensor", "Pad the batch to one shape."

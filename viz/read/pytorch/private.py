@@ -1,15 +1,18 @@
 """All that these pictures need of PyTorch's private names. No other file uses one.
 
 A node is a `grad_fn`. Its public side is only its name, its edges, its hooks and its `metadata`.
+
+Any release may drop a private name, so each is tried once. Pictures then leave out the detail that
+needs it, and say so. Only the shapes of results are more than a detail.
 """
 
 import re
-import sys
-from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache
-from types import FrameType
+from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 import torch
@@ -17,8 +20,44 @@ from torch.autograd.function import BackwardCFunction
 
 TorchNode: TypeAlias = Any
 
-TESTED_WITH = "2.13"
 RAW, UNPACKED = "_raw_saved_", "_saved_"
+LOST: list[str] = []  # what this PyTorch does not tell us, as sentences
+
+
+def _has(detail: str, test: Callable[[Any], Any]) -> bool:
+    """Try a name on a new leaf. A new thread is in none of the user's modes, such as no_grad."""
+    with ThreadPoolExecutor(1) as thread, suppress(Exception):
+        if thread.submit(lambda: test(torch.ones(2, device="cpu", requires_grad=True))).result():
+            return True
+    LOST.extend([f"PyTorch {torch.__version__} hides {detail}."] * bool(detail))
+    return False
+
+
+def _shows_shapes(x: Any) -> bool:
+    node = (-x).grad_fn
+    return [tuple(each.shape) for each in node._input_metadata] == [(2,)]
+
+
+def _shows_saved(x: Any) -> bool:
+    node = x.softmax(0).grad_fn
+    is_plain = node._raw_saved_result.unpack_hook is None
+    return is_plain and node._saved_result.shape == (2,) and node._saved_dim == 0
+
+
+HAS_SHAPES = _has("the shapes of results", _shows_shapes)
+HAS_ORDER = _has(
+    "the order of the forward pass, and so the borders of modules",
+    lambda x: (-x).grad_fn._sequence_nr() < (-x).grad_fn._sequence_nr(),
+)
+CAN_REMEMBER = _has(
+    "which call made a node, so viz.remember() adds nothing",
+    lambda x: torch._C._autograd._get_sequence_nr() == (-x).grad_fn._sequence_nr(),
+)
+HAS_SAVED = _has("what a node saved, and so its rule and the memory that it frees", _shows_saved)
+HAS_WRITES = _has("which tensors were changed in place", lambda x: x.detach().neg_()._version == 1)
+HAS_BASES = _has("the values after a write to a view", lambda x: x[0]._base is x)
+HAS_HOOKS = _has("", lambda x: x.register_hook(print).id in x._backward_hooks)
+CAN_HIDE = _has("", lambda x: torch._C.DisableTorchFunction())
 
 
 @dataclass
@@ -33,45 +72,48 @@ class SavedTensor:
 
 def sequence(node: TorchNode) -> int:
     """Of two nodes that are ready, PyTorch runs the one with the larger number first."""
-    return node._sequence_nr()
+    return node._sequence_nr() if HAS_ORDER else 0
 
 
 def next_sequence() -> int:
-    """The number that the next node made in this thread will get."""
+    """The number that the next node made in this thread will get. Ask `CAN_REMEMBER` first."""
     return torch._C._autograd._get_sequence_nr()
 
 
 def results_of(node: TorchNode) -> tuple[Any, ...]:
     """The `shape`, `dtype` and `device` of each result. They are the backward pass's inputs."""
+    if not HAS_SHAPES:
+        raise RuntimeError(
+            f"PyTorch {torch.__version__} hides the shapes of results, and no box can be drawn "
+            "without its shape. Install a newer minigrad, or PyTorch 2.14."
+        )
     return node._input_metadata
 
 
 def writes(tensor: Any) -> int:
-    """How often its memory has been changed in place."""
-    return 0 if tensor.is_inference() else tensor._version
+    """How often its memory is known to have been changed in place."""
+    return tensor._version if HAS_WRITES and not tensor.is_inference() else 0
+
+
+def is_unchanged(tensor: Any, writes_then: int) -> bool:
+    """False if we cannot tell, so that a later value is never shown as an earlier one."""
+    return HAS_WRITES and writes(tensor) == writes_then
 
 
 def base_of(tensor: Any) -> Any:
     """The tensor that it is a view of, or None."""
-    return tensor._base
-
-
-def has_own_memory(tensor: Any) -> bool:
-    """False for a stand-in, as within `torch.func.vmap` or `torch.compile`."""
-    wrapped = torch._C._functorch.is_functorch_wrapped_tensor(tensor)
-    batched = torch._C._functorch.is_legacy_batchedtensor(tensor)
-    plain = type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
-    return plain and not wrapped and not batched
-
-
-def is_set_up(module: Any) -> bool:
-    """False if its `__init__` failed before it called `super().__init__()`."""
-    return "_modules" in vars(module)
+    return tensor._base if HAS_BASES else None
 
 
 def function_of(node: TorchNode) -> Any:
-    """The `torch.autograd.Function` whose node this is, or None."""
-    return node._forward_cls if isinstance(node, BackwardCFunction) else None
+    """The `torch.autograd.Function` whose node this is, or None. At worst, only its name."""
+    if not isinstance(node, BackwardCFunction):
+        return None
+    try:
+        return node._forward_cls
+    except AttributeError:
+        name = node.name().removesuffix("Backward")
+        return SimpleNamespace(__name__=name, forward=None, backward=None)
 
 
 def leaf_of(node: TorchNode) -> Any:
@@ -81,24 +123,19 @@ def leaf_of(node: TorchNode) -> Any:
 
 def hooks_of(tensor: Any) -> dict[int, Any]:
     """The dict in which `register_hook` keeps them."""
-    return tensor._backward_hooks or {}
-
-
-def applying(caller: FrameType | None) -> FrameType | None:
-    """The nearest call of `Function.apply` that this one is within."""
-    while caller is not None and caller.f_code is not torch.autograd.Function.apply.__code__:
-        caller = caller.f_back
-    return caller
+    return (HAS_HOOKS and tensor._backward_hooks) or {}
 
 
 def unobserved() -> AbstractContextManager[Any]:
     """Within this, no mode and no subclass of Tensor sees what we do with a tensor."""
-    return torch._C.DisableTorchFunction()
+    return torch._C.DisableTorchFunction() if CAN_HIDE else nullcontext()
 
 
 @cache
 def _saved_names(kind: Any) -> tuple[list[str], list[str]]:
     """Those of a node's tensors, and those of its settings."""
+    if not HAS_SAVED:
+        return [], []
     tensors = [name.removeprefix(RAW) for name in dir(kind) if name.startswith(RAW)]
     others = [name.removeprefix(UNPACKED) for name in dir(kind) if name.startswith(UNPACKED)]
     return tensors, [name for name in others if name not in tensors]
@@ -138,37 +175,3 @@ def _signed(setting: Any) -> Any:
     if type(setting) is tuple:
         return tuple(map(_signed, setting))
     return setting - 2**64 if type(setting) is int and setting >= 2**63 else setting
-
-
-class _Probe(torch.autograd.Function):  # type: ignore[misc]
-    @staticmethod
-    def forward(ctx: Any, x: Any) -> Any:
-        ctx.is_seen = applying(sys._getframe()) is not None
-        return x.clone()
-
-
-@cache
-def require_all() -> None:
-    """Try each of them once, so that a PyTorch without one gives no wrong picture."""
-    try:
-        with torch.inference_mode(False), torch.enable_grad(), unobserved():
-            x = torch.ones(2, requires_grad=True, device="cpu")
-            y, next_one = x.softmax(-1), next_sequence()
-            custom, hook = _Probe.apply(x).grad_fn, x.register_hook(print)
-            found = [
-                sequence(y.grad_fn) == next_one - 1,
-                [tuple(each.shape) for each in results_of(y.grad_fn)] == [(2,)],
-                [each.name for each in saved_tensors(y.grad_fn)] == ["result"],
-                saved_settings(y.grad_fn) == {"dim": -1},
-                writes(x) == 0 and base_of(x[0]) is x and has_own_memory(x),
-                function_of(custom) is _Probe and custom.is_seen and is_set_up(torch.nn.Module()),
-                leaf_of(y.grad_fn.next_functions[0][0]) is x and hooks_of(x) == {hook.id: print},
-            ]
-        if not all(found):
-            raise AttributeError("one of them has changed its meaning")
-    except (AttributeError, TypeError) as error:
-        raise RuntimeError(
-            f"minigrad cannot read the graphs of PyTorch {torch.__version__}. It needs a few of "
-            f"PyTorch's private names, and {error}. Install PyTorch {TESTED_WITH}, with which it "
-            "was tested, or a newer minigrad."
-        ) from error

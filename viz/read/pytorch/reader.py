@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import Any
 
@@ -35,9 +35,9 @@ FIXES = {
 class TorchReader(Reader):
     tensor_type, module_type = torch.Tensor, torch.nn.Module
     keepdims = "keepdim"
+    blind_spots = private.LOST
 
     def __init__(self, output: Any, limit: Limit) -> None:
-        private.require_all()
         if not output.requires_grad:
             raise ValueError(
                 "This tensor needs no gradient, so PyTorch has kept no graph for it. Make the "
@@ -63,22 +63,25 @@ class TorchReader(Reader):
     def fill(self, box: Box) -> None:
         value, gradient = self._outline.remembered.get(box) or self.value(box), self.grad(box)
         box.value = NOT_KEPT if value is None else value.summary
+        if box.dtype.startswith("complex"):
+            box.notes = ["complex: magnitudes"]
         if (facts := self._outline.facts.get(box)) is None:
             return
         if gradient is not None:
             box.gradient = gradient.summary
         elif box.kind == "leaf":
-            box.gradient = Numbers(None).summary if facts.ran else NOT_YET
+            box.gradient = Numbers(None).summary if facts.ran or not private.HAS_SAVED else NOT_YET
         else:
-            box.gradient = NOT_KEPT if facts.ran else NOT_YET
+            box.gradient = NOT_KEPT if facts.ran or not private.HAS_SAVED else NOT_YET
         if box.kind == "leaf":
             if self._writes_at_uses(box) - {private.writes(facts.leaf)} or any(self._uses(box)):
-                box.notes = ["changed since it was used"]
+                box.notes = [*box.notes, "changed since it was used"]
             return
         shown = {k: v for k, v in plain_settings(facts).items() if k in SETTINGS_SHOWN}
         words = [f"{k}={v}" for k, v in shown.items() if k not in ("alpha", "beta") or v != 1]
         box.settings = shorten(" ".join([f"part {box.part}"] * (box.part is not None) + words))
-        box.saved = [self._saved(facts, name) for name in facts.saved]
+        if private.HAS_SAVED and private.HAS_WRITES:
+            box.saved = [self._saved(facts, name) for name in facts.saved]
 
     def _saved(self, facts: NodeFacts, name: str) -> SavedValue:
         boxes = {each.name: each.box for each in facts.operands}
@@ -97,9 +100,13 @@ class TorchReader(Reader):
 
     @staticmethod
     def remembering() -> AbstractContextManager[Any]:
-        return remembering()
+        return remembering() if private.CAN_REMEMBER else nullcontext()
 
     def backward(self, gradient: Any = None, whole: Collection[str] = ()) -> PassSteps:
+        if gradient is None and self._output.is_complex():
+            raise ValueError(
+                "The output is complex, and a loss must be real. Take its .abs() or its .real."
+            )
         return read_pass(self._outline, self._output, gradient, whole)
 
     @cached_property
@@ -127,7 +134,8 @@ class TorchReader(Reader):
         return None
 
     def value(self, box: Box, recompute: int = 0) -> Numbers | None:
-        return self._outline.value(box)
+        value = self._outline.value(box)
+        return Summarised(value.summary) if value and not value.whole else value
 
     def settings(self, box: Box) -> dict[str, Any]:
         return our_settings(self._outline.facts[box]) if box.kind == "result" else {}
@@ -138,7 +146,7 @@ class TorchReader(Reader):
         updates = max(private.writes(leaf) - parameter.parameter, 0)
         between = len(self._writes_at_uses(parameter)) > 1 or len(set(self._uses(parameter))) > 1
         writes = 0 if leaf.grad is None else private.writes(leaf.grad)
-        once = len(self._users[parameter]) == 1
+        once = len(self._users[parameter]) == 1 and private.HAS_WRITES
         return Training(updates, between, None, writes, writes > 2, one_write_per_pass=once)
 
     def _writes_at_uses(self, leaf: Box) -> set[int]:
@@ -178,7 +186,7 @@ class TorchReader(Reader):
             return None
         if tensor.grad is not None and not has_numbers(tensor.grad):
             raise TypeError(
-                f"Plots need gradients of real numbers, and this one is {tensor.grad.dtype} on "
+                f"Plots need gradients that hold numbers, and this one is {tensor.grad.dtype} on "
                 f"{tensor.grad.device}. Leave this tensor out."
             )
         return lend(tensor.grad)

@@ -5,6 +5,7 @@ A memo holds summaries and weak references, so it keeps no tensor or module aliv
 """
 
 import ast
+import inspect
 import sys
 import threading
 import weakref
@@ -68,7 +69,7 @@ class Memo:
     def still_written(self) -> Any:
         """The tensor that this node wrote a part of, if it exists and has not changed since."""
         if self.written and (tensor := self.written[0]()) is not None:
-            return tensor if private.writes(tensor) == self.written[1] else None
+            return tensor if private.is_unchanged(tensor, self.written[1]) else None
         return None
 
 
@@ -78,7 +79,6 @@ def memo_of(node: TorchNode) -> Memo | None:
 
 @contextmanager
 def remembering() -> Iterator[None]:
-    private.require_all()
     mode = _Remember()
     with (
         register_module_forward_pre_hook(mode.enter_module),
@@ -92,7 +92,8 @@ class _Remember(TorchFunctionMode):  # type: ignore[misc]
     def __init__(self) -> None:
         self._thread = threading.get_ident()  # a mode belongs to one thread, but hooks to all
         self._module: TorchCall | None = None
-        self._functions: dict[int, TorchCall] = {}  # custom ones that await a memo, by sequence
+        # Custom functions that may await a memo: by sequence, then by the code of their `forward`.
+        self._functions: dict[int, dict[CodeType, TorchCall]] = {}
 
     def _is_ours(self) -> bool:
         return not torch.compiler.is_compiling() and threading.get_ident() == self._thread
@@ -129,15 +130,21 @@ class _Remember(TorchFunctionMode):  # type: ignore[misc]
 
     def _notice_function(self, sequence: int) -> None:
         """A mode is not shown `Function.apply`, but only the ops that its `forward` runs."""
-        if caller := private.applying(sys._getframe(1)):
-            self._functions[sequence] = TorchCall("apply", self._module, site=_user_site(caller))
+        calls = self._functions[sequence] = {}
+        frame = sys._getframe(1)
+        while caller := frame.f_back:
+            if frame.f_code.co_name == "forward":
+                call = TorchCall("apply", self._module, site=_user_site(caller))
+                calls.setdefault(frame.f_code, call)
+            frame = caller
 
     def _meet_functions(self, things: list[Any]) -> None:
         """So its node gets a memo when its result is next seen."""
         for each in things if self._functions else ():
             node = node_of(each) if isinstance(each, torch.Tensor) else None
-            if node is not None and private.function_of(node):
-                if call := self._functions.pop(private.sequence(node), None):
+            if node is not None and (function := private.function_of(node)):
+                code: Any = getattr(inspect.unwrap(function.forward), "__code__", None)
+                if call := self._functions.pop(private.sequence(node), {}).get(code):
                     _add_memo(node, call)
                 _keep_value(each)
 

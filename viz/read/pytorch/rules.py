@@ -12,8 +12,10 @@ import torch
 from ....autograd.define import OPS
 from ...model.formula import RuleSource
 from ...model.steps import Argument
+from ...model.summaries import as_text
 from ..textbook import source_of
-from .lending import array_of, has_numbers
+from . import private
+from .lending import array_of, has_numbers, lend
 from .nodes import NodeFacts
 from .private import leaf_of
 from .remembering import node_of
@@ -24,6 +26,10 @@ CUSTOM = "This is a torch.autograd.Function, and the rule shown is its own backw
 HIDDEN = (
     "This is a write to part of a tensor. PyTorch does not show what the write saved, so that "
     "is not counted as freed."
+)
+COMPLEX = (
+    "Complex numbers are shown by their magnitudes, as in |5|. PyTorch computes with the numbers "
+    "themselves."
 )
 # addmm is a product and a sum. Its second operand is the weight, already transposed.
 ADDMM = (("matmul", 0), ("matmul", 1), ("add", 1))
@@ -37,20 +43,30 @@ class Explained(NamedTuple):
 
 
 def explain(facts: NodeFacts) -> Explained:
-    if facts.kind.same_rules and (borrowed := _borrow(facts)):
+    # minigrad's rules are for real numbers: they take no conjugates.
+    if facts.kind.same_rules and not facts.is_complex and (borrowed := _borrow(facts)):
         return borrowed
-    if facts.function:
+    if facts.function and facts.function.backward:
         about, rule = CUSTOM, _own_source(facts.function.backward)
+    elif facts.function:
+        about, rule = "", RuleSource("# This PyTorch does not lead to the function's backward.")
     else:
         about, rule = HIDDEN * (facts.kind.label == "copy_slices"), _in_cpp(facts.name)
+    about = " ".join([about, *[COMPLEX] * facts.is_complex, *private.LOST]).strip()
     arguments = {name: Argument(value, False) for name, value in plain_settings(facts).items()}
     arguments |= _left_on_ctx(facts.node) if facts.function else {}
     for name, saved in facts.saved.items():
         if saved.state == "packed":
             arguments[name] = Argument("packed by a checkpoint or a hook", False)
         elif saved.state == "held" and has_numbers(saved.tensor):
-            arguments[name] = Argument(array_of(saved.tensor), True, _operand(facts, name))
+            arguments[name] = _saved(saved.tensor, _operand(facts, name))
     return Explained(about, [(operand.name, rule) for operand in facts.operands], arguments)
+
+
+def _saved(tensor: Any, box: str = "") -> Argument:
+    if tensor.is_complex():
+        return Argument(f"complex, with magnitudes {as_text(lend(tensor).summary)}", False)
+    return Argument(array_of(tensor), True, box)
 
 
 def _left_on_ctx(ctx: Any) -> dict[str, Argument]:
@@ -60,7 +76,7 @@ def _left_on_ctx(ctx: Any) -> dict[str, Argument]:
         if name.startswith("_"):
             continue
         if isinstance(value, torch.Tensor) and has_numbers(value):
-            arguments[f"ctx.{name}"] = Argument(array_of(value), True)
+            arguments[f"ctx.{name}"] = _saved(value)
         else:
             arguments[f"ctx.{name}"] = Argument(value, False)
     return arguments

@@ -24,6 +24,12 @@ from .remembering import node_of
 
 ROOM = 1 << 24  # elements, in all the large gradients that are kept as they are
 SMALL = 1 << 12  # elements of one that is always kept
+COMPILED = (
+    "Look at the uncompiled model: compute the loss with the module that you gave to "
+    "torch.compile, which has the same parameters. Once a compiled model has been trained, its "
+    "backward pass overwrites its saved values, so it cannot be run just to look."
+)
+UNSURE = "This PyTorch does not say whose hook failed, so it may be that of another tensor."
 
 
 @dataclass
@@ -56,7 +62,7 @@ class HookedPass:
         self._sums = {outline.output: (seed, self._keep(seed, outline.output))}
         leaves = [facts for facts in outline.nodes.values() if not facts.edges]
         try:
-            with self._hooked(), _undone(outline):
+            with self._hooked(), undone(outline):
                 ends = [GradientEdge(facts.node, 0) for facts in leaves]
                 found = torch.autograd.grad(
                     output, ends, seed, retain_graph=True, allow_unused=True
@@ -156,12 +162,16 @@ class HookedPass:
 
     def _blame(self, error: Exception) -> None:
         """The node that had begun, or else the leaf or the next node, whose tensor had a hook."""
+        if "donated buffer" in str(error):
+            error = RuntimeError(COMPILED)
         unfinished = [run for run in self.runs.values() if not run.sent]
         if not unfinished:
             nodes = self._outline.nodes
             waiting = [each for each in reversed(nodes.values()) if each not in self.runs]
             facts = self._in_hook or next((each for each in waiting if each.edges), waiting[0])
             unfinished = [self.runs.setdefault(facts, NodeRun(facts))]
+            if not (private.HAS_HOOKS and private.HAS_ORDER):
+                error.add_note(UNSURE)
         unfinished[-1].error = error
 
 
@@ -206,7 +216,7 @@ def _set_grads(grads: list[tuple[Any, Any]]) -> None:
 
 
 @contextmanager
-def _undone(outline: TorchOutline) -> Iterator[None]:
+def undone(outline: TorchOutline) -> Iterator[None]:
     """Take back what even `torch.autograd.grad` changes.
 
     It fills the `.grad` of a tensor that retains it. A custom function may call `backward()`, or
