@@ -18,6 +18,7 @@ from .render.dot import MAX_HEAT_CELLS
 from .render.style import Direction, Style, ViewName, style_for
 from .widgets.carried import backward_view
 from .widgets.forward import ForwardRecorder, ForwardStills
+from .widgets.forward_pass import forward_steps
 from .widgets.picture import GraphPicture, Picture, ProgramPicture
 from .widgets.recording import PassRecorder
 from .widgets.stepper import PREDICT, ForwardStepper, PassStepper, ProgramStepper, Stepper
@@ -118,6 +119,7 @@ def stepper(
     output: Any,
     gradient: Any = None,
     *,
+    forward: bool = False,
     predict: bool | Literal["node", "gradient"] = False,
     machinery: bool = False,
     depth: Depth = None,
@@ -140,6 +142,9 @@ def stepper(
     too. `depth`, `focus`, `view` and `direction` are as in `draw`. With `values=False`, a step that
     is saved as a picture has names in place of numbers, though the widget and its page keep theirs.
 
+    `forward=True` first steps through the forward pass, with the values that it gave, on the same
+    picture. Nothing runs again. `index` and `len` then cover both passes.
+
     Use the buttons or the arrow keys, or set the widget's `index`, where -1 is the last step. `len`
     counts the steps. `predict` holds each step back until you answer: with "node" you click the box
     that runs next, with "gradient" you type a gradient that it sends, and True asks for both.
@@ -154,8 +159,8 @@ def stepper(
         _refuse_style(style)
         if predict or depth is not None or focus is not None:
             raise TypeError("predict, depth and focus are for a tensor's graph, not for a program.")
-        if machinery:
-            raise TypeError("machinery is for a tensor's graph, not for a program.")
+        if forward or machinery:
+            raise TypeError("forward and machinery are for a tensor's graph, not for a program.")
         return _step_program(output, gradient, inputs, keep)
     if inputs is not None or keep:
         raise TypeError(
@@ -172,7 +177,9 @@ def stepper(
     top = fold(focused(reader, focus), depth, reader.fill)
     views, graphs = record_views(reader.graph, top, style._replace(values=True))
     recording = recorder.record(top, views) | {"machinery": bool(machinery)}
-    return PassStepper(recording, PassStills(recording, graphs, style), PREDICT[predict])
+    if forward:
+        recording["forward_steps"] = forward_steps(reader.graph, top, recording["paths"])
+    return PassStepper(recording, PassStills(recording, graphs, style, reader.graph), PREDICT[predict])
 
 
 def forward_stepper(

@@ -145,17 +145,20 @@ def telling_step(state: dict[str, Any]) -> int:
     steps = state["recording"]["steps"]
     if state["index"] or state["predict"] != "off":
         return int(state["index"])
-    return min(
+    return len(state["recording"].get("forward_steps", ())) + min(
         range(len(steps)), key=lambda n: (not steps[n].get("sent"), abs(n - len(steps) / 2.5))
     )
 
 
 def _photograph_stepper(part: Part, camera: Any) -> bytes:
     state = part["state"] | {"index": telling_step(part["state"])}
+    state["packed"] = export.pack(state.pop("recording"))
     with tempfile.TemporaryDirectory() as folder:
         page = Path(folder, "stepper.html")
         export.save(page, part["title"], part["player"], part["css"], state)
+        camera.emulate_media(media="print")  # as in a notebook: on a screen it fills the window
         camera.goto(page.as_uri())
+    camera.wait_for_selector(".mg-stepper")
     camera.evaluate("""async () => {
         document.activeElement.blur();
         const note = document.createElement("div");

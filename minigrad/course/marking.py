@@ -40,6 +40,13 @@ class Verdict:
     def __repr__(self) -> str:
         return f"{LOOKS[self.status][0]} {self.message}"
 
+    def __str__(self) -> str:
+        """What `print` can write. Windows may use cp1252, which has no ticks and no Greek."""
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+        sign, words = repr(self).split(" ", 1)
+        sign_if_known = sign.encode(encoding, "ignore").decode(encoding)
+        return f"{sign_if_known} {words}".lstrip().encode(encoding, "namereplace").decode(encoding)
+
     def _repr_html_(self) -> str:
         heading, colour = LOOKS[self.status]
         style = f"border-left: 4px solid {colour}; background: {colour}1a; padding: 8px 12px"

@@ -14,7 +14,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from matplotlib.figure import Figure
 
 from ..viz.plots.theme import outputs_of
-from ..viz.widgets.keeper import keep_in_notebook
+from ..viz.widgets.keeper import STILL_NOTE, keep_in_notebook, widget_metadata
 
 # The steppers that each panel shows, held so that a reloaded page finds them in the kernel.
 # A cell that runs again replaces its entry.
@@ -26,7 +26,7 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
 
     _ipython_display_ = None  # ipywidgets 7 has one, which would leave out the picture
 
-    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, Any]:
+    def _repr_mimebundle_(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         """Where widgets do not run, as on GitHub or in an untrusted notebook, show the picture."""
         row, output = self.children
         settings = ", ".join(
@@ -34,11 +34,13 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
             for control in row.children
         )
         parts = "".join(f"<div>{_as_html(part)}</div>" for part in output.outputs)
-        return {
+        note = STILL_NOTE.format("some controls and what they show")
+        data = {
             "application/vnd.jupyter.widget-view+json": self.get_view_spec(),
-            "text/html": f"<p>{html.escape(settings)}</p>{parts}",
+            "text/html": f"{note}<p>{html.escape(settings)}</p>{parts}",
             "text/plain": f"<controls: {settings}>",
         }
+        return data, widget_metadata()
 
 
 def slider(value: float, low: float, high: float, step: float = 0.1) -> Any:
@@ -91,7 +93,7 @@ def _as_output(thing: Any) -> dict[str, Any]:
 def _as_html(output: dict[str, Any]) -> str:
     data = output.get("data", {"text/plain": output.get("evalue")})
     if "text/html" in data:
-        return data["text/html"]
+        return data["text/html"].removeprefix(STILL_NOTE.format("a stepper"))  # said once
     if isinstance(png := data.get("image/png"), str):
         width = output["metadata"].get("image/png", {}).get("width", "")
         return f'<img src="data:image/png;base64,{png}" width="{width}">'

@@ -182,6 +182,12 @@ def watched_jvp(
     """The output, its tangent and the aux, as tensors. f is given copies of the primals."""
     if not (isinstance(primals, tuple) and isinstance(tangents, tuple)):
         raise TypeError("jvp takes its primals and tangents as tuples. For one, write (x,), (v,).")
+    if len(primals) != len(tangents):
+        raise TypeError(
+            "The tangents must be laid out like the primals, one for each, but len(primals) is "
+            f"{len(primals)} and len(tangents) is {len(tangents)}. Give zeros for a primal that "
+            "should stay still."
+        )
     xs = float_tensors(primals)
     vs = matching(tangents, primals, xs, "tangent")
     if current.mode.tracer is not None:

@@ -6,12 +6,14 @@ student's kernel lives on. Starting a process costs more than a small layout, so
 
 import atexit
 import base64
+import errno
 import json
 import os
 import subprocess
 import sys
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from time import monotonic
@@ -24,6 +26,16 @@ from .svg import graph_svg
 
 TIME_LIMIT = 60  # seconds
 HERE = Path(__file__).absolute().parent
+
+
+@contextmanager
+def _allowing_a_dead_child() -> Iterator[None]:
+    """Writing to a process that has ended is a broken pipe, or on Windows, an invalid argument."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.EINVAL):
+            raise
 
 
 class Worker:
@@ -55,7 +67,7 @@ class Worker:
             if self.process is None or self.process.poll() is not None:
                 self.stop()
                 self.start()
-            with suppress(BrokenPipeError):  # it has ended, and its output says why
+            with _allowing_a_dead_child():  # its output says why it ended
                 self.process.stdin.write(json.dumps([source, format, seconds]).encode() + b"\n")
                 self.process.stdin.flush()
             said = []
@@ -76,7 +88,7 @@ class Worker:
         process, self.process = self.process, None
         if process is not None:
             process.kill()
-            with suppress(BrokenPipeError), process:  # closes its pipes, and waits for it
+            with _allowing_a_dead_child(), process:  # closes its pipes, and waits for it
                 pass
 
     def disown(self) -> None:

@@ -3,15 +3,23 @@
 It runs the same code as the widget, and needs no network and no Python.
 """
 
+import base64
 import html
 import json
 import os
+import zlib
 from pathlib import Path
 from string import Template
 
 from ...saving.files import write_whole
 from ..model.summaries import Record
 from .bundle import script, text_of
+
+
+def pack(recording: Record) -> str:
+    """The form in which a recording travels, to a widget or in a page. web/unpack.js reads it."""
+    text = json.dumps(recording, allow_nan=False, separators=(",", ":"))
+    return base64.b64encode(zlib.compress(text.encode())).decode()
 
 
 def save(path: str | os.PathLike[str], title: str, player: str, style: str, state: Record) -> None:

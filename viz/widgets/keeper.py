@@ -9,6 +9,12 @@ import anywidget
 
 from .bundle import script, text_of
 
+# Above the picture that stands in for a widget, where widgets do not run.
+STILL_NOTE = (
+    "<p><em>This is a still picture of {}. To use it, open the notebook in Jupyter and run it as "
+    "far as this cell.</em></p>"
+)
+
 
 class Keeper(anywidget.AnyWidget):
     """Takes the script to the browser. One is enough, and it is never displayed."""
@@ -23,3 +29,9 @@ def keep_in_notebook(widget: Any) -> None:
     widget.add_class("mg-kept")
     if Keeper.current is None or Keeper.current.comm is None:
         Keeper.current = Keeper()
+
+
+def widget_metadata() -> dict[str, Any]:
+    """What anywidget adds to an output. Colab needs it on any box that has a stepper inside."""
+    bundle = Keeper.current and Keeper.current._repr_mimebundle_()
+    return bundle[1] if bundle else {}

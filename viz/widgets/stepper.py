@@ -4,10 +4,7 @@ The recording goes to the browser once, and only `index` travels after that, so 
 the kernel.
 """
 
-import base64
-import json
 import os
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar
@@ -18,7 +15,7 @@ import traitlets
 from ..model.summaries import Record
 from . import dropping, export
 from .bundle import script, text_of
-from .keeper import keep_in_notebook
+from .keeper import STILL_NOTE, keep_in_notebook
 from .picture import Picture
 
 PREDICT = {False: "off", "node": "node", "gradient": "gradient", True: "both"}
@@ -32,16 +29,14 @@ class Stepper(anywidget.AnyWidget):
     _title: ClassVar[str]
     _player: ClassVar[str]  # the module that has its `mount`
     _css: ClassVar[str]
-    _packed = traitlets.Unicode().tag(sync=True)  # the recording, for web/unpack.js
+    _packed = traitlets.Unicode().tag(sync=True)  # the recording
     _predict = traitlets.Enum(list(PREDICT.values()), "off").tag(sync=True)
     index = traitlets.CInt(0).tag(sync=True)
     _ipython_display_ = None  # ipywidgets 7 has one, which would leave out the picture
 
     def __init__(self, recording: Record, stills: Stills, predict: str = "off") -> None:
         self._recording, self._stills = recording, stills
-        text = json.dumps(recording, allow_nan=False, separators=(",", ":"))
-        packed = base64.b64encode(zlib.compress(text.encode())).decode()
-        super().__init__(_packed=packed, _predict=predict)
+        super().__init__(_packed=export.pack(recording), _predict=predict)
         keep_in_notebook(self)
         dropping.allow_dropping(self)
 
@@ -67,7 +62,7 @@ class Stepper(anywidget.AnyWidget):
 
     @traitlets.validate("index")
     def _check_index(self, proposal: dict[str, int]) -> int:
-        index, count = proposal["value"], len(self._recording["steps"])
+        index, count = proposal["value"], len(self)
         if not -count <= index < count:
             raise IndexError(f"There is no step {index}. This pass has steps 0 to {count - 1}.")
         return index % count
@@ -77,14 +72,15 @@ class Stepper(anywidget.AnyWidget):
         dropping.note_displayed(self)
         data, metadata = super()._repr_mimebundle_(**kwargs) or ({}, {})
         picture = self._stills(None)._repr_mimebundle_()
+        picture["text/html"] = STILL_NOTE.format("a stepper") + picture["text/html"]
         return {**data, **picture, "text/plain": repr(self)}, metadata
 
     def __len__(self) -> int:
-        """The number of steps, with the seed's."""
-        return len(self._recording["steps"])
+        """The number of steps, with the seed's, and with a forward pass's if that is shown."""
+        return len(self._recording["steps"]) + len(self._recording.get("forward_steps", ()))
 
     def __repr__(self) -> str:
-        return f"<stepper at step {self.index} of {len(self._recording['steps']) - 1}>"
+        return f"<stepper at step {self.index} of {len(self) - 1}>"
 
 
 class PassStepper(Stepper):

@@ -37,8 +37,12 @@ export function createRoot(label, controls, ...parts) {
   return root;
 }
 
-/** `current()` is the step on show, `move(index)` asks for another, and `beside(±1)` names one. */
-export function createControls(last, current, move, beside = (way) => current() + way) {
+/**
+ * `current()` is the step on show, and `move(index)` asks for another. `beside(±1)` names a
+ * neighbour, the steps below 0 are a forward pass that starts at `first`, and `moreKeys` has actions.
+ */
+export function createControls(last, current, move, options = {}) {
+  const { first = 0, beside = (way) => current() + way, moreKeys = {} } = options;
   let timer = 0; // while nothing plays
 
   function jump(index) {
@@ -47,7 +51,7 @@ export function createControls(last, current, move, beside = (way) => current() 
   }
 
   const actions = {
-    First: () => jump(0),
+    First: () => jump(first),
     Back: () => jump(beside(-1)),
     Next: () => jump(beside(1)),
     Last: () => jump(last),
@@ -67,24 +71,26 @@ export function createControls(last, current, move, beside = (way) => current() 
 
   function play() {
     setTimer(setInterval(() => move(beside(1)), PLAY_MS)); // first, since a move may pause
-    move(current() === last ? 0 : beside(1));
+    move(current() === last ? first : beside(1));
   }
 
   function pause() {
     if (timer) setTimer(0);
   }
 
-  const slider = Object.assign(html("input"), { type: "range", min: 0, max: last });
+  const slider = Object.assign(html("input"), { type: "range", min: first, max: last });
   slider.setAttribute("aria-label", "Step");
   slider.addEventListener("input", () => jump(slider.valueAsNumber));
-  const counter = html("span.mg-counter");
+  const counter = html(first < 0 ? "span.mg-counter.mg-two-passes" : "span.mg-counter");
 
   function show(index) {
     if (index === last) pause();
     slider.value = index;
-    counter.textContent = `step ${index} of ${last}`;
+    const [pass, step, end] = index < 0 ? ["forward", index - first, -1 - first] : ["backward", index, last];
+    counter.textContent = `${first < 0 ? `${pass} ` : ""}step ${step} of ${end}`;
+    slider.setAttribute("aria-valuetext", counter.textContent);
     // Not `disabled`: that would drop the focus, and the arrow keys with it.
-    for (const name of ["First", "Back"]) buttons[name].classList.toggle("mg-idle", index === 0);
+    for (const name of ["First", "Back"]) buttons[name].classList.toggle("mg-idle", index === first);
     for (const name of ["Next", "Last"]) buttons[name].classList.toggle("mg-idle", index === last);
   }
 
@@ -96,15 +102,18 @@ export function createControls(last, current, move, beside = (way) => current() 
     ArrowDown: actions.Next,
     End: actions.Last,
     " ": actions.Play,
+    ...moreKeys,
   };
 
   /** Every key that this does not stop goes on to JupyterLab's shortcuts. */
   function onKey(event) {
     const { key, target } = event;
     if (event.altKey || event.ctrlKey || event.metaKey || key === "Escape") return;
+    const isShifted = event.shiftKey && key !== "+"; // most keyboards need Shift for that
+    const isPress = [" ", "Enter"].includes(key) && target.matches("button, summary, a");
     if (target.matches("select, input[type=text]")) {
       if (!(event.shiftKey && key === "Enter")) event.stopPropagation(); // the reader is typing
-    } else if (key in keys && !event.shiftKey && !(key === " " && target.matches("button"))) {
+    } else if (key in keys && !isShifted && !isPress) {
       event.preventDefault();
       event.stopPropagation();
       keys[key]();

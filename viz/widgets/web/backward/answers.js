@@ -11,13 +11,12 @@ function parseNumber(text) {
   return parts.length > 2 || parts.some(Number.isNaN) ? undefined : parts[0] / (parts[1] ?? 1);
 }
 
-
 function isClose(typed, exact) {
   if (!Number.isFinite(exact)) return Object.is(typed, exact);
   return Math.abs(typed - exact) <= TOLERANCE * Math.abs(exact);
 }
 
-/** `{right, why, queue}` for a click on box `id`, when `index` is the step on show. */
+/** `{right, why}` for a click on box `id`. It never lists the queue, which has the next answers. */
 export function judgeNode({ steps, names, leaves_first }, history, view, index, id) {
   const next = steps[index + 1].boxes;
   const label = (box) => view.folds[view.ownerOf(box)]?.name ?? names[box];
@@ -25,15 +24,13 @@ export function judgeNode({ steps, names, leaves_first }, history, view, index, 
   const isEager = leaves_first && steps[index + 1].kind === "leaf";
   const order = (rule) => (isEager ? "PyTorch fills a leaf's .grad as soon as it can" : rule);
   const rivals = steps[index].queue_length - 1;
-  const queue = steps[index].queue.map((boxes) => names[boxes[0]]);
-  if (queue.length <= rivals) queue.push(`and ${rivals + 1 - queue.length} more`);
   if (id === undefined || next.some((box) => view.ownerOf(box) === id)) {
     const rule = order("the latest-made runs first");
     const reason = rivals ? `${rivals + 1} nodes are ready, and ${rule}` : "";
     const why = `${winner} runs next: ${reason || "no other node is ready"}.`;
-    return { right: true, why, queue };
+    return { right: true, why };
   }
-  const wrong = (reason) => ({ right: false, why: `${reason}. ${winner} runs next.`, queue });
+  const wrong = (reason) => ({ right: false, why: `${reason}. ${winner} runs next.` });
   const name = view.folds[id]?.name ?? names[id];
   const members = (view.folds[id]?.members ?? [id]).filter(history.has);
   if (members.length === 0) return wrong(`${name} takes no gradient, so it never runs`);

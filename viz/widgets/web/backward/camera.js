@@ -2,7 +2,8 @@
 
 import { button, clamp, html } from "../dom.js";
 
-const READABLE = 0.9; // the first view shrinks the picture no further than this
+const READABLE = 0.9; // a step shrinks the picture no further than this
+const OUTLINE = 0.5; // but the opening one goes down to this, if it can then show the whole
 const MARGIN = 16;
 const SLACK = 100; // a badge grows after it is measured
 const FOOT = 38; // keeps a followed box clear of the zoom buttons
@@ -18,15 +19,16 @@ export function createCamera(picture, { onClick, onVisible }) {
   const view = html("div.mg-view", stage);
   let [x, y, scale] = [0, 0, 1];
   let [viewWidth, viewHeight] = [0, 0];
-  let followed = [];
+  let [followed, isOpening] = [[], false];
   const isLarge = picture.querySelectorAll(".graph > g").length > MANY_PARTS;
   let parts = []; // of a large picture, each with its bounds in the picture's own pixels
 
   function measureParts() {
-    const { left, top } = picture.getBoundingClientRect();
+    const frame = picture.getBoundingClientRect();
     parts = [...picture.querySelectorAll(".graph > g")].map((part) => {
       const box = part.getBoundingClientRect();
-      return { part, box: new DOMRect(box.x - left, box.y - top, box.width, box.height) };
+      const sides = [box.x - frame.x, box.y - frame.y, box.width, box.height];
+      return { part, box: new DOMRect(...sides.map((side) => (side * width) / frame.width)) };
     });
   }
 
@@ -52,6 +54,9 @@ export function createCamera(picture, { onClick, onVisible }) {
     y = limit(y, height * scale, viewHeight);
     stage.classList.toggle("mg-glide", glide && !isLarge);
     hideWhatIsOutOfSight();
+    const beyond = { left: -x, right: x + width * scale - viewWidth };
+    Object.assign(beyond, { top: -y, bottom: y + height * scale - viewHeight });
+    view.dataset.more = Object.keys(beyond).filter((side) => beyond[side] > MARGIN).join(" ");
     stage.style.transform = `translate(${x}px, ${y}px) scale(${scale})`;
   }
 
@@ -63,9 +68,19 @@ export function createCamera(picture, { onClick, onVisible }) {
     place();
   }
 
+  const readable = () => clamp(fitting(), READABLE, 1.15);
+  const usual = () => (isOpening && fitting() >= OUTLINE ? Math.min(fitting(), 1.15) : readable());
+
+  /** Go to a step's elements. A zoom that the reader chose stays. */
+  function follow(elements, opening) {
+    const isUsual = scale === usual();
+    [followed, isOpening] = [elements, opening];
+    if (isUsual) scale = usual();
+    reveal(elements);
+  }
+
   /** Pan as little as will show these elements. One too far from the first is left out. */
-  function follow(elements, glide = true) {
-    followed = elements;
+  function reveal(elements, glide = true) {
     if (!viewWidth) return;
     const frame = picture.getBoundingClientRect();
     const ratio = (width * scale) / frame.width; // the last glide may be under way
@@ -84,25 +99,32 @@ export function createCamera(picture, { onClick, onVisible }) {
     place(glide);
   }
 
-  function reset() {
-    scale = clamp(fitting(), READABLE, 1.15);
-    follow(followed, false);
+  function reset(newScale) {
+    scale = newScale;
+    reveal(followed, false);
   }
 
   function toggleOverview() {
     if (scale > fitting() + 0.001) zoom(fitting() / scale);
-    else reset();
+    else reset(readable());
   }
 
-  // One pointer drags the picture. Two also zoom it, about the point between them.
+  // One pointer drags the picture. Two also zoom it, about the point between them. The browser
+  // takes a single finger that goes up or down, to scroll the page (see `touch-action`).
   const pointers = new Map(); // where each one that is down was last seen
   let pressed; // the first one's event, for as long as it may turn out to be a click
 
+  /** In the window's own pixels, which are not the screen's if the page scales the stepper. */
+  function within({ clientX, clientY }) {
+    const frame = view.getBoundingClientRect();
+    const ratio = viewWidth / frame.width;
+    return { x: (clientX - frame.left) * ratio, y: (clientY - frame.top) * ratio };
+  }
+
   function grip() {
-    const { left, top } = view.getBoundingClientRect();
-    const [a, b = a] = pointers.values();
+    const [a, b = a] = [...pointers.values()].map(within);
     const spread = Math.hypot(a.x - b.x, a.y - b.y);
-    return { x: (a.x + b.x) / 2 - left, y: (a.y + b.y) / 2 - top, spread };
+    return { x: (a.x + b.x) / 2, y: (a.y + b.y) / 2, spread };
   }
 
   view.onpointerdown = (event) => {
@@ -134,8 +156,8 @@ export function createCamera(picture, { onClick, onVisible }) {
   function onWheel(event) {
     if (!event.ctrlKey && !event.metaKey) return;
     event.preventDefault();
-    const { left, top } = view.getBoundingClientRect();
-    zoom(Math.exp(-clamp(event.deltaY, -30, 30) / 150), event.clientX - left, event.clientY - top);
+    const at = within(event);
+    zoom(Math.exp(-clamp(event.deltaY, -30, 30) / 150), at.x, at.y);
   }
   view.addEventListener("wheel", onWheel, { passive: false });
 
@@ -146,16 +168,17 @@ export function createCamera(picture, { onClick, onVisible }) {
     if (!viewWidth) onVisible();
     if (!viewWidth && isLarge) measureParts();
     [viewWidth, viewHeight] = [clientWidth, clientHeight];
-    reset();
+    reset(usual());
   });
   observer.observe(view);
 
+  const [zoomOut, zoomIn] = [() => zoom(0.8), () => zoom(1.25)];
   const tools = html(
     "div.mg-zoom",
-    button("Zoom out", "−", () => zoom(0.8)),
-    button("Zoom in", "+", () => zoom(1.25)),
+    button("Zoom out", "−", zoomOut),
+    button("Zoom in", "+", zoomIn),
     button("Fit the whole graph", "fit", toggleOverview),
   );
   const element = html("div.mg-camera", view, tools);
-  return { element, follow, destroy: () => observer.disconnect() };
+  return { element, follow, reveal, zoomIn, zoomOut, destroy: () => observer.disconnect() };
 }

@@ -1,10 +1,13 @@
 // The left pane. Boxes never move: a step repaints only the boxes whose state it changes.
 
 import { createCamera } from "./camera.js";
+import { createBoxChooser } from "./chooser.js";
 import { clamp, html, svg } from "../dom.js";
+import { addVeil, computedAt } from "../forward/pass.js";
 import { PILL, arrowheads, badgePlace, boundsOf } from "./marks.js";
 import { edgeLabel, middle, near, pillWidth } from "./marks.js";
 import { paintValue } from "../values.js";
+import { stepAt } from "./views.js";
 
 // Each state has a sign and a word, so that colour is never the only clue.
 const SIGNS = { waiting: "○", ready: "●", running: "▶", done: "✓", failed: "✕" };
@@ -55,7 +58,8 @@ function decorate(element, frame, obstacles) {
 }
 
 /** One view's picture. `onPick(id)` hears of a click on a box, and `onTiles(id)` on its tiles. */
-export function createGraph({ steps, values, forward }, history, view, { onPick, onTiles }) {
+export function createGraph(recording, history, view, { onPick, onTiles }) {
+  const { steps, values, names, forward, forward_steps: before = [] } = recording;
   const parsed = new DOMParser().parseFromString(view.picture, "image/svg+xml");
   const picture = document.adoptNode(parsed.documentElement);
   const boxes = groupBy(picture, "data-box");
@@ -66,12 +70,39 @@ export function createGraph({ steps, values, forward }, history, view, { onPick,
     const nodes = (view.folds[id]?.members ?? [id]).filter(history.has);
     if (nodes.length > 0) members.set(id, nodes);
   }
+  // And for each that the forward pass computes, the steps that do so.
+  const [computing, stepOfResult] = [new Map(), computedAt(recording)];
+  for (const id of boxes.keys()) {
+    const own = (view.folds[id]?.members ?? [id]).flatMap((each) => stepOfResult.get(each) ?? []);
+    if (own.length > 0) computing.set(id, [...new Set(own)]);
+  }
   const painters = new Map();
   const labels = svg("g", {});
   let [shown, question, litEdges, carried] = [0, undefined, [], []];
+  let current = []; // the drawn boxes of the step on show
   let fixtures = []; // arrowheads, the words on edges, and boxes that take no part
 
+  /** A fold that the reader has just stepped over is lit, though its steps are behind them. */
+  const running = (id) =>
+    id in view.folds && view.stretch(shown).last === shown ? ["running", "stepped over", "done"] : ["running"];
+
+  function lookInForwardPass(id) {
+    const own = computing.get(id);
+    if (!own) return ["done", "given"];
+    const done = own.filter((step) => step <= shown).length;
+    if (own.includes(shown)) return running(id);
+    if (done === own.length) return ["done"];
+    return id in view.folds ? ["waiting", `${done} of ${own.length} run`] : ["waiting"];
+  }
+
+  function isLeaf(id) {
+    const { kind, boxes: own } = steps[history.stepOf(id)];
+    return kind === "leaf" && own.includes(id);
+  }
+
+  /** The box's state, and if they differ from that, the words and the sign on its badge. */
   function look(id) {
+    if (shown < 0) return lookInForwardPass(id);
     const states = members.get(id).map((member) => history.at(member, shown));
     const all = states.filter(({ state }) => state !== "given"); // forward mode's inputs never run
     if (all.length === 0) return ["done", "given"];
@@ -82,19 +113,24 @@ export function createGraph({ steps, values, forward }, history, view, { onPick,
         ? steps[shown + 1].boxes.includes(id)
         : done.some(({ step }) => step === shown);
     if (some("failed")) return ["failed"];
-    if (isRunning) return ["running"];
+    if (isRunning) return running(id);
     if (done.length === all.length) return ["done"];
     if (question === "node") return ["hidden"];
+    // A fold's leaves may run long after its ops.
+    const rest = members.get(id).filter((_, i) => states[i].state !== "done");
+    if (done.length > 0 && rest.every(isLeaf)) {
+      return ["done", `${rest.length} ${rest.length > 1 ? "leaves" : "leaf"} to go`];
+    }
     if (some("ready")) return ["ready"];
     if (id in view.folds) return ["waiting", `${done.length} of ${all.length} run`];
     return forward ? ["waiting"] : ["waiting", `${all[0].count} of ${all[0].expected}`];
   }
 
   function paintBox(id) {
-    const [state, word = state] = look(id);
-    const text = state === "hidden" ? "?" : `${SIGNS[state]} ${word}`;
+    const [state, word = state, sign = state] = look(id);
+    const text = state === "hidden" ? "?" : `${SIGNS[sign]} ${word}`;
     const out = view.folds[id]?.out ?? id;
-    const value = history.has(out) ? values[history.at(out, shown).gradient] : undefined;
+    const value = shown >= 0 && history.has(out) ? values[history.at(out, shown).gradient] : undefined;
     // A folded box has room for one line.
     const fitting = id in view.folds && value?.norm ? { text: `norm ${value.norm}` } : value;
     for (const element of boxes.get(id)) painters.get(element)?.paint(state, text, fitting);
@@ -138,16 +174,23 @@ export function createGraph({ steps, values, forward }, history, view, { onPick,
 
   /** While a `question` about the next step waits, nothing may give its answer away. */
   function show(index, newQuestion) {
+    const isForwardPass = Math.min(shown, index) < 0;
     const between = steps.slice(Math.min(shown, index), Math.max(shown, index) + 1);
     // Step 0 lists every box, but between it and step 1 only those of step 1 differ.
     const changed = between.flatMap((step, i) => (i ? Object.keys(step.changes) : step.boxes));
-    const stale = question || newQuestion ? members.keys() : new Set(changed.map(view.ownerOf));
+    const isAll = isForwardPass || question || newQuestion;
+    const stale = isAll ? members.keys() : new Set(changed.map(view.ownerOf));
     [shown, question] = [index, newQuestion];
     for (const id of stale) if (members.has(id)) paintBox(id);
+    for (const [id, own] of isForwardPass ? computing : []) {
+      const isToCome = own.some((step) => step > index);
+      for (const element of boxes.get(id)) element.classList.toggle("mg-uncomputed", isToCome);
+    }
 
     const focus = question === "gradient" ? index + 1 : index;
-    const told = steps.slice(view.stretch(focus).first, focus + 1);
-    const sent = told.flatMap((step) => step.sent ?? []);
+    const [pass, offset] = index < 0 ? [before, before.length] : [steps, 0];
+    const told = pass.slice(view.stretch(focus).first + offset, focus + offset + 1);
+    const sent = told.flatMap((step) => step.sent ?? step.operands ?? []);
     carried = crossings(told).slice(0, LABELS_SHOWN);
     paintLabels();
     for (const edge of litEdges) edge.classList.remove("mg-lit");
@@ -155,11 +198,13 @@ export function createGraph({ steps, values, forward }, history, view, { onPick,
     for (const edge of litEdges) edge.classList.add("mg-lit");
 
     const drawn = (id) => boxes.get(view.ownerOf(id)) ?? [];
-    const running = (steps[focus].in_sight ?? steps[focus].boxes).flatMap((id) => drawn(id).slice(0, 1));
+    const step = stepAt(recording, focus);
+    current = (step.in_sight ?? step.boxes).flatMap((id) => drawn(id).slice(0, 1));
     const receivers = new Set(sent.map(({ box }) => drawn(box)).filter((all) => all.length === 1));
     // The right answer must be in sight, so it goes first.
     const asked = question === "node" ? drawn(steps[index + 1].boxes[0]).slice(0, 1) : [];
-    camera.follow([...asked, ...running, ...[...receivers].flat().slice(0, 4)]);
+    const isOpening = index === -before.length && !question;
+    camera.follow([...asked, ...current, ...[...receivers].flat().slice(0, 4)], isOpening);
   }
 
   function onVisible() {
@@ -168,6 +213,8 @@ export function createGraph({ steps, values, forward }, history, view, { onPick,
     const words = [...picture.querySelectorAll("[data-edge] text")].map(boundsOf);
     const others = [...boxes].flatMap(([id, all]) => (members.has(id) ? [] : all));
     fixtures = [...arrowheads(picture), ...words, ...others.map(boundsOf)];
+    const veiled = [...computing.keys()].flatMap((id) => boxes.get(id));
+    veiled.map(boundsOf).forEach((frame, i) => addVeil(veiled[i], frame));
     elements.forEach((element, i) => {
       const obstacles = near(frames[i], 2 * USUAL_BADGE, fixtures);
       painters.set(element, decorate(element, frames[i], obstacles));
@@ -185,13 +232,33 @@ export function createGraph({ steps, values, forward }, history, view, { onPick,
     if (id) (target.closest(".mg-tiles") ? onTiles : onPick)(id);
   }
 
+  /** All that a click can choose, in the order of the forward pass. */
+  function choices() {
+    const order = new Map(Object.keys(names).map((id, place) => [id, place]));
+    const place = (id) => order.get(view.folds[id]?.out ?? id);
+    const ids = [...members.keys()].sort((a, b) => place(a) - place(b));
+    return ids.flatMap((id) => {
+      const [box, label] = [boxes.get(id)[0], view.folds[id]?.name ?? names[id]];
+      const own = { box, label, isCurrent: box === current[0], pick: () => onPick(id) };
+      const hasTiles = shown >= 0 && question !== "node" && box.querySelector(".mg-tiles");
+      return hasTiles ? [own, { box, label: `${label}: its tiles`, pick: () => onTiles(id) }] : [own];
+    });
+  }
+
   const camera = createCamera(picture, { onClick, onVisible });
-  return { element: camera.element, show, destroy: camera.destroy };
+  const chooser = createBoxChooser(choices, (box) => camera.reveal([box]));
+  const { element, zoomIn, zoomOut, destroy } = camera;
+  element.append(chooser.element);
+  return { element, show, zoomIn, zoomOut, choose: chooser.focus, destroy };
 }
 
 export function legend(forward) {
   const entries = ["waiting", !forward && "ready", "running", "done"].filter(Boolean).map((state) =>
     html(`span.mg-chip.mg-${state}`, `${SIGNS[state]} ${state}`),
   );
-  return html("div.mg-legend", entries, html("span.mg-hint", "click a box · drag to pan · ← →"));
+  const hints = [
+    html("span.mg-hint.mg-for-mouse", "click a box, or Enter · drag · ← →"),
+    html("span.mg-hint.mg-for-touch", "tap a box · two fingers to pan"),
+  ];
+  return html("div.mg-legend", entries, hints);
 }

@@ -1,29 +1,43 @@
 // The whole stepper, for any page: it needs an element and a recording (see recording.py).
 // It also plays forward mode (see forward.py), which has a panel of its own and asks no questions.
+// A forward pass that is played first has the steps below 0, though `index` counts from its start.
 
 import { createControls, createRoot } from "../controls.js";
 import { button, clamp, html } from "../dom.js";
 import { explainForward } from "../forward/panel.js";
+import { computedAt, explainForwardPass } from "../forward/pass.js";
 import { createGraph, legend } from "./graph.js";
 import { createHistory } from "./history.js";
 import { createLens } from "./lens.js";
 import { explain } from "./panel.js";
 import { createQuiz } from "./quiz.js";
-import { createView, pathOf } from "./views.js";
+import { createView, pathOf, stepAt } from "./views.js";
 
 /** Returns `show(index)`, `setPredict(mode)` and `destroy()`. The callbacks hear of the reader. */
 export function mount(element, recording, options = {}) {
-  const { index = 0, onMove = () => {}, onPredict = () => {} } = options;
-  const { steps, forward } = recording;
-  const last = steps.length - 1;
+  const { index = 0, onPredict = () => {} } = options;
+  const { steps, forward, forward_steps: before = [] } = recording;
+  const [first, last] = [-before.length, steps.length - 1];
+  const onMove = (step) => options.onMove?.(step - first);
   const history = createHistory(steps);
   let { predict = "off" } = options;
   let [shown, view, graph, question] = [0];
   let reviewed; // the step of a missed gradient, for as long as the reader stays to look at it
 
-  const controls = createControls(last, () => shown, move, neighbour);
+  const moreKeys = {
+    "+": () => graph.zoomIn(),
+    "=": () => graph.zoomIn(), // the same key, without Shift
+    "-": () => graph.zoomOut(),
+    Enter: () => lens.isOpen() || graph.choose(),
+  };
+  const controls = createControls(last, () => shown, move, { first, beside: neighbour, moreKeys });
   const lens = createLens(recording, history, { onMove: moveWithLens, onChange: render });
-  const quiz = createQuiz(recording, history, { onAnswer, onMode, onContinue: () => move(shown) });
+  const quiz = createQuiz(recording, history, {
+    onAnswer,
+    onMode,
+    onContinue: () => move(shown),
+    onRestart: () => move(0),
+  });
   if (!forward) controls.element.append(quiz.chooser);
   const crumbs = html("span.mg-crumbs");
   const into = button("Step into", "Step into", () => stepInto(view.foldAt(shown)));
@@ -50,7 +64,7 @@ export function mount(element, recording, options = {}) {
 
   /** The way to this step. The crumb at the end of each open view's path leads back to it. */
   function showCrumbs(index) {
-    const stops = [view.folds[view.foldAt(index)] ?? steps[index]];
+    const stops = [view.folds[view.foldAt(index)] ?? stepAt(recording, index)];
     for (let at = view; at.box; at = recording.views[at.parent]) {
       stops.unshift(recording.views[at.parent].folds[at.box]);
     }
@@ -77,9 +91,9 @@ export function mount(element, recording, options = {}) {
   }
 
   function render() {
-    root.dataset.index = shown;
+    root.dataset.index = shown - first;
     question = quiz.show(predict, view, shown, reviewed === shown);
-    lens.show(shown, question);
+    lens.show(Math.max(shown, 0), question);
     root.dataset.lens = lens.isOpen() ? "open" : "";
     showCrumbs(question === "gradient" ? shown + 1 : shown);
     root.dataset.question = question ?? "";
@@ -88,12 +102,12 @@ export function mount(element, recording, options = {}) {
     into.classList.toggle("mg-idle", !view.foldAt(shown));
     out.classList.toggle("mg-idle", view.number === 0);
     notice.textContent = "";
-    const tell = forward ? explainForward : explain;
+    const tell = forward ? explainForward : shown < 0 ? explainForwardPass : explain;
     panel.replaceChildren(...(lens.explanation() ?? tell(recording, view, shown, question, lens)));
   }
 
   function show(wanted) {
-    shown = clamp(wanted, 0, last);
+    shown = clamp(wanted, first, last);
     if (!view.holds(shown)) open(viewFor(shown).number);
     render();
   }
@@ -101,8 +115,8 @@ export function mount(element, recording, options = {}) {
   /** Where Next (1) and Back (-1) go. They step over a folded box, and what is out of focus. */
   function neighbour(direction) {
     let wanted = direction > 0 ? shown + 1 : view.stretch(shown).first - 1;
-    while (steps[wanted]?.unfocused && !steps[wanted].failure) wanted += direction;
-    wanted = clamp(wanted, 0, last);
+    while (stepAt(recording, wanted)?.unfocused && !steps[wanted]?.failure) wanted += direction;
+    wanted = clamp(wanted, first, last);
     return viewFor(wanted).stretch(wanted).last;
   }
 
@@ -120,7 +134,7 @@ export function mount(element, recording, options = {}) {
 
   /** A move that leaves the lens as it is, for the lens itself to ask for. */
   function moveWithLens(wanted) {
-    const target = clamp(wanted, 0, last);
+    const target = clamp(wanted, first, last);
     const allowed = predict === "off" ? target : reach(target);
     const wasReviewing = reviewed === shown;
     reviewed = undefined;
@@ -140,9 +154,10 @@ export function mount(element, recording, options = {}) {
       return;
     }
     const own = new Set(members);
-    const first = steps.findIndex((step, i) => i > 0 && own.has(step.boxes[0]));
-    const wanted = view.foldAt(shown) === id ? view.stretch(shown).first : first;
-    if (wanted < 0) {
+    const [pass, offset] = shown < 0 ? [before, first] : [steps, 0];
+    const found = pass.findIndex((step, i) => i > 0 && own.has(step.boxes[0]));
+    const wanted = view.foldAt(shown) === id ? view.stretch(shown).first : found + offset;
+    if (found < 0) {
       notice.textContent = `The pass runs nothing in ${name}.`;
     } else if (reach(wanted) < wanted) {
       quiz.remind();
@@ -173,11 +188,12 @@ export function mount(element, recording, options = {}) {
     controls.pause();
     if (question === "node") quiz.pick(id);
     else if (id in view.folds) stepInto(id);
+    else if (shown < 0) move(computedAt(recording).get(id) ?? first);
     else if (history.has(id)) move(history.stepOf(id));
   }
 
   function onTiles(id) {
-    if (question === "node") return onPick(id);
+    if (question === "node" || shown < 0) return onPick(id);
     controls.pause();
     lens.open(id);
     render();
@@ -204,9 +220,9 @@ export function mount(element, recording, options = {}) {
   }
 
   function setIndex(wanted) {
-    if (wanted === shown) return;
+    if (wanted + first === shown) return;
     lens.close();
-    show(wanted);
+    show(wanted + first);
   }
 
   function destroy() {
@@ -217,6 +233,6 @@ export function mount(element, recording, options = {}) {
 
   element.append(root);
   open(0);
-  show(index);
+  show(index + first);
   return { show: setIndex, setPredict, destroy };
 }

@@ -2,13 +2,14 @@
 
 import { judgeGradient, judgeNode } from "./answers.js";
 import { button, html } from "../dom.js";
+import { createScore } from "./score.js";
 
 const MODES = { off: "off", node: "next node", gradient: "gradient", both: "both" };
 
-/** The callbacks hear that a question is settled, of a new mode, and that a review is over. */
-export function createQuiz(recording, history, { onAnswer, onMode, onContinue }) {
+/** The callbacks hear that a question is settled, of a new mode, of a review's end and of a new start. */
+export function createQuiz(recording, history, { onAnswer, onMode, onContinue, onRestart }) {
   const { steps, names } = recording;
-  const results = new Map(); // by question, so that going back cannot score one twice
+  let results; // read when predict mode is first on
   let [mode, view, index, pending] = ["off"];
 
   const select = html("select", Object.values(MODES).map((words) => html("option", words)));
@@ -24,17 +25,22 @@ export function createQuiz(recording, history, { onAnswer, onMode, onContinue })
     onContinue();
     input.focus({ preventScroll: true });
   });
+  const again = button("Start again", "Start again", () => {
+    results.clear();
+    onRestart();
+    focusAnswer();
+  });
   const given = html("div.mg-given");
   const score = html("span.mg-score");
   const verdict = html("div.mg-verdict");
   verdict.setAttribute("role", "status");
-  const asking = html("div.mg-asking", prompt, typing, skip, onward, score, given);
+  const asking = html("div.mg-asking", prompt, typing, skip, onward, score, again, given);
   const element = html("div.mg-quiz", asking, verdict);
 
   /** "node" or "gradient", if that is still to be asked about the step after `from`. */
   function questionAfter(from, within) {
     const next = from + 1;
-    if (mode === "off" || next >= steps.length || steps[next].unfocused) return undefined;
+    if (mode === "off" || from < 0 || next >= steps.length || steps[next].unfocused) return undefined;
     const isOpen = (kind) => [kind, "both"].includes(mode) && !results.has(`${kind} ${next}`);
     const fold = within.foldAt(next);
     // A box in another view cannot be clicked, and a folded box is stepped over whole.
@@ -53,15 +59,17 @@ export function createQuiz(recording, history, { onAnswer, onMode, onContinue })
     verdict.replaceChildren(...words);
   }
 
-  function settle({ right, why, hint, queue = [] }, result = right ? "right" : "wrong") {
+  function settle({ right, why, hint }, result = right ? "right" : "wrong") {
     if (hint) return tell("hint", hint);
-    results.set(`${pending} ${index + 1}`, result);
+    results.note(`${pending} ${index + 1}`, result);
     input.value = "";
     onAnswer(pending === "gradient" && result !== "right");
     const word = { right: "✓ Right. ", wrong: "✕ Wrong. ", skipped: "Skipped. " }[result];
-    const chips = queue.map((name) => html("span.mg-chip.mg-ready", name));
-    const cited = chips.length > 0 ? [html("span.mg-chips", "The queue was:", chips)] : [];
-    tell(result, html("strong", word), why, ...cited);
+    tell(result, html("strong", word), why);
+    focusAnswer();
+  }
+
+  function focusAnswer() {
     (pending === "gradient" ? input : element.closest(".mg-stepper")).focus({ preventScroll: true });
   }
 
@@ -74,7 +82,10 @@ export function createQuiz(recording, history, { onAnswer, onMode, onContinue })
       const order = `${recording.leaves_first ? "leaves go first, then " : ""}the last made`;
       return `Which node runs next? Click its box. (If several are ready: ${order}.)`;
     }
-    if (!pending) return index === steps.length - 1 ? "That was the last step." : "Press Next.";
+    if (index < 0) return "The questions start with the backward pass. Press Next.";
+    if (index === steps.length - 1) return "That was the last step.";
+    const isAnswered = ["node", "gradient"].some((kind) => results.has(`${kind} ${index + 1}`));
+    if (!pending) return isAnswered ? "You have answered this one. Press Next." : "Press Next.";
     const { question, sent, boxes } = steps[index + 1];
     const { box, input: operand } = sent[question.sent];
     const isRepeated = sent.filter((each) => each.box === box).length > 1;
@@ -88,6 +99,7 @@ export function createQuiz(recording, history, { onAnswer, onMode, onContinue })
   /** Returns the kind of question that now waits, if any. One that would hide a review waits. */
   function show(newMode, newView, newIndex, isReview) {
     [mode, view, index] = [newMode, newView, newIndex];
+    if (mode !== "off") results ??= createScore(recording);
     pending = questionAfter(index, view);
     onward.hidden = !(isReview && pending === "gradient");
     if (!onward.hidden) pending = undefined;
@@ -99,8 +111,9 @@ export function createQuiz(recording, history, { onAnswer, onMode, onContinue })
     given.textContent = facts?.length ? `There, ${facts.join(" and ")}.` : "";
     typing.hidden = pending !== "gradient";
     skip.hidden = !pending;
-    const count = (result) => [...results.values()].filter((each) => each === result).length;
-    score.textContent = ["right", "wrong", "skipped"].map((r) => `${count(r)} ${r}`).join(" · ");
+    const counts = ["right", "wrong", "skipped"].map((kind) => `${results.count(kind)} ${kind}`);
+    score.textContent = counts.join(" · ");
+    again.hidden = results.isEmpty();
     tell("");
     return pending;
   }
