@@ -24,6 +24,13 @@ export function createRoot(label, controls, ...parts) {
   root.setAttribute("role", "group");
   root.setAttribute("aria-label", label);
   root.addEventListener("keydown", controls.onKey);
+  // Notebook 7 takes its shortcuts on their way down, unless their target has this attribute. The
+  // window hears of a key sooner still.
+  function claim(event) {
+    if (!root.contains(event.target)) return window.removeEventListener("keydown", claim, true);
+    event.target.toggleAttribute("data-lm-suppress-shortcuts", controls.takes(event));
+  }
+  root.addEventListener("focusin", () => window.addEventListener("keydown", claim, true));
   root.addEventListener("keydown", (event) => {
     if (event.key !== "Escape") return;
     event.target.blur();
@@ -105,22 +112,26 @@ export function createControls(last, current, move, options = {}) {
     ...moreKeys,
   };
 
-  /** Every key that this does not stop goes on to JupyterLab's shortcuts. */
+  const isTyping = ({ target }) => target.matches("select, input[type=text]");
+
+  /** Whether a key is the stepper's. Every other goes on to Jupyter's shortcuts. */
+  function takes(event) {
+    const { key, shiftKey } = event;
+    if (event.altKey || event.ctrlKey || event.metaKey || key === "Escape") return false;
+    if (isTyping(event)) return !(shiftKey && key === "Enter");
+    return key in keys && (!shiftKey || key === "+"); // most keyboards need Shift for that
+  }
+
   function onKey(event) {
-    const { key, target } = event;
-    if (event.altKey || event.ctrlKey || event.metaKey || key === "Escape") return;
-    const isShifted = event.shiftKey && key !== "+"; // most keyboards need Shift for that
-    const isPress = [" ", "Enter"].includes(key) && target.matches("button, summary, a");
-    if (target.matches("select, input[type=text]")) {
-      if (!(event.shiftKey && key === "Enter")) event.stopPropagation(); // the reader is typing
-    } else if (key in keys && !isShifted && !isPress) {
-      event.preventDefault();
-      event.stopPropagation();
-      keys[key]();
-    }
+    if (!takes(event)) return;
+    event.stopPropagation();
+    const isPress = [" ", "Enter"].includes(event.key) && event.target.matches("button, summary, a");
+    if (isPress || isTyping(event)) return;
+    event.preventDefault();
+    keys[event.key]();
   }
 
   setTimer(0);
   const element = html("div.mg-controls", Object.values(buttons), slider, counter);
-  return { element, show, pause, onKey };
+  return { element, show, pause, takes, onKey };
 }
