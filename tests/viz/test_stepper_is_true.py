@@ -182,7 +182,9 @@ def test_a_users_function_is_not_taken_for_ours_by_its_name(whose, shape):
         del mg.autograd.define.OPS[soft.name]
     (sent,) = step["sent"]
     assert "engine" not in str(step)
-    worked = sent.get("equals") == "=" or "example" in sent
+    # Otherwise an element is worked from its slope, which the real rule gave.
+    calls = re.search(r"[a-z]\(", sent.get("example", {}).get("arithmetic", ""))
+    worked = sent.get("equals") == "=" or bool(calls)
     assert worked == (whose == "minigrad")
 
 
@@ -195,7 +197,10 @@ def test_only_a_gap_of_that_size_is_called_rounding():
 def test_a_name_that_is_an_expression_is_bracketed_and_so_is_its_gradient():
     a, b, w = leaf(1.0), leaf(2.0), leaf(3.0, "blocks.0.w")
     y = (a + b) * w
-    assert headlines(y)[:2] == ["d(a + b) = d_y * blocks.0.w", "d(blocks.0.w) = d_y * (a + b)"]
+    assert headlines(y)[:2] == [
+        "grad[a + b] = d_y * blocks.0.w",
+        "grad[blocks.0.w] = d_y * (a + b)",
+    ]
 
 
 def test_two_boxes_with_one_name_are_told_apart():

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import minigrad as mg
-from minigrad import viz
+from minigrad import nn, viz
 from minigrad.viz.render.svg import hover_areas, size_of
+from minigrad.viz.widgets import views
 
 
 def leaf(value, name=None):
@@ -63,7 +64,7 @@ def test_a_step_has_its_states_counts_gradients_and_what_is_sent(still):
     assert sorted(filter(None, words(second, "data-edge"))) == ["6", "6"]
     assert "● ready b multiply value 6 grad 13" in words(second, "data-box")
     assert "○ 0 of 1 a leaf value 2 grad not yet" in words(second, "data-box")
-    assert re.match(r"Step 2 of 4: b \* b d_b .*✓ done", words(second)[0])
+    assert re.match(r"Step 2 of 4: b \* b ∂L/∂b .*✓ done", words(second)[0])
     assert words(second)[0].count("▶ running") == 1
 
 
@@ -145,3 +146,26 @@ def test_an_edge_has_the_recordings_brief_text(still):
     recording = stepper._recording
     value = recording["values"][recording["steps"][1]["sent"][0]["gradient"]]
     assert words(still(stepper, 1), "data-edge") == [value["brief"]] == ["norm 3"]
+
+
+def test_a_step_keeps_its_working_unless_values_are_left_out(still):
+    (text,) = words(still(viz.stepper(shared()), 2))
+    assert "∂L/∂b += ∂L/∂(b * b)" in text and "= 1 * 6 = 6" in text and "1 + 6 + 6 = 13" in text
+    (text,) = words(still(viz.stepper(shared(), values=False), 2))
+    assert "∂L/∂b += ∂L/∂(b * b)" in text and not re.search(r"\b(6|13)\b", text)
+    assert "element [0, 0]: " in words(still(viz.stepper(network()), 2))[0]
+
+
+def test_a_step_in_a_fold_that_cannot_open_gets_a_close_up(still, monkeypatch):
+    monkeypatch.setattr(views, "INSIDE_BOXES", 0)
+    svg = still(viz.stepper(loop()), 30)
+    (running,) = [box for box in words(svg, "data-box") if "running" in box]
+    assert "multiply" in running and "value" in running and "close-up" in words(svg)[0]
+    assert len(words(svg, "data-box")) == 3 and max(size_of(svg)) < 900
+
+
+def test_no_step_of_a_deep_model_is_a_tall_picture(still):
+    layers = [each for _ in range(20) for each in (nn.Linear(3, 3), nn.LayerNorm(3), nn.Tanh())]
+    stepper = viz.stepper(nn.Sequential(*layers)(mg.ones((8, 3))).sum(), depth=1)
+    for index in (0, 1, 2, 40, -1):
+        assert size_of(still(stepper, index))[1] < 2000

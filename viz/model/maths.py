@@ -16,9 +16,10 @@ from .expressions import SCALAR_FUNCTIONS, bracketed, called
 Tree: TypeAlias = list[Any]
 
 LOCAL = {"class": "mg-local"}  # marks a local derivative
+NEW_LINE, NOTE = {"class": "mg-line"}, {"class": "mg-note"}  # a further equation, and a remark
 MATMUL = "\N{INVISIBLE TIMES}"
 SUM, PRODUCT, MATRICES, POWER, ATOM = range(5)  # from the loosest binding to the tightest
-BINDINGS = dict.fromkeys("+−∑", SUM) | dict.fromkeys("·⊙⊗×", PRODUCT) | {MATMUL: MATRICES}
+BINDINGS = dict.fromkeys("+−", SUM) | dict.fromkeys("·⊙⊗×∑", PRODUCT) | {MATMUL: MATRICES}
 TESTS: dict[type, str] = {ast.Lt: "<", ast.LtE: "≤", ast.Gt: ">", ast.GtE: "≥", ast.Eq: "="}
 TESTS |= {ast.NotEq: "≠", ast.BitAnd: "and", ast.BitOr: "or"}
 RENAMED = {"log": "ln", "maximum": "max", "minimum": "min", "gelu_slope": "gelu′"}
@@ -42,9 +43,19 @@ def joined(sign: str, parts: Iterable[Tree]) -> Tree:
     return row(*[each for part in parts for each in (sign, part)][1:])
 
 
+def equations_in(tree: Tree) -> tuple[list[list[Tree]], list[str]]:
+    """The parts of each equation in a row, and its remarks."""
+    equations: list[list[Tree]] = [[]]
+    for part in children(tree):
+        equations += [[]] * (part[1] == NEW_LINE)
+        equations[-1] += [part] * (part[1] != NOTE)
+    return equations, [part[2] for part in children(tree) if part[1] == NOTE]
+
+
 def name_of(name: str) -> Tree:
     """A name stays text. One that is an expression gets brackets, so that `∂` takes all of it."""
-    return ["mi", name] if bracketed(name) == name else row("(", ["mtext", name], ")")
+    is_word = bracketed(name) == name and not name[0].isdigit()  # `0.bias` is no number
+    return ["mi", name] if is_word else row("(", ["mtext", name], ")")
 
 
 def number(text: str) -> Tree:
@@ -53,7 +64,8 @@ def number(text: str) -> Tree:
         return row("−", number(text[1:]))
     digits, _, power = text.partition("e")
     if power.lstrip("+-").isdigit():
-        return row(["mn", digits], "×", ["msup", ["mn", "10"], number(str(int(power)))])
+        ten = ["msup", ["mn", "10"], number(str(int(power)))]
+        return ten if digits == "1" else row(["mn", digits], "×", ten)
     return ["mn", RENAMED.get(text, text)]
 
 
@@ -89,7 +101,7 @@ class Typesetter(NamedTuple):
             case ast.Name(name) | ast.Attribute(ast.Name("math"), name):
                 return self.symbols.get(name) or ["mi", RENAMED.get(name, name)]
             case ast.Constant(int() | float() as value):
-                return number(str(value).removesuffix(".0"))
+                return number(str(value + 0).removesuffix(".0"))  # True is 1
             case ast.UnaryOp(ast.USub(), inner):
                 return row("−", tight(self.of(inner), PRODUCT))
             case ast.Compare() | ast.BinOp(_, ast.BitAnd() | ast.BitOr()):
@@ -98,7 +110,7 @@ class Typesetter(NamedTuple):
                 return self._operation(node)
             case ast.Attribute(inner, "T") if self._rank(inner) <= 2:
                 return self._transposed(inner)
-            case ast.Subscript(inner, _):
+            case ast.Subscript(inner, _) if not _has(node.slice):
                 places = ast.unparse(ast.Subscript(ast.Name(""), node.slice))
                 return row(tight(self.of(inner), ATOM), ["mtext", places])
             case ast.Call():
@@ -143,7 +155,8 @@ class Typesetter(NamedTuple):
                 whole = ["msup", left, ["mn", "2"]]
             case ast.Mult():
                 sign = "⊙" if self._rank(node.left) and self._rank(node.right) else "·"
-                whole = row(tight(left, PRODUCT), sign, tight(right, PRODUCT))
+                least = MATRICES if isinstance(node.left, ast.Call) else PRODUCT  # it may be a ∑
+                whole = row(tight(left, least), sign, tight(right, PRODUCT))
             case _:
                 raise NoShortForm
         return row("−", whole) if is_negative else whole
@@ -161,7 +174,7 @@ class Typesetter(NamedTuple):
             given.insert(0, node.func.value)
         match name, given:
             case "local", [inner]:
-                return ["mrow", LOCAL, tight(self.of(inner), PRODUCT)]
+                return ["mrow", LOCAL, tight(self.of(inner), MATRICES)]
             case "sqrt", [inner]:
                 return ["msqrt", self.of(inner)]
             case "abs", [inner]:
@@ -179,8 +192,10 @@ class Typesetter(NamedTuple):
                 return with_ones.of(_times(inner, ast.Name("_")) if sizes else inner)
         # An argument with no name in it is a setting, and is written small.
         inputs = [x for x in given if name in SCALAR_FUNCTIONS or _has(x)]
-        settings = [ast.unparse(x).strip("'") for x in given if x not in inputs]
-        settings += [f"{k.arg} {ast.unparse(k.value)}" for k in node.keywords if k.arg == "axis"]
+        settings = [ast.unparse(x).strip("'()") for x in given if x not in inputs]
+        settings += [
+            f"{k.arg} {ast.unparse(k.value)}" for k in node.keywords if k.arg != "keepdims"
+        ]
         small = ["mtext", ", ".join(each for each in settings if each != "axis None")]
         if name == "sum":
             sign = ["munder", ["mo", "∑"], small] if small[1] else "∑"

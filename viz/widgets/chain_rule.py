@@ -1,6 +1,7 @@
 """The chain rule for one contribution, as maths: `∂L/∂x = ∂L/∂h · ∂h/∂x = ∂L/∂h · (1 − h²)`."""
 
 import ast
+import re
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from ..model.formula import Formula
 from ..model.graph import Box, Graph
 from ..model.maths import (
     LOCAL,
+    NEW_LINE,
+    NOTE,
     NoShortForm,
     Tree,
     Typesetter,
@@ -23,9 +26,8 @@ from ..model.steps import NodeStep, Sent
 from ..model.summaries import Shape
 from ..model.words import shorten
 
-LONGEST_NAME, LONGEST_EXPRESSION = 18, 12  # in letters; a longer one gets a short name
+LONGEST_LOSS, LONGEST_NAME, LONGEST_EXPRESSION = 8, 18, 9  # a longer one gets a short name
 RESULTS_SHOWN = 3  # of an op with several
-NEW_LINE, NOTE = {"class": "mg-line"}, {"class": "mg-note"}
 
 
 class Loss(NamedTuple):
@@ -43,7 +45,7 @@ class Loss(NamedTuple):
 def loss_of(graph: Graph, seed: Numbers | None) -> Loss:
     output = next(box for box in graph.boxes if box.id == graph.output)
     is_plain = not output.shape and (seed is None or bool(seed.array == 1))
-    if is_plain and not _is_long(output.name, 8):
+    if is_plain and re.fullmatch(rf"\w{{1,{LONGEST_LOSS}}}", output.name):
         return Loss(output.id, output.name)
     name, whole, taken = "L", shorten(output.name), {box.name for box in graph.boxes}
     while name in taken:
@@ -54,8 +56,8 @@ def loss_of(graph: Graph, seed: Numbers | None) -> Loss:
     return Loss(None, name, f"{name} is {weighed}")
 
 
-def _is_long(name: str, most: int = LONGEST_NAME) -> bool:
-    return len(name) > (most if name.replace(".", "_").isidentifier() else LONGEST_EXPRESSION)
+def is_long(name: str) -> bool:
+    return len(name) > (LONGEST_NAME if bracketed(name) == name else LONGEST_EXPRESSION)
 
 
 class Cast:
@@ -71,7 +73,7 @@ class Cast:
     def __getitem__(self, box: str) -> Tree:
         if box not in self._given:
             name = self._names.get(box, self._boxes[box].name)
-            if _is_long(name) or name in self._given.values():
+            if is_long(name) or name in self._given.values():
                 name = self.stand_in(["out"] if box in self._results else ["u", "v", "w"], name)
             self._given[box] = name
         return name_of(self._given[box])
@@ -95,11 +97,11 @@ class Concrete(NamedTuple):
         texts = {name: meant for name, meant in self.meanings.items() if isinstance(meant, str)}
         return substitute(self.formula.expression, texts)
 
-    def typeset(self, symbols: dict[str, Tree], shape: Shape, expression: str) -> Tree:
+    def typeset(self, symbols: dict[str, Tree], shape: Shape) -> Tree:
         """With these symbols for its names, and summed down to this shape."""
         names, wide = self.formula.names, self.formula.shape
         setter = Typesetter(symbols, {n: len(getattr(x, "shape", ())) for n, x in names.items()})
-        node = parsed(expression)
+        node = parsed(expression := self.expression)
         node = node if setter.is_outer(node) else factored(expression) or node
         if wide != shape:
             axes = ast.keyword("axis", parsed(summed_axes(wide, shape) if shape else "None"))
@@ -176,8 +178,10 @@ class ChainRule(NamedTuple):
             cast.notes += ["0 elsewhere"] * (not self.is_part)
             cast.notes += ["a place that repeats gets the sum"] * formula.placed.may_repeat
         else:
-            value = self.concrete.typeset(symbols, shape, self.concrete.expression)
-            cast.notes += ["[…] is 1 where it holds, and 0 elsewhere"] * ("'['" in str(value))
+            value = self.concrete.typeset(symbols, shape)
+            cast.notes += ["[…] is 1 where it holds, and 0 elsewhere"] * (
+                repr(["mo", "["]) in repr(value)
+            )
         if not shape and not formula.placed:
             return [row("=", value)]
         return [["mrow", NEW_LINE, ["mtext", "so "], whole], row(equals, value)]

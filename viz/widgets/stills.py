@@ -3,56 +3,104 @@
 These only replay a recording, by the rules that web/backward/graph.js paints it by.
 """
 
-import textwrap
 from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
+from ..model.expressions import bracketed
 from ..model.graph import Graph
 from ..model.summaries import Record
 from ..model.words import shorten
-from ..render.listing import COLUMNS, Progress
+from ..render.listing import COLUMNS, FONT, Progress, listing_dot
+from ..render.notation import plain_lines
 from ..render.style import Moment, Style
+from ..render.svg import size_of
 from .arrows import Arrows
 from .carried import gradient_name, key_to_names
+from .deck import Slide, text_dot, wrapped
 from .picture import GraphPicture, Picture, ProgramPicture
 
 STATE_MARKS = {"waiting": "○", "ready": "●", "running": "▶", "done": "✓", "failed": "✕"}
-CAPTION_LETTERS, CAPTION_LINES = 72, 8
+CAPTION_LETTERS = 72
+LONGEST_SIDE = 1600  # pixels; in a folded graph, a larger view gives way to a close-up
+NEIGHBOURS = 4  # in a close-up
+BOXES_ON_A_SLIDE, ROWS_ON_A_SLIDE = 24, 15
+CLOSE_UP = "A close-up: this step, and the boxes next to it."
 
 
-def _wrapped(lines: list[str], letters: int) -> list[str]:
-    pieces = [p for line in lines for p in textwrap.wrap(line, letters, subsequent_indent="    ")]
-    return pieces if len(pieces) <= CAPTION_LINES else [*pieces[: CAPTION_LINES - 1], "…"]
+Room = tuple[tuple[int, int], dict[str, int]]  # for a caption, and on each arrow
+
+
+class Still(GraphPicture, Slide):
+    """The picture of one step. `close_up` has only the boxes around that step."""
+
+    def __init__(self, graph: Graph, style: Style, caption: list[str], close_up: Slide | None):
+        super().__init__([graph], style)
+        self.caption, self._close_up = caption, close_up
+
+    def figures(self) -> Iterator[str]:
+        if not self._close_up or len(self.graph.boxes) <= BOXES_ON_A_SLIDE:
+            moment, chosen = self._style.moment, self._style.direction
+            bare = moment and moment._replace(caption=[" "], caption_size=(1, 1))
+            for direction in [chosen] if chosen else ["LR", "TB"]:
+                style = self._style._replace(moment=bare, direction=direction)
+                yield GraphPicture([self.graph], style).source
+        if self._close_up:
+            yield from self._close_up.figures()
+
+    def __repr__(self) -> str:
+        return f"<picture of {self.caption[0]!r}>"
 
 
 class PassStills:
-    """`graphs` has the graph of each view in the recording."""
+    """`graphs` has the graph of each view in the recording, and `whole` the graph with no folds."""
 
-    def __init__(self, recording: Record, graphs: list[Graph], style: Style) -> None:
+    def __init__(
+        self, recording: Record, graphs: list[Graph], style: Style, whole: Graph | None = None
+    ) -> None:
         self._recording, self._graphs, self._style = recording, graphs, style
         self._steps, self._views = recording["steps"], recording["views"]
-        self._whole = GraphPicture(graphs[:1], style)
+        self._whole, self._unfolded = GraphPicture(graphs[:1], style), whole
+        self._rooms: dict[int, Room] = {}  # by view
 
     def __call__(self, index: int | None) -> Picture:
         if index is None:
             return self._whole
-        number = self._view_of(index)
-        arrows = Arrows(self._graphs[number], self._owners[number])
-        # Room is kept for the most that any step of this view writes.
-        fellows = [each for each in range(len(self._steps)) if self._view_of(each) == number]
-        captions = [self._caption(each) for each in fellows]
+        number, step = self._view_of(index), self._steps[index]
+        graph, owners = self._graphs[number], self._owners[number]
+        close_up = None
+        if not step.get("unfocused") and (near := _around(step["boxes"], self._unfolded or graph)):
+            close_up = self._still(index, near, {}, self._room([index], Arrows(near, {})), None)
+            is_hidden = index and step["boxes"][0] in owners
+            is_large = max(size_of(self._views[number]["picture"])) > LONGEST_SIDE
+            if is_hidden or (is_large and self._views[0]["folds"]):
+                return close_up
+        if number not in self._rooms:
+            fellows = [each for each in range(len(self._steps)) if self._view_of(each) == number]
+            self._rooms[number] = self._room(fellows, Arrows(graph, owners))
+        return self._still(index, graph, owners, self._rooms[number], close_up)
+
+    def _room(self, indices: list[int], arrows: Arrows) -> Room:
+        """The most that any of these steps writes: in its caption, and on each arrow."""
+        captions = [wrapped(self._caption(each), CAPTION_LETTERS) for each in indices]
         size = max(len(line) for lines in captions for line in lines), max(map(len, captions))
         letters: dict[str, int] = {}
-        for each in fellows:
+        for each in indices:
             for arrow, words in self._crossed(each, arrows).items():
                 letters[arrow] = max(letters.get(arrow, 0), len(words))
-        badges, gradients = self._states(index, number)
-        caption, crossed = self._caption(index), self._crossed(index, arrows)
-        moment = Moment(caption, size, badges, gradients, crossed, letters)
+        return size, letters
+
+    def _still(
+        self, index: int, graph: Graph, owners: dict[str, str], room: Room, close_up: Slide | None
+    ) -> Still:
+        caption, crossed = self._caption(index), self._crossed(index, Arrows(graph, owners))
+        lines = wrapped(caption, CAPTION_LETTERS)
+        moment = Moment(lines, room[0], *self._states(index, graph), crossed, room[1])
         style = self._style._replace(blank_gradients=self._style.values, moment=moment)
         if not style.values:
-            style = style._replace(notes=[self._key(self._graphs[number])])
-        return GraphPicture([self._graphs[number]], style)
+            style = style._replace(notes=[self._key(graph)])
+        return Still(graph, style, caption, close_up)
 
     def _key(self, graph: Graph) -> str:
         return key_to_names(graph, self._recording["names"][self._steps[0]["boxes"][0]])
@@ -88,18 +136,50 @@ class PassStills:
         )
         lines += ["This step is out of focus."] * bool(step.get("unfocused"))
         lines += [step[card]["title"] for card in ("failure", "warning") if card in step]
-        return _wrapped(lines + self._caption_lines(step), CAPTION_LETTERS)
+        lines += self._caption_lines(step)
+        # Forward mode's recording has its arithmetic written out.
+        worked = [*(sent.get("working") for sent in step.get("sent", ())), step.get("sum")]
+        return lines + [f"    {line}" for line in worked if line and self._style.values]
 
     def _caption_lines(self, step: Record) -> list[str]:
-        lines = [sent.get("headline") or "" for sent in step.get("sent", ())]
-        return lines + ([self._leaf_line(step)] if "leaf" in step else [])
+        """Each contribution's chain rule, code and numbers. Then the sums, and the remarks."""
+        lines, remarks = [], []
+        for sent in step.get("sent", ()):
+            equations, notes = plain_lines(sent["maths"]) if "maths" in sent else ([], [])
+            lines += [*equations, *(f"    {line}" for line in self._working(sent))]
+            remarks += notes
+        for ledger in step.get("ledgers", ()) if self._style.values else ():
+            if ledger["count"] > 1 and not ledger["held"]:
+                name = gradient_name(self._recording["names"][ledger["box"]], False)
+                so_far = ", so far" * (ledger["count"] < ledger["expected"])
+                total = f" = {self._text(ledger['total'])}" if "total" in ledger else ""
+                lines.append(f"{name} = {ledger['sum']}{total}{so_far}")
+        lines += [self._leaf_line(step)] if "leaf" in step else []
+        if self._style.values and "total" in (leaf := step.get("leaf", {})):
+            earlier, new = self._text(leaf["earlier"]), self._text(leaf["this_pass"])
+            added = f"{earlier} + {bracketed(new)} {leaf.get('equals', '=')} "
+            added *= "None" not in (earlier, new)
+            lines.append(f"    .grad = {added}{self._text(leaf['total'])}")
+        return lines + ["; ".join(dict.fromkeys(remarks))] * bool(remarks)
+
+    def _working(self, sent: Record) -> list[str]:
+        code, result = sent["headline"], self._text(sent["gradient"])
+        if not self._style.values or result == "None":
+            return [code]
+        if (example := sent.get("example", {})).get("place"):
+            return [code, f"{example['place']}: {example['arithmetic']}"]
+        numbers = f"{sent['numbers']} {sent['equals']} {result}" if "numbers" in sent else result
+        numbers = example.get("arithmetic", numbers)
+        return [code, f"= {numbers}"] if "  # " in code else [f"{code} = {numbers}"]
+
+    def _text(self, value: int) -> str:
+        return str(self._recording["values"][value]["text"])
 
     def _leaf_line(self, step: Record) -> str:
         name = shorten(self._recording["names"][step["boxes"][0]], 24)
         if "frozen" in step["leaf"]:
             return f"{name} is frozen, so its .grad stays as it is."
-        values = [self._recording["values"][each["gradient"]] for each in step["received"]]
-        if all(value["text"] == "None" for value in values):
+        if all(self._text(each["gradient"]) == "None" for each in step["received"]):
             return f"No gradient arrived, so {name}.grad stays as it is."
         return f"backward() adds {gradient_name(name, False)} to {name}.grad."
 
@@ -120,16 +200,16 @@ class PassStills:
         is_part = self._steps[0]["changes"][box]["expected"] > 1
         return gradient_name(self._recording["names"][box], is_part)
 
-    def _states(self, index: int, number: int) -> tuple[dict[str, tuple[str, str]], Record]:
-        """The badge and the gradient of each box in this view, after this step."""
+    def _states(self, index: int, graph: Graph) -> tuple[dict[str, tuple[str, str]], Record]:
+        """The badge and the gradient of each box in this graph, after this step."""
         now: dict[str, Record] = defaultdict(dict)
         for step in self._steps[: index + 1]:
             for box, change in step["changes"].items():
                 now[box] |= change
         # No later picture could show that the last step is done.
         running = set(self._steps[index]["boxes"] if 0 < index < len(self._steps) - 1 else ())
-        folds, badges, gradients = self._views[number]["folds"], {}, {}
-        for name in (box.id for box in self._graphs[number].boxes):
+        folds, badges, gradients = self._views[self._view_of(index)]["folds"], {}, {}
+        for name in (box.id for box in graph.boxes):
             fold = folds.get(name, {"members": [name], "out": name})
             states = [now[member]["state"] for member in fold["members"] if member in now]
             if not states:
@@ -148,6 +228,17 @@ class PassStills:
         return badges, gradients
 
 
+def _around(centre: list[str], graph: Graph) -> Graph | None:
+    """These boxes and their first operands. A leaf has none, so it gets its first users."""
+    centre = centre[:NEIGHBOURS]
+    near = [edge.source for edge in graph.edges if edge.target in centre]
+    near = near or [edge.target for edge in graph.edges if edge.source in centre]
+    kept = {*centre, *[*dict.fromkeys(near)][:NEIGHBOURS]}
+    boxes = [replace(box, frame=None) for box in graph.boxes if box.id in kept]
+    edges = [edge for edge in graph.edges if edge.source in kept and edge.target in kept]
+    return Graph(boxes, edges, boxes[-1].id, notes=[CLOSE_UP]) if boxes else None
+
+
 def _state_of(members: list[str], is_running: bool) -> str:
     if "failed" in members:
         return "failed"
@@ -156,6 +247,28 @@ def _state_of(members: list[str], is_running: bool) -> str:
     if set(members) == {"done"}:
         return "done"
     return "ready" if "ready" in members else "waiting"
+
+
+class ProgramStill(ProgramPicture, Slide):
+    def __init__(self, rows: list[Record], progress: Progress) -> None:
+        super().__init__(rows, progress)
+        self.caption, self._bare = (
+            progress.caption,
+            progress._replace(caption=[" "], caption_lines=1),
+        )
+
+    def figures(self) -> Iterator[str]:
+        """The whole listing, and then only the lines around the one that runs."""
+        if len(self._rows) <= 2 * ROWS_ON_A_SLIDE:
+            yield listing_dot(self._rows, self._bare)
+        running, lines = self._bare.line or 0, []
+        first = max(running - ROWS_ON_A_SLIDE // 2, 0)
+        for at, row in enumerate(self._rows[first : first + ROWS_ON_A_SLIDE], first):
+            sign = "▶" if at == self._bare.line else " "
+            lines.append(
+                shorten(f"{sign} {at + 1:>4}  {'│ ' * row['depth']}{row['text']}", COLUMNS)
+            )
+        yield text_dot(lines, FONT, bold=running - first)
 
 
 class ProgramStills:
@@ -167,7 +280,7 @@ class ProgramStills:
             return self._whole
         step = self._recording["steps"][index]
         progress = Progress(step["line"], "failure" in step, self._caption(index), self._height)
-        return ProgramPicture(self._recording["lines"], progress)
+        return ProgramStill(self._recording["lines"], progress)
 
     @cached_property
     def _height(self) -> int:
@@ -192,4 +305,4 @@ class ProgramStills:
                 )
             else:
                 lines.append(f"{result['name']} = array of length {result['length']}")
-        return _wrapped(lines, COLUMNS)
+        return wrapped(lines, COLUMNS)
