@@ -40,9 +40,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from .doctor import diagnose
+from .explaining import explain
 from .show import draw, forward_stepper, remember, stepper
+from .widgets.solution import solution
 
-__all__ = ["diagnose", "draw", "forward_stepper", "plots", "remember", "stepper"]
+__all__ = [
+    "diagnose",
+    "draw",
+    "explain",
+    "forward_stepper",
+    "plots",
+    "remember",
+    "solution",
+    "stepper",
+]
 
 if TYPE_CHECKING:
     from . import plots

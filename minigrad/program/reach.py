@@ -123,7 +123,7 @@ class Reach:
         places += [_attribute("a tensor's ", x._meta, "grad") for x in self.tensors]
         before = [(place, place.read()) for place in places]
         self._drawn: list[str] = []
-        self._states = self._states_now()
+        self._states = self.random_states()
         try:
             result = function()
         finally:
@@ -149,13 +149,13 @@ class Reach:
         """For the forward function of an op, which does run again at each call."""
         self._drawn += self._drawn_from()
         yield
-        self._states = self._states_now()
+        self._states = self.random_states()
 
-    def _states_now(self) -> list[tuple[str, bytes]]:
+    def random_states(self) -> list[tuple[str, bytes]]:
         return [(name, pickle.dumps(state())) for name, state in self._streams]
 
     def _drawn_from(self) -> list[str]:
-        return [name for name, state in self._states_now() if (name, state) not in self._states]
+        return [name for name, state in self.random_states() if (name, state) not in self._states]
 
     # The walk
 

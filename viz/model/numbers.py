@@ -11,7 +11,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .summaries import MAX_SIDE, Shape, Summary, grid_for, kind_for
+from .summaries import Shape, Summary, fits_whole, grid_for, kind_for
+from .tiles import MAX_CELLS, tiles_of, tiling_for
 from .words import format_number
 
 Array: TypeAlias = Any  # NumPy's or CuPy's. NumPy's functions hand CuPy's arrays on to CuPy.
@@ -44,7 +45,7 @@ class Numbers:
     def __init__(self, array: Any) -> None:
         if type(array) is int and abs(array) >= 2**63:
             array = float(array)
-        if array is not None and getattr(array, "size", 1) <= MAX_SIDE**2:
+        if array is not None and getattr(array, "size", 1) <= MAX_CELLS:
             array = to_host(array)  # one copy costs less than several waits for a GPU
         self.array: Array = array
         self.shape: Shape = getattr(array, "shape", ())
@@ -58,14 +59,15 @@ class Numbers:
     def summary(self) -> Summary:
         if self.is_none:
             return {"kind": "none"}
-        kind = kind_for(self.shape)
+        kind = "stats" if self.sparse and not fits_whole(self.shape) else kind_for(self.shape)
         summary = {"kind": kind, "shape": list(self.shape), **self.statistics}
-        if kind != "stats":
+        if kind == "heatmap":
+            summary["tiles"] = to_host(tiles_of(self.array, tiling_for(self.shape))).copy()
+        elif kind == "numbers":
             flat, columns = to_host(self.array).reshape(-1).tolist(), grid_for(self.shape)[1]
             rows = [flat[start : start + columns] for start in range(0, len(flat), columns)]
-            summary["values"] = [[_json_safe(number) for number in row] for row in rows]
-            if kind == "numbers":
-                summary["cells"] = [[format_number(number) for number in row] for row in rows]
+            summary["values"] = [[json_safe(number) for number in row] for row in rows]
+            summary["cells"] = [[format_number(number) for number in row] for row in rows]
         return summary
 
     @property
@@ -132,16 +134,16 @@ def statistics_of(array: Array, more_zeros: bool = False) -> Summary:
         with np.errstate(under="ignore"):
             norm = math.hypot(norm, scale * math.sqrt(float(((chunk / scale) ** 2).sum())))
     return {
-        "norm": _json_safe(norm if extremes or not nonfinite else math.nan),
-        "whole_norm": _json_safe(norm + beyond),
-        "min": _json_safe(min(extremes, default=math.nan)),
-        "max": _json_safe(max(extremes, default=math.nan)),
+        "norm": json_safe(norm if extremes or not nonfinite else math.nan),
+        "whole_norm": json_safe(norm + beyond),
+        "min": json_safe(min(extremes, default=math.nan)),
+        "max": json_safe(max(extremes, default=math.nan)),
         "nonfinite": nonfinite,
         "zero": bool(extremes) and not norm and not nonfinite,
     }
 
 
-def _json_safe(number: Any) -> Any:
+def json_safe(number: Any) -> Any:
     if isinstance(number, int):
         return number
     return float(number) if math.isfinite(number) else str(float(number))

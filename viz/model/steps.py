@@ -4,7 +4,7 @@ A step's numbers stay as they were at that step. Whoever reads the steps drops e
 gradient is held for long.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +13,7 @@ import numpy as np
 
 from .formula import Formula, RuleSource, Summed, is_array
 from .numbers import Numbers
+from .slopes import Probe
 
 
 @dataclass
@@ -59,6 +60,7 @@ class NodeStep:
     grad_after: Numbers | None = None  # of a leaf: what backward() would leave in `.grad`
     error: Exception | None = None  # it ended the pass
     unfinished: list[RuleSource] = field(default_factory=list)  # the rules that were due then
+    probe: Callable[[], Probe] | None = None  # call it before the next step; it may refuse
 
     @property
     def gradient(self) -> Numbers:

@@ -1,13 +1,15 @@
-"""What a picture can show of a value: its numbers, a heat map, or its norm and range.
+"""What a picture can show of a value: its numbers or its tiles, and its norm and range.
 
-A summary is a small dict that JSON can carry, so nan, inf and -inf are strings in it. It holds no
-reference to the array. Its `kind` is "none", "numbers", "heatmap" or "stats".
+A summary is a small dict, in which nan, inf and -inf are strings, as JSON needs them. It holds no
+reference to the array. Its `kind` is "none", "numbers", "heatmap", or "stats" for a large sparse
+gradient.
 
     shape, zero      in all but "none"
     nonfinite        how many elements are nan or inf
     norm, min, max   of the finite elements
     whole_norm       of all the elements, so nan or inf if any of them is
-    values           in "numbers" and "heatmap": the elements, as rows
+    tiles            in "heatmap": a NumPy array, as tiles.py makes it
+    values           in "numbers": the elements, as rows
     cells            in "numbers": the same rows, as text
     rows             of a sparse gradient: its touched rows, as "sent" and as "merged"
 """
@@ -15,6 +17,7 @@ reference to the array. Its `kind` is "none", "numbers", "heatmap" or "stats".
 import math
 from typing import Any, TypeAlias
 
+from .tiles import MAX_CELLS
 from .words import format_number
 
 Record: TypeAlias = dict[str, Any]  # anything that goes to the browser as JSON
@@ -22,7 +25,6 @@ Summary: TypeAlias = Record
 Shape: TypeAlias = tuple[int, ...]
 
 MAX_NUMBERS = 12
-MAX_SIDE = 32  # of a heat map
 NUMBERS_IN_A_ROW = 4  # a longer vector wraps
 
 # A box may also hold one of these, in place of a value or a gradient.
@@ -32,18 +34,16 @@ NOT_KEPT: Summary = {"kind": "not kept"}
 
 def kind_for(shape: Shape) -> str:
     """How a value of this shape is shown."""
-    if math.prod(shape) <= MAX_NUMBERS:
-        return "numbers"
-    return "heatmap" if max(grid_for(shape)) <= MAX_SIDE else "stats"
+    return "numbers" if math.prod(shape) <= MAX_NUMBERS else "heatmap"
 
 
 def fits_whole(shape: Shape) -> bool:
     """Whether a summary has every element."""
-    return kind_for(shape) != "stats"
+    return math.prod(shape) <= MAX_CELLS
 
 
 def grid_for(shape: Shape) -> tuple[int, int]:
-    """Rows and columns on the page: the last axis runs across, and all the others down."""
+    """Rows and columns of numbers: the last axis runs across, and all the others down."""
     size = math.prod(shape)
     if not size or not shape:
         return size, 1

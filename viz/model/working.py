@@ -7,19 +7,17 @@ equation gets as many digits as it takes for the numbers on show to give the res
 from __future__ import annotations
 
 import ast
-from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .expressions import SCALAR_FUNCTIONS, UNKNOWN, Names, called, evaluate, names_in, substitute
+from .expressions import UNKNOWN, Names, evaluate, substitute
 from .formula import Formula, is_array
 from .numbers import to_host
 from .words import format_number
 
 ALL_DIGITS = 14  # this many more give a float64 exactly
-MOVES = {"T", "broadcast_to", "reshape", "sum", "swapaxes", "transpose"}
 
 
 class Working(NamedTuple):
@@ -112,88 +110,3 @@ def first_fault(formula: Formula) -> str | None:
                 operation = ast.unparse(ast.BinOp(ast.Name("x"), node.op, ast.Name("y")))
                 return substitute(operation, {"x": format_number(x), "y": format_number(y)})
     return None
-
-
-@dataclass
-class _Term:
-    """Text that NumPy can add and multiply, so that `@` and `sum` write their own working."""
-
-    text: str
-
-    def __add__(self, other: _Term) -> _Term:
-        return _Term(f"({self.text} + {other.text})")
-
-    def __mul__(self, other: _Term) -> _Term:
-        return _Term(f"({self.text} * {other.text})")
-
-
-def one_element(formula: Formula, index: tuple[int, ...]) -> Formula | None:
-    """One element of a formula of small arrays: `g @ y.T` as `n0 * n4 + n1 * n5`."""
-    if formula.calls_users_own:
-        return None
-    names = {name: to_host(x) if is_array(x) else x for name, x in formula.names.items()}
-    numbers: Names = {}
-
-    def number(value: Any) -> _Term:
-        numbers[f"n{len(numbers)}"] = value
-        return _Term(f"n{len(numbers) - 1}")
-
-    def terms(node: ast.expr) -> Any:
-        """An array of the node's shape, with a term for each element."""
-        match node:
-            case ast.Constant():
-                return np.array(_Term(ast.unparse(node)))
-            case ast.BinOp(left, ast.MatMult(), right):
-                return np.asarray(terms(left) @ terms(right))
-            case ast.BinOp(left, _, right) | ast.Compare(left, _, [right]):
-                return each(node, [left, right])
-            case ast.UnaryOp(_, operand):
-                return each(node, [operand])
-            case ast.Call(_, arguments, []) if called(node) in SCALAR_FUNCTIONS:
-                return each(node, arguments)
-            case ast.Call(ast.Attribute(ast.Compare())):
-                pass  # a count
-            case ast.Call(ast.Name(name), [inner, *_]) | ast.Call(ast.Attribute(inner, name)) if (
-                name in MOVES
-            ):
-                return moved(node, inner)
-            case ast.Attribute(inner, "T") | ast.Subscript(inner):
-                return moved(node, inner)
-        # A name, or a call such as softmax, whose results stand in the working as numbers.
-        value = evaluate(ast.unparse(node), names)
-        if value is UNKNOWN:
-            raise LookupError
-        return np.reshape(np.array([*map(number, np.ravel(value))], object), np.shape(value))
-
-    def each(node: ast.expr, operands: list[ast.expr]) -> Any:
-        arrays, pattern = [*map(terms, operands)], _with_holes(node, operands)
-
-        def join(*parts: _Term) -> _Term:
-            return _Term(f"({substitute(pattern, {f'_{i}': p.text for i, p in enumerate(parts)})})")
-
-        return np.asarray(np.frompyfunc(join, len(arrays), 1)(*arrays))
-
-    def moved(node: ast.expr, inner: ast.expr) -> Any:
-        array = terms(inner)
-        return np.asarray(evaluate(_with_holes(node, [inner]), names | {"_0": array}))
-
-    try:
-        term = terms(ast.parse(formula.expression, mode="eval").body)[index]
-        expression = ast.unparse(ast.parse(term.text))
-    except (LookupError, AttributeError, TypeError, ValueError):  # it is not made of such parts
-        return None
-    return replace(
-        formula,
-        expression=expression,
-        names={n: numbers[n] for n in names_in(expression) if n in numbers},
-    )
-
-
-def _with_holes(node: ast.expr, parts: list[ast.expr]) -> str:
-    """The node's text, with `_0`, `_1` and so on for these parts of it."""
-
-    class Holes(ast.NodeTransformer):
-        def visit(self, node: ast.AST) -> Any:
-            return ast.Name(f"_{parts.index(node)}") if node in parts else self.generic_visit(node)
-
-    return ast.unparse(Holes().visit(node))

@@ -15,6 +15,7 @@ from .gradients import GradientHistory, gradient_sizes
 from .jacobians import jacobian
 from .memory import live_bytes
 from .surface import loss_surface
+from .tensors import tiles
 from .training import TrainingCurve
 
 __all__ = [
@@ -25,4 +26,5 @@ __all__ = [
     "jacobian",
     "live_bytes",
     "loss_surface",
+    "tiles",
 ]

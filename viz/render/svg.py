@@ -13,10 +13,11 @@ from xml.etree.ElementTree import Element
 from ..model.graph import Box, Graph
 from ..model.words import counted, printable
 from .palette import COLOURS, style_sheet
+from .tiles import paths_of
 
 NAMESPACE = "http://www.w3.org/2000/svg"
 FONT = "Arial, Helvetica, 'Liberation Sans', sans-serif"
-HEAT = {colour for role, colour in COLOURS.items() if role.startswith("heat")}
+TOOLTIP = "{http://www.w3.org/1999/xlink}title"
 
 Parts = dict[str, list[tuple[list[str], Element]]]
 
@@ -82,22 +83,27 @@ def _finish_box(group: Element, box: Box) -> None:
     group.set("data-box", box.id)
     about = f"{box.label}, {box.dtype}, shape {box.shape}" if box.dtype else ""
     lines = [about, box.settings, _hidden(box)]
-    children, cells = [hover(box.name, *lines, box.line, box.mark)], defaultdict(list)
+    children = [hover(box.name, *lines, box.line, box.mark)]
     for child in group:
-        fill = child.get("fill")
-        if child.tag == "polygon" and fill in HEAT:
-            x, y, width, height = _bounds(child)
-            cells[fill].append(f"M{x:.1f} {y:.1f}h{width:.0f}v{height:.0f}h-{width:.0f}z")
-        elif child.tag == "polygon" and fill == COLOURS["blank"]:
+        if (link := child.find("a")) is not None:
+            children.append(_tiles(link))
+        elif child.tag == "polygon" and child.get("fill") == COLOURS["blank"]:
             sides = zip(("x", "y", "width", "height"), _bounds(child), strict=True)
             place = {name: f"{number:.1f}" for name, number in sides}
             children.append(Element("rect", {"data-gradient": box.id, "fill": "none", **place}))
         else:
             children.append(child)
-    for fill, squares in cells.items():  # one path for each colour is a tenth of the bytes
-        path = {"d": "".join(squares), "fill": fill, "shape-rendering": "crispEdges"}
-        children.append(Element("path", path))
     group[:] = children
+
+
+def _tiles(blank: Element) -> Element:
+    """In place of the blank that tiles.py left for them."""
+    x, y, _, _ = _bounds(blank[0])
+    look = {"transform": f"translate({x:.0f} {y:.0f})", "shape-rendering": "crispEdges"}
+    tiles = Element("g", {"class": "mg-tiles", **look})
+    paths = paths_of(blank.attrib[TOOLTIP])
+    tiles.extend(Element("path", d=path, fill=fill) for fill, path in paths.items())
+    return tiles
 
 
 def _hidden(box: Box) -> str:

@@ -1,4 +1,4 @@
-"""A value or a gradient within a label: numbers, a heat map, sparse rows, or norm and range."""
+"""A value or a gradient within a label: numbers, tiles, sparse rows, or norm and range."""
 
 import math
 
@@ -15,12 +15,14 @@ from ..model.summaries import (
     listed,
 )
 from ..model.words import format_number
-from .palette import COLOURS, heat_colours
-from .pieces import LINE, Piece, cell, fixed, room, spread, stack, table, text
+from .palette import COLOURS
+from .pieces import LINE, Piece, cell, fixed, spread, stack, table, text
 from .style import Style
+from .tiles import letters_of, thumbnail_for, tiles_blank
 
 COLUMN = 58  # of a gradient that is yet to come: wide enough for "-1.23e-10"
 NORM_WIDTH = 92  # and for "norm 1.23e-10"
+RANGE_WIDTH = 124  # and for "-0.00123 to 0.00123"
 
 
 def value_and_gradient(box: Box, style: Style) -> list[Piece]:
@@ -43,7 +45,7 @@ def value_and_gradient(box: Box, style: Style) -> list[Piece]:
         return [_one_table(titles, number_rows(value, "ink"), number_rows(gradient, "gradient"))]
     elif gradient is not None and says_something(gradient, style):
         fields.append((titles[1], shown(gradient, "gradient", style)))
-    if above or (style.narrow and kind == "stats") or not fields:
+    if above or not fields:
         return [spread(*field) for field in fields]
     return [table([list(row) for row in zip(*fields, strict=True)], gap=14)]
 
@@ -65,7 +67,7 @@ def says_something(summary: Summary, style: Style) -> bool:
 
 def cells_in(summary: Summary) -> int:
     """How many coloured cells a box draws for it."""
-    return math.prod(summary["shape"]) if summary["kind"] == "heatmap" else 0
+    return math.prod(thumbnail_for(tuple(summary["shape"])).grid) if "tiles" in summary else 0
 
 
 def shown(summary: Summary, colour: str, style: Style) -> Piece:
@@ -83,13 +85,9 @@ def shown(summary: Summary, colour: str, style: Style) -> Piece:
     if kind == "numbers":
         rows = number_rows(summary, colour)
         return rows[0][0] if len(rows) == len(rows[0]) == 1 else table(rows, "right", gap=8)
-    described = describe(summary)
-    if kind == "stats" and style.brief and not summary["nonfinite"]:
-        described = described[:1]
-    lines = [number(line, colour) for line in described]
+    lines = [number(line, colour) for line in describe(summary)]
     if kind == "heatmap" and style.heat_maps:
-        heat_map = _heat_map(tuple(summary["shape"]), heat_colours(summary))
-        lines = [heat_map, *lines[described[0].startswith("norm") :]]
+        return _tiles(letters_of(summary), tuple(summary["shape"]), lines[-1])
     return stack(lines) if len(lines) > 1 else lines[0]
 
 
@@ -122,14 +120,13 @@ def _column(shape: Shape) -> int:
 def gradient_place(box: str, shape: Shape, style: Style, one_line: bool = False) -> Piece:
     """Room for a gradient: blank for a script to paint, or with what a `Moment` has for it."""
     kind, (rows, columns) = kind_for(shape), grid_for(shape)
-    if shape and (one_line or (kind == "stats" and style.brief)):
+    if shape and one_line:
         kind, width, height = "norm", NORM_WIDTH, LINE
     elif kind == "numbers":
         width, height = columns * _column(shape), max(rows, 1) * LINE
-    elif kind == "heatmap":
-        width, height = 124, rows * _heat_cell(shape)[1] + LINE
     else:
-        width, height = 124, 3 * LINE
+        thumbnail = thumbnail_for(shape)
+        width, height = RANGE_WIDTH, thumbnail.size[1] + LINE * (1 + len(thumbnail.tiling.caveats))
     if style.moment is None:
         return fixed([_swatch(COLOURS["blank"], width, height)], width, height, "right")
     value = style.moment.gradients.get(box)
@@ -145,31 +142,17 @@ def _painted(value: Record, kind: str, shape: Shape) -> Piece:
         return number(f"norm {value['norm']}", "gradient")
     if kind == "numbers":
         return in_columns(number_rows(value, "gradient"), shape)
-    lines = [number(line, "gradient") for line in value["lines"][1:]]
-    if kind == "stats":
-        return room(lines, 124, 3)
-    if "heat" not in value:
-        return lines[-1]
-    colours = {at: colour for colour, cells in value["heat"]["colours"].items() for at in cells}
-    rows, columns = grid_for(shape)
-    grid = [[colours[row * columns + column] for column in range(columns)] for row in range(rows)]
-    return stack([_heat_map(shape, grid), lines[-1]])
+    last = number(value["lines"][-1], "gradient")
+    return _tiles(value["letters"], shape, last) if "letters" in value else last
 
 
-def _heat_cell(shape: tuple[int, ...]) -> tuple[int, int]:
-    """The width and height of one element of a heat map, in pixels."""
-    rows, columns = grid_for(shape)
-    return max(3, min(16, 96 // columns)), max(3, min(12, 64 // rows))
+def _tiles(letters: str, shape: Shape, range_: Piece) -> Piece:
+    caveats = [text(each, "muted", "i") for each in thumbnail_for(shape).tiling.caveats]
+    return stack([tiles_blank(letters), range_, *caveats])
 
 
 def _swatch(colour: str, width: float, height: float) -> str:
     return f'<td bgcolor="{colour}" width="{width}" height="{height}" fixedsize="true"></td>'
-
-
-def _heat_map(shape: Shape, colours: list[list[str]]) -> Piece:
-    width, height = _heat_cell(shape)
-    rows = ["".join(_swatch(colour, width, height) for colour in row) for row in colours]
-    return fixed(rows, width * len(colours[0]), height * len(colours))
 
 
 def _row_table(rows: Summary, height: int) -> Piece:

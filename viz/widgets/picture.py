@@ -21,6 +21,7 @@ from ..render.layout import render, to_svg
 from ..render.listing import Progress, listing_dot, listing_svg
 from ..render.style import Style
 from ..render.svg import hover_areas, size_of
+from ..render.tiles import with_cells
 
 NOTEBOOK_WIDTH = 900
 MAX_PNG_SIDE = 16_000  # it is drawn at twice this, and Cairo stops at 32,767 pixels
@@ -157,7 +158,7 @@ class GraphPicture(Picture):
 
     @property
     def source(self) -> str:
-        return to_dot(self.graph, self._style)
+        return with_cells(to_dot(self.graph, self._style))
 
     @cached_property
     def svg(self) -> str:

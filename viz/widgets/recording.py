@@ -4,7 +4,9 @@ The reader's steps are summarised as they come, and dropped. A recording holds:
 
     views         the pictures, with a blank for each gradient (see views.py)
     names         each box's name, by id
+    symbols       the same as maths, for the boxes of the pass
     values        summaries, ready to draw; steps refer to them by position
+    value_of      for each box whose forward value is still known, the position of that
     rules         the source of each rule, likewise
     accumulator   which one ran
     leaves_first  whether a leaf that is ready goes to the head of the queue, as in PyTorch
@@ -18,17 +20,18 @@ import numpy as np
 
 from ..fold.folding import Folded
 from ..model.graph import Box, Graph
-from ..model.numbers import Numbers
+from ..model.numbers import Numbers, Summarised
 from ..model.origins import Origins
 from ..model.reader import Reader
 from ..model.steps import NodeStep
-from ..model.summaries import Record
+from ..model.summaries import NOT_KEPT, Record
 from .failures import error_card, origin_card
 from .headlines import Headlines
 from .ledgers import Ledgers, leaf_sum
 from .questions import ask
 from .rules import argument_records, sent_record
 from .tables import Tables
+from .terms import TermFinder
 from .views import BEYOND_BUDGET
 
 
@@ -64,6 +67,7 @@ class PassRecorder:
         self._reader, self._backward, self._tables = reader, reader.backward(gradient), Tables()
         self._ledgers = Ledgers(self._backward, self._tables)
         self._headlines = Headlines(reader.graph, self._backward.expected)
+        self._terms = TermFinder()
 
     def record(self, top: Folded, views: list[Record]) -> Record:
         """`top` is the graph as it is first shown, and `views` are its pictures."""
@@ -71,12 +75,25 @@ class PassRecorder:
         for record in steps:
             if not any(box in top.owner for box in record["boxes"]):
                 record["unfocused"] = True
+        values = ((box.id, self._value(box)) for box in reversed(self._reader.graph.boxes))
+        value_of = {box: self._tables.value(x) for box, x in values if x is not None}
         return recording_of(self._reader.graph, top, views, steps, self._tables) | {
             "beyond_budget": BEYOND_BUDGET
             + "call viz.stepper with a larger depth=, with focus=tensor, or on an earlier result.",
+            "symbols": {box: self._headlines.symbol(box) for box in self._backward.expected},
+            "value_of": value_of,
             "accumulator": self._backward.accumulator,
             "leaves_first": self._backward.leaves_first,
         }
+
+    def _value(self, box: Box) -> Numbers | None:
+        """What the forward pass made, if a summary was remembered or anything still holds it."""
+        if box.kind not in ("leaf", "constant", "result"):
+            return None
+        self._reader.fill(box)
+        if box.value is None or box.value == NOT_KEPT:
+            return self._reader.value(box) if box.kind == "result" else None
+        return Summarised(box.value)
 
     @np.errstate(all="ignore")
     def _run(self) -> list[Record]:
@@ -120,9 +137,12 @@ class PassRecorder:
         changes: dict[str, Record] = {each: {"state": "done"} for each in step.boxes}
         formulas = [step.formula(each) for each in step.sent]
         sent = [
-            sent_record(step, each, formula, self._tables)
+            sent_record(step, each, formula, terms, self._tables)
             | {"headline": self._headlines.of(step, each, formula)}
-            for each, formula in zip(step.sent, formulas, strict=True)
+            | {"maths": self._headlines.maths(step, each, formula)}
+            for each, formula, terms in zip(
+                step.sent, formulas, self._terms.records(step), strict=True
+            )
         ]
         record: Record = {
             "kind": "leaf" if box.is_leaf else "op",

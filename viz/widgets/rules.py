@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 from ..model.formula import Formula
-from ..model.numbers import Element, Numbers
+from ..model.numbers import Numbers
 from ..model.steps import NodeStep, Sent
 from ..model.summaries import MAX_NUMBERS, Record
 from ..model.words import shorten
-from ..model.working import one_element, work_out
-from .headlines import summed
+from ..model.working import work_out
 from .tables import Tables
 
 ITEMS_SHOWN = 8  # of a list of saved values
@@ -31,8 +29,10 @@ def argument_records(step: NodeStep, tables: Tables) -> Iterator[Record]:
             yield {"name": name, "value": tables.value(Numbers(argument.value)), **about}
 
 
-def sent_record(step: NodeStep, sent: Sent, formula: Formula | None, tables: Tables) -> Record:
-    record: Record = {
+def sent_record(
+    step: NodeStep, sent: Sent, formula: Formula | None, terms: Record, tables: Tables
+) -> Record:
+    record = terms | {
         "box": sent.box,
         "edges": [f"{box}:{sent.position}" for box in step.boxes],
         "input": sent.input,
@@ -43,18 +43,18 @@ def sent_record(step: NodeStep, sent: Sent, formula: Formula | None, tables: Tab
     if formula is None:
         return record
     record["returned_at"] = formula.line
-    element, one = worked_element(sent, formula)
-    if element and one:
+    # A rule that works element by element says more than its one term does: how the slope arose.
+    element = sent.gradient.sample if formula.shape == sent.gradient.shape else None
+    if element and (
+        one := formula if formula.scalar and not element.shape else formula.at(element)
+    ):
         working = work_out(one.expression, one.names, element.value)
-        numbers = shorten(working.numbers, LETTERS_WORKED)
-        if numbers == working.result:
-            return record
-        if element.shape:
-            early = ", before the sum" * (element.shape != sent.gradient.shape)
-            arithmetic = str(working._replace(numbers=numbers))
-            record["example"] = {"place": element.place + early, "arithmetic": arithmetic}
-        else:
-            record["numbers"], record["equals"] = numbers, working.equals
+        working = working._replace(numbers=shorten(working.numbers, LETTERS_WORKED))
+        record.pop("example", None)
+        if working.numbers != working.result and element.shape:
+            record["example"] = {"place": element.place, "arithmetic": str(working)}
+        elif working.numbers != working.result:
+            record["numbers"], record["equals"] = working.numbers, working.equals
     return record
 
 
@@ -62,17 +62,3 @@ def is_small(formula: Formula) -> bool:
     """Whether every number that the formula reads is on show, and all that it makes."""
     values = [formula, *formula.names.values()]
     return all(math.prod(getattr(x, "shape", ())) <= MAX_NUMBERS for x in values)
-
-
-def worked_element(sent: Sent, formula: Formula) -> tuple[Element | None, Formula | None]:
-    """An element of the gradient, and its own formula. In a large one, before any sum."""
-    if formula.scalar and not formula.shape:
-        return sent.gradient.sample, formula
-    if is_small(formula) and not formula.placed and (element := sent.gradient.sample):
-        whole = replace(
-            formula, expression=summed(formula.expression, formula.shape, sent.gradient.shape)
-        )
-        if one := one_element(whole, element.index):
-            return element, one
-    element = None if formula.placed or formula.shape != sent.raw.shape else sent.raw.sample
-    return element, formula.at(element) if element else None

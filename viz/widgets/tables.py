@@ -1,46 +1,69 @@
 """The values and the rules of a recording. Each is stored once, and steps give its position."""
 
-import itertools
 import json
 import math
-from collections import defaultdict
+from typing import Any
+
+import numpy as np
 
 from ..model.formula import RuleSource
-from ..model.numbers import Numbers
+from ..model.numbers import Numbers, json_safe
 from ..model.summaries import Record, Summary, as_text, describe
+from ..model.tiles import tiling_for
 from ..model.words import format_number
-from ..render.palette import heat_colours
+from ..render.tiles import letters_of, thumbnail_for
 
 LABEL_LETTERS = 22  # on an edge; a longer gradient is written as its norm
+MAX_ELEMENTS = 200_000  # in all the tiles that can be enlarged
+DIGITS = 8  # of each; a float32 has no more
 
 
 class Tables:
-    """Past `heat_cells` in all, norm and range stand in for heat maps."""
+    """Past MAX_ELEMENTS, only the tiles for boxes are kept. Past `heat_cells` of those, none."""
 
     def __init__(self, heat_cells: float = math.inf) -> None:
         self.values: list[Record] = []
         self.rules: dict[RuleSource, int] = {}
-        self._positions: dict[str, int] = {}
-        self._heat_cells = heat_cells
+        self._positions: dict[tuple[str, int], int] = {}
+        self._heat_cells, self._elements = heat_cells, MAX_ELEMENTS
 
     def value(self, numbers: Numbers, extra_digits: int = 0) -> int:
         summary = numbers.summary
         if extra_digits:
             cells = [[format_number(x, extra_digits) for x in row] for row in summary["values"]]
             summary = summary | {"cells": cells}
-        record = _drawable(summary, heat_maps=self._heat_cells >= 0)
-        position = self._positions.setdefault(json.dumps(record), len(self.values))
+        record, tiles = _drawable(summary), summary.get("tiles")
+        key = json.dumps(record), 0 if tiles is None else hash(tiles.tobytes())
+        position = self._positions.setdefault(key, len(self.values))
         if position == len(self.values):
-            self.values.append(record)
-            self._heat_cells -= math.prod(numbers.shape) if "heat" in record else 0
+            self.values.append(record if tiles is None else record | self._tiles(summary))
         return position
+
+    def _tiles(self, summary: Summary) -> Record:
+        record, shape, tiles = dict[str, Any](), tuple(summary["shape"]), summary["tiles"]
+        if self._heat_cells >= 0:
+            record["letters"] = letters_of(summary)
+            record["caveats"] = thumbnail_for(shape).tiling.caveats
+            self._heat_cells -= len(record["letters"])
+        if tiles.size <= self._elements:
+            self._elements -= tiles.size
+            tiling = tiling_for(shape)
+            record["numbers"] = as_json(tiles, 4 if tiling.block != (1, 1) else DIGITS)
+            record["tiling"] = tiling._asdict() | {"caveats": tiling.caveats}
+        return record
 
     def rule(self, rule: RuleSource) -> int:
         return self.rules.setdefault(rule, len(self.rules))
 
 
-def _drawable(summary: Summary, heat_maps: bool) -> Record:
-    """What values.js draws: `text`, with `cells`, or with `lines` and perhaps a `heat` map.
+def as_json(array: Any, digits: int = DIGITS) -> list[Any]:
+    """Its elements in a flat list. Whole numbers keep all their digits."""
+    flat = np.ravel(array).tolist()
+    return [json_safe(float(f"{x:.{digits}g}") if isinstance(x, float) else x) for x in flat]
+
+
+def _drawable(summary: Summary) -> Record:
+    """What values.js draws: `text`, with `cells` or `lines`. The `numbers` are to compute with.
 
     An edge has room for `text`, unless there is a `brief` to write in its place.
     """
@@ -51,13 +74,9 @@ def _drawable(summary: Summary, heat_maps: bool) -> Record:
             record["brief"] = f"norm {record['norm']}"
     if summary["kind"] == "numbers":
         record["cells"] = summary["cells"]
+        record["numbers"] = [x for row in summary["values"] for x in row]
     elif summary["kind"] != "none":
         record["lines"] = [str(tuple(summary["shape"])), *describe(summary)]
     if "rows" in summary:
         record["rows"] = summary["rows"]
-    if summary["kind"] == "heatmap" and heat_maps:
-        rows, colours = heat_colours(summary), defaultdict(list)
-        for cell, colour in enumerate(itertools.chain(*rows)):
-            colours[colour].append(cell)
-        record["heat"] = {"rows": len(rows), "columns": len(rows[0]), "colours": dict(colours)}
     return record

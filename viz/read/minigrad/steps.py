@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from ....autograd.define import read_rest
@@ -18,6 +19,7 @@ from ...model.steps import Argument, NodeStep, PassSteps, Sent
 from ..roles import undoing
 from ..textbook import source_of
 from .lending import lend
+from .probing import probe_for, users_rule
 
 KEEP_THEM = "To step through this graph, call viz.stepper before backward()."
 BLOCK_EXIT = (
@@ -38,6 +40,7 @@ class PassReader(Steps):
         self._boxes: dict[Any, list[str]] = defaultdict(list)  # by node
         for meta in sorted(self.expected, key=lambda meta: meta.slot):
             self._boxes[meta.node].append(ids[meta])
+        self._own = {node: own for node in self._boxes if (own := users_rule(node))}
 
     def sent(self, node: Node, position: int, raw: Gradient, fitted: Gradient, owned: bool) -> None:
         super().sent(node, position, raw, fitted, owned)
@@ -85,6 +88,9 @@ class PassReader(Steps):
             wanted = {node.op.input_name(position) for position in node.edges}
             rules = (rule for rule in node.op.rules if rule.input in wanted)
             record.unfinished = [self._source(node, rule) for rule in rules]
+        else:
+            results = {ids[meta]: meta for meta in step.received}
+            record.probe = partial(probe_for, node, results, self._own.get(node))
         return record
 
     def _source(self, node: Node, rule: Rule) -> RuleSource:

@@ -2,7 +2,8 @@
 
 import bisect
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from ...model.steps import NodeStep, PassSteps, Sent
 from .lending import has_numbers, lend
 from .nodes import NodeFacts
 from .outline import TorchOutline
+from .probing import probe_for, users_rule
 from .rules import explain
 from .watching import HookedPass, NodeRun
 
@@ -22,7 +24,9 @@ KEEP_THEM = (
 )
 
 
-def read_pass(outline: TorchOutline, output: Any, gradient: Any) -> PassSteps:
+def read_pass(
+    outline: TorchOutline, output: Any, gradient: Any, whole: Collection[str] = ()
+) -> PassSteps:
     seed, nodes = _seed_for(output, gradient), outline.nodes
     expected = Counter(
         nodes[n].boxes[slot].id for each in nodes.values() for n, slot in each.inputs
@@ -31,7 +35,7 @@ def read_pass(outline: TorchOutline, output: Any, gradient: Any) -> PassSteps:
     siblings = [[box.id for box in facts.boxes.values()] for facts in nodes.values()]
     results = {box: boxes for boxes in siblings for box in boxes}
     freed = any(facts.has("freed") for facts in nodes.values())
-    steps = _steps(outline, output, seed)
+    steps = _steps(outline, output, seed, whole)
     return PassSteps(
         lend(seed), dict(expected), results, steps, "PyTorch's", freed, leaves_first=True
     )
@@ -54,9 +58,12 @@ def _seed_for(output: Any, gradient: Any) -> Any:
     return seed.clone()
 
 
-def _steps(outline: TorchOutline, output: Any, seed: Any) -> Iterator[NodeStep]:
+def _steps(
+    outline: TorchOutline, output: Any, seed: Any, whole: Collection[str]
+) -> Iterator[NodeStep]:
     """The steps as they ran. A leaf's comes once its gradient is complete, as in `backward()`."""
-    nodes, runs = outline.nodes, HookedPass(outline, output, seed).runs
+    own = {facts: users_rule(facts) for facts in outline.nodes.values()}
+    nodes, runs = outline.nodes, HookedPass(outline, output, seed, whole).runs
     waits = Counter(nodes[node] for facts in nodes.values() for node, _ in facts.inputs)
     turn = {facts: number for number, facts in enumerate(runs)}
     memory = {facts: _saved_memory(facts) for facts in nodes.values()}
@@ -74,6 +81,7 @@ def _steps(outline: TorchOutline, output: Any, seed: Any) -> Iterator[NodeStep]:
         if (run := runs.get(facts := ready.pop())) is None:
             continue  # a leaf of a pass that failed
         step = _record(run)
+        step.probe = None if run.error else partial(probe_for, facts, own[facts])
         for node, _ in () if run.error else facts.inputs:
             waits[nodes[node]] -= 1
             if not waits[nodes[node]]:

@@ -3,9 +3,11 @@
 import { html } from "../dom.js";
 import { equation, failureCard, more, note, section } from "../parts.js";
 import { valueElement } from "../values.js";
-import { few, foldHeading, headlines, nameOfBoxes, ruleSource, stepHeading } from "./telling.js";
+import { chainRules, few, foldHeading, folding, headlines } from "./telling.js";
+import { nameOfBoxes, ruleSource, stepHeading } from "./telling.js";
 
 const EXPECTED_SHOWN = 40;
+const CHOOSE = "Click any number or cell of a gradient to see the terms that it is the sum of.";
 const QUEUE_LETTERS = 36; // long names would push the ledgers out of sight
 
 function bytes(count) {
@@ -14,10 +16,16 @@ function bytes(count) {
 }
 
 /** The elements that explain step `shown`, less what would answer a `question` about the next. */
-export function explain(recording, view, shown, question) {
+export function explain(recording, view, shown, question, lens) {
   const index = question === "gradient" ? shown + 1 : shown;
   const step = recording.steps[index];
   const value = (number) => valueElement(recording.values[number]);
+  /** A value or gradient of this box, whose cells open the lens. */
+  const own = (box, number) =>
+    valueElement(
+      recording.values[number],
+      box in recording.names && ((cell) => lens.open(box, cell)),
+    );
   const name = (id) => recording.names[id];
   const nameOfNode = (ids) => nameOfBoxes(recording, ids);
   const sentTo = (box, ...rest) =>
@@ -41,7 +49,7 @@ export function explain(recording, view, shown, question) {
         }),
       section(
         "Backward starts from the output",
-        equation(`gradient of ${name(step.boxes[0])}`, value(step.seed)),
+        equation(`gradient of ${name(step.boxes[0])}`, own(step.boxes[0], step.seed)),
       ),
       chips.length > 0 &&
         section(
@@ -56,7 +64,7 @@ export function explain(recording, view, shown, question) {
     if (step.received.length === 0) return !step.failure && note("None, so none goes on.");
     return step.received.map(({ box, gradient, before_hooks }) => [
       before_hooks !== undefined && equation("before its hooks", value(before_hooks)),
-      equation(step.boxes.length > 1 ? `g for ${name(box)}` : "g", value(gradient)),
+      equation(step.boxes.length > 1 ? `g for ${name(box)}` : "g", own(box, gradient)),
     ]);
   }
 
@@ -70,29 +78,36 @@ export function explain(recording, view, shown, question) {
     const settings = step.arguments.filter((each) => "text" in each);
     return [
       arrays.map((each) =>
-        equation(label(each), value(each.value), each.recomputed && html("em", "recomputed")),
+        equation(
+          label(each),
+          own(each.box, each.value),
+          each.recomputed && html("em", "recomputed"),
+        ),
       ),
       settings.length > 0 && note(settings.map((each) => `${each.name} = ${each.text}`).join(", ")),
     ];
   }
 
   function sent(each, i) {
-    const gradient = value(each.gradient);
+    const gradient = own(each.box, each.gradient);
     const { example, broadcast, numbers, equals } = each;
     return html(
       "div.mg-sent",
-      step.sent[i - 1]?.rule !== each.rule &&
-        ruleSource(recording.rules[each.rule], each.returned_at),
-      example && note(`${example.place}: `, html("span.mg-mono", example.arithmetic)),
+      example &&
+        note(example.place && `${example.place}: `, html("span.mg-mono", example.arithmetic)),
       broadcast && note("broadcasting undone: ", html("span.mg-mono", broadcast)),
       sentTo(each.box, numbers && html("span", `${numbers} ${equals}`), html("strong", gradient)),
     );
   }
 
+  const source = ({ rule, returned_at }, i) =>
+    step.sent[i - 1]?.rule !== rule && ruleSource(recording.rules[rule], returned_at);
+
   function arrival({ more: skipped, number, sender, text, owned }, isAlone) {
     if (skipped) return html("span.mg-faint", `… ${skipped} more …`);
     const from = `from ${sender}${text && `: ${text}`}`;
-    if (typeof owned !== "boolean") return !isAlone && html("span.mg-arrival", `#${number} ${from}`);
+    if (typeof owned !== "boolean")
+      return !isAlone && html("span.mg-arrival", `#${number} ${from}`);
     const kind = owned ? "owned" : "borrowed";
     const words = isAlone ? kind : `#${number} ${kind}, ${from}`;
     const chip = html(`span.mg-arrival.mg-${kind}`, words);
@@ -102,33 +117,33 @@ export function explain(recording, view, shown, question) {
     return chip;
   }
 
-  function ledger({ box, sum, count, expected, ready, total, held, arrivals, order }) {
-    const added = held ? "held: nothing is added until all are here" : `added ${order.join(" + ")}`;
+  function ledger({ box, sum, count, expected, ready, total }) {
     const status = html(`strong.mg-${ready ? "ready" : "waiting"}`, ready ? "ready" : "waiting");
-    const line = html("div.mg-ledger", `${name(box)}: ${sum}, ${count} of ${expected}, `, status);
-    if (expected === 1) return html("div.mg-chips", line, arrival(arrivals[0], true));
     return [
-      line,
-      html(
-        "div.mg-chips.mg-arrivals",
-        arrivals.map((each) => arrival(each, false)),
-        (held || order.length > 1) && html("span.mg-order", added),
-      ),
+      html("div.mg-ledger", `${name(box)}: ${sum}, ${count} of ${expected}, `, status),
       count > 1 && total !== undefined && equation("sum", recording.values[total].text),
     ];
   }
 
+  function buffers({ box, expected, held, arrivals, order }) {
+    const added = held ? "held: nothing is added until all are here" : `added ${order.join(" + ")}`;
+    const chips = arrivals.map((each) => arrival(each, expected === 1)).filter(Boolean);
+    const summed = expected > 1 && (held || order.length > 1) && html("span.mg-order", added);
+    return chips.length > 0 && html("div.mg-chips.mg-arrivals", `${name(box)}:`, chips, summed);
+  }
+
   function leaf({ frozen, earlier, this_pass, total, equals = "=" }) {
     if (frozen) return section("Leaf", note("It no longer requires a gradient, so keeps none."));
-    const term = (label, number) => html("span.mg-term", value(number), html("small", label));
+    const term = (label, shown) => html("span.mg-term", shown, html("small", label));
     const isFirst = recording.values[earlier].text === "None";
     const isNumber = recording.values[total].shape.length === 0;
     return section(
       "A leaf: earlier passes + this pass",
       html(
         "div.mg-equation.mg-leaf",
-        [term("earlier passes", earlier), "+", term("this pass", this_pass)],
-        (isNumber || !isFirst) && [equals, html("strong", term("new .grad", total))],
+        [term("earlier passes", value(earlier)), "+"],
+        term("this pass", own(step.boxes[0], this_pass)),
+        (isNumber || !isFirst) && [equals, html("strong", term("new .grad", value(total)))],
       ),
       note("backward() would leave this in .grad. The stepper changes nothing."),
     );
@@ -153,7 +168,10 @@ export function explain(recording, view, shown, question) {
   function heading() {
     return [
       stepHeading(recording, step),
-      question !== "gradient" && headlines(step.sent.map((each) => each.headline)),
+      question !== "gradient" && [
+        chainRules(step.sent.map((each) => each.maths)),
+        headlines(step.sent.map((each) => each.headline)),
+      ],
       question !== "gradient" && step.about && note(step.about),
     ];
   }
@@ -171,7 +189,12 @@ export function explain(recording, view, shown, question) {
       step.warning && failureCard(step.warning, true),
       (hooked || !step.leaf) && inputs(),
       section("Gradients out", step.sent.map(sent)),
-      section("Did not finish", step.unfinished?.map((rule) => ruleSource(recording.rules[rule]))),
+      step.sent.some((each) => each.terms) && note(CHOOSE),
+      step.sent.length > 0 && folding(recording, "The rule's source", step.sent.map(source)),
+      section(
+        "Did not finish",
+        step.unfinished?.map((rule) => ruleSource(recording.rules[rule])),
+      ),
       step.leaf && leaf(step.leaf),
     ];
   }
@@ -199,14 +222,14 @@ export function explain(recording, view, shown, question) {
       warned && failureCard(warned.warning, true),
       section(
         "Gradients that went in",
-        few(entered, ({ box, gradient }) => equation(`g for ${name(box)}`, value(gradient))),
+        few(entered, ({ box, gradient }) => equation(`g for ${name(box)}`, own(box, gradient))),
       ),
       section(
         "Gradients that came out, as each receiver's sum so far",
         few(outside, ([box, { count, gradient }]) =>
           sentTo(
             box,
-            gradient !== undefined && html("strong", value(gradient)),
+            gradient !== undefined && html("strong", own(box, gradient)),
             !question && html("span.mg-faint", `${count} of ${expected(box)}`),
           ),
         ),
@@ -219,14 +242,16 @@ export function explain(recording, view, shown, question) {
   const { first, last } = view.stretch(index);
   const told = recording.steps.slice(first, index + 1).filter((s) => !fold || !s.unfocused);
   const freed = told.reduce((sum, each) => sum + (each.freed_bytes ?? 0), 0);
-  const ledgers = `Ledgers (${recording.accumulator} accumulator)`;
+  const machinery = [
+    !fold && section(`Buffers (${recording.accumulator} accumulator)`, step.ledgers?.map(buffers)),
+    !step.failure && html("div.mg-columns", queue(), (fold || step.kind === "op") && memory(freed)),
+  ];
   // The outcome has a place of its own, so that a long rule cannot push it out of sight.
   const outcome = question
     ? section("Ledgers and ready queue", note("Hidden until you answer."))
     : [
-        !fold && section(ledgers, step.ledgers?.map(ledger)),
-        !step.failure &&
-          html("div.mg-columns", queue(), (fold || step.kind === "op") && memory(freed)),
+        !fold && section("Ledgers", step.ledgers?.map(ledger)),
+        folding(recording, "Buffers, queue and memory", machinery, recording.machinery),
       ];
   const story = fold ? folded(fold, told, first, last) : index === 0 ? seed() : node();
   return [html("div.mg-story", story), html("div.mg-outcome", outcome)];

@@ -1,10 +1,12 @@
 // What the panels of both modes say in the same way.
 
 import { html } from "../dom.js";
+import { mathElement } from "../maths.js";
 import { more, note } from "../parts.js";
 import { pathOf } from "./views.js";
 
 const HEADLINES_SHOWN = 4;
+const BREAKS = { "mg-line": true, "mg-note": true }; // these parts of the maths start a line
 const CROSSINGS_SHOWN = 8; // of the values that enter or leave a folded box
 
 /** A rule's real source, with the line that returned marked. */
@@ -19,6 +21,32 @@ export function ruleSource(text, returnedAt) {
 
 export function nameOfBoxes({ names }, ids) {
   return ids.slice(0, 4).map((id) => names[id]).join(", ") + (ids.length > 4 ? ", …" : "");
+}
+
+/** The chain rule of each gradient that is sent. A line may break between a tree's top parts. */
+export function chainRules(trees) {
+  const part = (tree) => [tree[1]?.class in BREAKS && html("span.mg-break"), mathElement(tree)];
+  const line = ([, ...parts]) => html("div.mg-maths", parts.map(part));
+  const lines = trees.filter(Boolean).slice(0, HEADLINES_SHOWN).map(line);
+  const isMarked = lines.some((each) => each.querySelector(".mg-local"));
+  return [lines, isMarked && html("div.mg-key", html("span.mg-local", "local derivative"))];
+}
+
+const unfolded = new WeakMap(); // for each recording, by title
+
+/** A part that is shut until it is asked for. It then stays open from step to step. */
+export function folding(recording, title, content, isOpen = false) {
+  if (!unfolded.has(recording)) unfolded.set(recording, new Map());
+  const choices = unfolded.get(recording);
+  const summary = html("summary", title);
+  const details = html("details", summary, content);
+  details.open = choices.get(title) ?? isOpen;
+  summary.onclick = () => {
+    choices.set(title, !details.open);
+    // The next step replaces this element, and the keys would be lost with it.
+    summary.closest(".mg-stepper").focus({ preventScroll: true });
+  };
+  return details;
 }
 
 export function headlines(all) {

@@ -1,0 +1,84 @@
+"""Calling one of PyTorch's nodes with a gradient of our own choosing. See model/slopes.py.
+
+A node that is called directly runs no hook, frees nothing, and leaves broadcasting to the caller.
+"""
+
+from collections.abc import Collection
+from functools import partial
+from typing import Any
+
+import torch
+
+from ...model.numbers import Array
+from ...model.slopes import Probe, UntraceableError
+from ..untouched import UsersRule, quietly
+from . import private
+from .lending import array_of
+from .nodes import NodeFacts
+
+
+def users_rule(facts: NodeFacts) -> UsersRule | None:
+    return UsersRule([facts.function.backward, vars(facts.node)]) if facts.function else None
+
+
+def probe_for(facts: NodeFacts, own: UsersRule | None) -> Probe:
+    slots = {box.id: slot for slot, box in facts.boxes.items()}
+    layouts = private.results_of(facts.node)
+    operands = {at: each for at, each in enumerate(facts.operands) if each.edge is not None}
+
+    def as_result(result: str, g: Array) -> Any:
+        layout = layouts[slots[result]]
+        return torch.from_numpy(g).to(layout.device, layout.dtype)
+
+    def sent(result: str, g: Any, positions: Collection[int]) -> dict[int, Any]:
+        given = [
+            g if slot == slots[result] else g.new_zeros(each.shape, dtype=each.dtype)
+            for slot, each in enumerate(layouts)
+        ]
+        by_edge = quietly(partial(_call_function, facts, given)) if own else facts.node(*given)
+        by_edge = by_edge if isinstance(by_edge, tuple) else (by_edge,)
+        found = ((at, by_edge[operands[at].edge or 0]) for at in positions)
+        return {
+            at: x.to_dense().sum_to_size(operands[at].box.shape) for at, x in found if x is not None
+        }
+
+    def ask(result: str, g: Array, positions: Collection[int]) -> dict[int, Array]:
+        with torch.no_grad(), private.unobserved():
+            found = sent(result, as_result(result, g), positions)
+        return {at: array_of(x) for at, x in found.items()}
+
+    def transposed(result: str, position: int, seed: Array) -> Array | None:
+        if own:  # it may be plain NumPy
+            return None
+        with torch.inference_mode(False), torch.enable_grad(), private.unobserved():
+            layout = layouts[slots[result]]
+            g = torch.ones(
+                layout.shape, dtype=layout.dtype, device=layout.device, requires_grad=True
+            )
+            try:
+                x = sent(result, g, [position])[position]
+                return array_of(torch.autograd.grad(x, g, torch.from_numpy(seed).to(x))[0])
+            except RuntimeError:  # PyTorch has no second derivative of some ops, such as attention
+                return None
+
+    if facts.has("packed"):
+        raise UntraceableError(
+            "A checkpoint or a hook has packed what it saved, and would run again for each term. "
+            "Leave that out to see its terms."
+        )
+    if own:
+        own.require_pure()
+    boxes = [*facts.boxes.values(), *(each.box for each in operands.values())]
+    dtypes = [getattr(torch, box.dtype) for box in boxes]
+    if any(dtype.is_complex for dtype in dtypes):
+        raise UntraceableError("It works on complex numbers, and terms are only for real ones.")
+    return Probe(ask, transposed, max(torch.finfo(dtype).eps for dtype in dtypes))
+
+
+def _call_function(facts: NodeFacts, given: list[Any]) -> tuple[Any, ...]:
+    """A `Function` answers for each of its arguments, and has edges only for the tensors."""
+    with torch.random.fork_rng([each.device for each in given if each.device.type == "cuda"]):
+        answers = facts.node.apply(*given)
+    answers = answers if isinstance(answers, tuple | list) else (answers,)
+    needed = (x for x, needs in zip(answers, facts.node.needs_input_grad, strict=False) if needs)
+    return tuple(None if node is None else next(needed) for node, _ in facts.edges)
