@@ -24,7 +24,7 @@ def test_parameters_and_frames_take_the_models_names(viz, device):
     assert leaves(graph) == ["fc1.weight", "fc1.bias"]
     titles = ["model: Sequential", "fc1: Linear", "rest: Sequential", "0: Tanh"]
     assert [frame.title for frame in graph.frames] == titles
-    assert "fc1.weight" in str(viz.stepper(loss).get_state())
+    assert "fc1.weight" in viz.stepper(loss)._recording["names"].values()
 
 
 def test_several_models_are_told_apart_by_their_variables(viz):

@@ -133,7 +133,7 @@ def test_without_values_gradients_are_named_and_no_pass_runs():
     _, b, loss = shared()
     b.register_hook(lambda g: pytest.fail("A pass ran."))
     picture = backward(loss, values=False)
-    assert arrows(picture) == ["d_a", "part of d_b", "part of d_b", "d(b * b)", "part of d_b"]
+    assert arrows(picture) == ["d_a", "part of d_b", "part of d_b", "grad[b * b]", "part of d_b"]
     for each in (picture, viz.draw(loss, values=False)):
         assert not {"value", "grad", "42", "not yet"} & set(words(ElementTree.fromstring(each.svg)))
 

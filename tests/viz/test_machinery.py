@@ -18,7 +18,7 @@ def leaf(data, name=None):
 
 
 def recording(loss):
-    return json.loads(json.dumps(viz.stepper(loss).get_state()["_recording"], allow_nan=False))
+    return json.loads(json.dumps(viz.stepper(loss)._recording, allow_nan=False))
 
 
 def ledgers(loss, name):

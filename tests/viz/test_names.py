@@ -167,11 +167,11 @@ def test_a_constant_is_named_as_its_op_was_given_it():
     assert [box.name for box in graph.boxes if box.kind == "constant"] == ["mask"]
 
 
-def test_a_long_expression_loses_its_inner_parts():
+def test_a_long_expression_is_made_of_short_names():
     def f(weights):
         return mg.tanh(weights * weights + weights * weights * weights)
 
-    assert names(f)[-1] == "tanh(… + …)"
+    assert names(f)[-1] == "tanh(add₁)"
 
 
 @pytest.mark.parametrize("edited", ["", "def f(w:\n", "\n\nz = 1\n"])
@@ -216,4 +216,4 @@ def test_a_list_is_not_the_name_of_its_items():
         ys = list(map(mg.tanh, [w, w]))
         return mg.stack(ys)
 
-    assert names(f)[:2] == ["tanh(w)", "tanh(w)"]
+    assert names(f)[:2] == ["tanh(w)", "tanh₁"]

@@ -57,7 +57,7 @@ def test_a_students_own_modules_do_not_reach_the_layout(tmp_path, monkeypatch):
     (tmp_path / "pygraphviz.py").write_text("raise SystemExit(1)")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
-    assert "tanh" in texts(viz.draw(neuron()).svg)
+    assert "x1" in texts(viz.draw(neuron()).svg)
 
 
 def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch):

@@ -7,14 +7,14 @@ from one owner to another is drawn.
 import math
 import numbers
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 from ..model.graph import FIRST_BOXES, Box, Edge, Frame, Graph, Hidden
-from ..model.words import counted
+from ..model.words import counted, shorten
 from .groups import Group, Tree
-from .opening import UNFOLDED, open_levels, open_what_fits
+from .opening import UNFOLDED, has_large_layer, open_levels, open_what_fits
 from .paths import Paths
 
 MAX_STUBS = 10
@@ -40,37 +40,43 @@ def require_depth(depth: Any) -> None:
 
 def choices_for(graph: Graph, depth: Depth, fill: Fill, wanted: Sequence[str] = ()) -> list[Graph]:
     """With no depth: as much open as fits 60 boxes, then less, in case that is too wide."""
-    choices = [fold(graph, depth, fill, wanted).graph]
+    choices = [fold(graph, depth, fill, wanted, backward=False).graph]
     has_layers = any(frame.built_in for frame in graph.frames)
     if depth is None and FIRST_BOXES * (not has_layers) < len(graph.boxes) <= MAX_REFOLDED:
         for share in (1, 0.75, 0.75):
-            count, tree = len(choices[-1].boxes), Tree(graph)
-            opened = open_what_fits(tree, tree.root, int(count * share), wanted, open_layers=False)
+            count, tree = len(choices[-1].boxes), Tree(graph, wanted)
+            opened = open_what_fits(tree, tree.root, int(count * share), open_layers=False)
             smaller = _View(graph, tree, fill).folded(tree.root, opened).graph
             choices += [smaller] * (len(smaller.boxes) < count)
     return choices
 
 
-def fold(graph: Graph, depth: Depth, fill: Fill, wanted: Sequence[str] = ()) -> Folded:
-    """Open `depth` levels, or else what fits in 60 boxes, starting with the `wanted` ones."""
-    if depth == "all" or (depth is None and len(graph.boxes) <= FIRST_BOXES):
+def fold(
+    graph: Graph, depth: Depth, fill: Fill, wanted: Sequence[str] = (), backward: bool = True
+) -> Folded:
+    """Open `depth` levels, or else what fits in 60 boxes, starting with the `wanted` ones.
+
+    Of like blocks, the one that a backward pass reaches first opens, or else the first.
+    """
+    small = depth is None and len(graph.boxes) <= FIRST_BOXES and not graph.in_focus
+    if depth == "all" or (small and not (graph.frames and has_large_layer(Tree(graph)))):
         UNFOLDED.check(len(graph.boxes), len(graph.edges))
         for box in graph.boxes:
             fill(box)
         return Folded(graph, {box.id: box.id for box in graph.boxes}, Paths(lambda: Tree(graph)))
-    tree = Tree(graph)
+    tree = Tree(graph, wanted)
     if depth is None:
-        opened = open_what_fits(tree, tree.root, FIRST_BOXES, wanted)
+        opened = open_what_fits(tree, tree.root, FIRST_BOXES, backward=backward)
     else:
         opened = open_levels(tree, depth)
-    return _View(graph, tree, fill).folded(tree.root, opened)
+    return _View(graph, tree, fill, backward).folded(tree.root, opened)
 
 
 class _View:
     """Builds the graph that shows some groups open, and the others as folds."""
 
-    def __init__(self, whole: Graph, tree: Tree, fill: Fill) -> None:
-        self.whole, self.tree, self.fill = whole, tree, fill
+    def __init__(self, whole: Graph, tree: Tree, fill: Fill, backward: bool = False) -> None:
+        self.whole, self.tree, self.fill, self.backward = whole, tree, fill, backward
         self.folds: dict[str, Group] = {}
         self._owner: dict[str, str] = {}
         self._boxes: list[Box] = []
@@ -92,8 +98,8 @@ class _View:
     def _inside(self, folded_id: str) -> Folded:
         """That fold, opened. Its `owner` has only the boxes that the fold hid."""
         group = self.folds[folded_id]
-        opened = open_what_fits(self.tree, group, FIRST_BOXES - MAX_STUBS)
-        return _View(self.whole, self.tree, self.fill).folded(group, opened)
+        opened = open_what_fits(self.tree, group, FIRST_BOXES - MAX_STUBS, backward=self.backward)
+        return _View(self.whole, self.tree, self.fill, self.backward).folded(group, opened)
 
     def _add(
         self, group: Group, opened: set[Group], around: Frame | None, homes: dict[str | None, Any]
@@ -126,7 +132,7 @@ class _View:
         self.folds[group.id] = group
         self._owner.update((box.id, group.id) for box in boxes)
         fold = Box(group.id, group.title, "folded", settings=group.detail, frame=frame)
-        fold.hidden = _hidden(boxes, group.title, self.tree.masked)
+        fold.hidden = _hidden(boxes, group, self.tree.masked)
         results = [box for box in boxes if box.kind == "result"]
         if results and group.steps:
             last = results[-1]
@@ -158,26 +164,32 @@ class _View:
         for edge in self.whole.edges:
             if edge.target in self._owner and owner[edge.source] != owner[edge.target]:
                 bundles.setdefault((owner[edge.source], owner[edge.target]), []).append(edge)
-        edges = []
+        edges, shown = [], {box.id: box for box in self._boxes}
         for (source, target), bundle in bundles.items():
+            # A layer may give several values, and its fold names only the last.
+            hidden, value = shown[source].hidden, self.tree.boxes[bundle[0].source]
+            is_other = hidden and hidden.built_in and value.named and value.name != hidden.last
+            name = shorten(value.name, 16) * bool(is_other and len(bundle) == 1)
             if target not in self.folds and (len(bundle) <= 2 or source == bundle[0].source):
-                edges += [replace(edge, source=source) for edge in bundle]
+                edges += [replace(edge, source=source, role=name or edge.role) for edge in bundle]
                 continue
             edge = next((edge for edge in bundle if edge.kind == "gradient"), bundle[0])
             count = f"\N{MULTIPLICATION SIGN} {len(bundle):,}" * (target not in self.folds)
-            role = edge.role if edge.kind == "cut" else count
+            role = edge.role if edge.kind == "cut" else count or name
             user = edge.owner or edge.target
             edges.append(Edge(source, target, edge.position, edge.kind, role, owner=user))
         order = {box.id: index for index, box in enumerate(self._boxes)}
         return sorted(edges, key=lambda edge: (order[edge.target], edge.position))
 
 
-def _hidden(boxes: list[Box], title: str, masked: set[str]) -> Hidden:
+def _hidden(boxes: list[Box], group: Group, masked: set[str]) -> Hidden:
     ops = Counter(box.label for box in boxes if box.kind == "result")
     common = [op for op, _ in ops.most_common(3)]
-    obvious = ops.total() == 1 or all(op in title for op in ops)
+    obvious = ops.total() == 1 or all(op in group.title for op in ops)
     leaves = [box for box in boxes if box.kind == "leaf"]
     norms = [box.gradient_norm for box in leaves if box.gradient_norm is not None]
+    # A module's frame speaks for all those within it.
+    frames = [group.frame] if group.frame and group.frame.module else [*_outer_modules(group)]
     return Hidden(
         ops=ops.total(),
         last="",
@@ -189,4 +201,15 @@ def _hidden(boxes: list[Box], title: str, masked: set[str]) -> Hidden:
         nonfinite=[box.name for box in boxes if box.finite is False and box.id not in masked][:8],
         masked=any(box.finite is False for box in boxes if box.id in masked),
         all_seen=all(box.finite is not None for box in boxes),
+        norms=[box.gradient_norm for box in boxes],
+        detached=[box.name for box in boxes if box.label == "detached"],
+        frozen=[name for frame in frames for name in frame.frozen],
+        unreached=[name for frame in frames for name in frame.unreached],
+        built_in=bool(group.frame and group.frame.built_in),
     )
+
+
+def _outer_modules(group: Group) -> Iterator[Frame]:
+    for step in group.steps:
+        if isinstance(step, Group):
+            yield from [step.frame] if step.frame and step.frame.module else _outer_modules(step)

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -20,6 +20,7 @@ MAX_STEPS, MAX_FEEDS = 32, 16  # parts of one group
 MAX_TURNS = 12  # a longer repeat is not laid out turn by turn
 SLICES = ("index", "split", "array_read")
 FILLS = ("masked_fill",)  # a reader may not show the number that these fill in
+MAX_PICKED = 3  # turns that are taken out of a repeat, because something in them is wanted
 MIN_SLICES = 5  # of one value, before they count as a loop's feed
 
 
@@ -51,22 +52,34 @@ class Group:
             else:
                 yield from step._boxes()
 
+    def frames(self) -> Iterator[Frame]:
+        """Its own, and all those within it."""
+        yield from [self.frame] if self.frame else ()
+        for step in self.steps:
+            if isinstance(step, Group):
+                yield from step.frames()
+
 
 Member = Box | Group
 
 
 class Tree:
-    def __init__(self, graph: Graph) -> None:
+    """A repeat divides round the turns that hold the `wanted` boxes, or the graph's focus."""
+
+    def __init__(self, graph: Graph, wanted: Sequence[str] = ()) -> None:
         self.boxes = {box.id: box for box in graph.boxes}
         self.output = self.boxes[graph.output]
         self.place = {box.id: index for index, box in enumerate(graph.boxes)}
         self._operands = Counter(edge.target for edge in graph.edges)
         self.masked = _masked(graph, self.boxes)
         self._reach = self._find_feeds(graph)
+        self.in_focus, self.wanted = bool(graph.in_focus), [*wanted, *graph.in_focus]
+        self._frame_starts: dict[str, int] = {}
         feeds = [box for box in graph.boxes if box.id in self._reach]
         self.root = Group("stretch", "", self._nest(graph), feeds)
         # The user's own inputs and weights stay in sight, if they are few.
-        own = [b for b in feeds if b.kind in ("leaf", "constant") and b.named and not b.parameter]
+        own = [b for b in feeds if b.is_leaf and b.named and not b.parameter]
+        own += [b for b in feeds if b.kind == "result" and b.id not in self._operands]  # by focus
         if len(own) > MAX_FEEDS // 2:
             own = [box for box in own if len(set(self._reach[box.id])) > 1]
         self._in_sight = {box.id for box in own} if len(own) <= MAX_FEEDS // 2 else set()
@@ -79,7 +92,9 @@ class Tree:
         slices = {edge.target for edge in cuts if counts[edge.source] >= MIN_SLICES}
         for edge in reversed(graph.edges):
             source = edge.source
-            if boxes[source].kind in ("leaf", "constant", "number", "cut") or source in slices:
+            kind = boxes[source].kind
+            is_start = kind == "result" and source not in self._operands  # focus left its past out
+            if kind in ("leaf", "constant", "number", "cut") or source in slices or is_start:
                 first, last = reach.get(edge.target) or (self.place[edge.target],) * 2
                 if source in reach:
                     first, last = min(first, reach[source][0]), max(last, reach[source][1])
@@ -106,6 +121,7 @@ class Tree:
                     group = Group("frame", frame.title, [], detail=frame.detail, frame=frame)
                     (path[-1][1] if path else top).append(group)
                     path.append((frame.id, group.steps))
+                    self._frame_starts.setdefault(frame.id, self.place[box.id])
             (path[-1][1] if path else top).append(box)
         return top
 
@@ -134,6 +150,17 @@ class Tree:
     def _start(self, part: Member) -> int:
         return self.place[part.id] if isinstance(part, Box) else self._start(part.steps[0])
 
+    def _wanted_turns(self, repeat: Group) -> set[int]:
+        """A feed is wanted where it is first used, and a frame where it starts."""
+        feeds = {each: self._reach[each][0] for each in self.wanted if each in self._reach}
+        places = [feeds.get(w, self._frame_starts.get(w, self.place.get(w))) for w in self.wanted]
+        last = repeat.steps[len(repeat.turns) * repeat.period - 1]
+        while isinstance(last, Group):
+            last = last.steps[-1]
+        within = range(self._start(repeat), self.place[last.id] + 1)
+        steps = (bisect_right(repeat.steps, p, key=self._start) - 1 for p in places if p in within)
+        return {step // repeat.period for step in steps}
+
     def _bundle(self, feeds: list[Box], group: Group) -> list[Member]:
         shared = [box for box in feeds if box.parameter] if group.kind == "repeat" else []
         if len(shared) > 2:  # each would have an edge to every turn in sight
@@ -149,7 +176,8 @@ class Tree:
 
     def _divide(self, group: Group) -> list[Member]:
         if group.turns:
-            return _divide_turns(group)
+            picked = self._wanted_turns(group) if group.kind == "repeat" else set()
+            return _divide_turns(group, picked if len(picked) <= MAX_PICKED else set())
         steps, found, done = group.steps, list[Member](), 0
         for start, period, turns in find_repeats([_signature(step) for step in steps]):
             if start < done:  # its first step went to the repeat before it
@@ -187,13 +215,15 @@ def _masked(graph: Graph, boxes: dict[str, Box]) -> set[str]:
     return masked - {graph.output}
 
 
-def _divide_turns(group: Group) -> list[Member]:
-    """A long repeat shows its first turn, and then the rest. Those open by tens."""
+def _divide_turns(group: Group, picked: set[int]) -> list[Member]:
+    """A long repeat shows its first turn, its last, and those between, which open by tens."""
     count, period = len(group.turns), group.period
-    if count <= MAX_TURNS:
+    if picked:
+        starts = sorted({0, *picked, *(turn + 1 for turn in picked)} - {count})
+    elif count <= MAX_TURNS:
         starts = list(range(count))
     elif group.kind == "repeat" and (period > 1 or isinstance(group.steps[0], Group)):
-        starts = [0, 1]
+        starts = [0, 1, count - 1]
     else:
         starts = list(range(0, count, _piece_size(count)))
     parts: list[Member] = []

@@ -1,12 +1,13 @@
 """Choosing which groups of a large graph to open."""
 
 from collections import deque
-from collections.abc import Hashable, Sequence
+from functools import cache
 
 from ..model.graph import FIRST_BOXES, MAX_BOXES, Box, Limit
 from .groups import MAX_STEPS, Group, Tree, likeness
 
 WITH_LAYERS = 36  # boxes: the insides of built-in layers would bury a larger picture's own ops
+LARGE_LAYER = 12  # ops
 UNFOLDED = Limit(
     MAX_BOXES,
     "Leave depth out for a folded picture, or give a smaller one, such as depth=1. To see one "
@@ -30,39 +31,45 @@ def open_levels(tree: Tree, depth: int) -> set[Group]:
 
 
 def open_what_fits(
-    tree: Tree, top: Group, room: int, wanted: Sequence[str] = (), open_layers: bool = True
+    tree: Tree, top: Group, room: int, open_layers: bool = True, backward: bool = False
 ) -> set[Group]:
-    """The ways to the wanted boxes, then level by level, and last the built-in layers.
+    """The ways to what is wanted, then level by level, and last the small built-in layers.
 
-    Of several like blocks or turns, only the first opens: it explains the others.
+    Of several like blocks or turns, only one opens, and it explains the others. That is the first,
+    or with `backward` the last. Outside a focus, nothing else opens.
     """
-    opened = {top}
-    # The wanted boxes may always fill the picture.
+    opened, wanted = {top}, tree.wanted[:FIRST_BOXES] if top is tree.root else []
+    # What is wanted may always fill the picture.
     spare = max(FIRST_BOXES - room, 0) if wanted else 0
     room += spare - len(tree.parts(top))
 
-    def open_all(groups: list[Group]) -> bool:
+    def open_all(groups: list[Group], anyway: bool = False) -> bool:
         nonlocal room
         cost = sum(len(tree.parts(group)) - 1 for group in groups if group not in opened)
-        if cost > room:
+        if cost > room and not anyway:
             return False
         room -= cost
         opened.update(groups)
         return True
 
-    members: dict[Group, set[str]] = {}
-    for name in wanted[:FIRST_BOXES]:
+    @cache
+    def members(group: Group) -> set[str]:
+        return {box.id for box in group.boxes()} | {frame.id for frame in group.frames()}
+
+    def to_open(group: Group) -> list[Group]:
+        parts = [p for p in _inner(tree, group) if p in opened or not _stays_folded(p, group)]
+        return parts[::-1] if backward else parts
+
+    ends = []
+    for name in wanted:
         path = [top]
         for group in path:
-            for part in _inner(tree, group):
-                if part not in members:
-                    members[part] = {box.id for box in part.boxes()}
-                if name in members[part]:
-                    path.append(part)
-        open_all(path)
+            path += [part for part in _inner(tree, group) if name in members(part)]
+        ends += path[-1:] * open_all(path, anyway=name == wanted[0])
 
-    room = max(room - spare, 0)
-    queue, layers, seen = deque(_inner(tree, top)), [], set[Hashable]()
+    room, layers, seen = max(room - spare, 0), [], {likeness(group) for group in opened}
+    starts = ends if tree.in_focus and ends else [top]
+    queue = deque(part for group in dict.fromkeys(starts) for part in to_open(group))
     while queue:
         group = queue.popleft()
         if _is_monotonous(group):
@@ -72,11 +79,30 @@ def open_what_fits(
             layers.append(group)
         elif group in opened or (likeness(group) not in seen and open_all([group])):
             seen.add(likeness(group))
-            queue += _inner(tree, group)
+            queue += to_open(group)
     if open_layers:
         room = min(room, WITH_LAYERS - 1 - sum(len(tree.parts(group)) - 1 for group in opened))
         open_all(layers)  # all or none, so that like layers look alike
     return opened
+
+
+def has_large_layer(tree: Tree) -> bool:
+    """Whether even a small graph has something to fold."""
+    groups = [tree.root]
+    for group in groups:
+        if any(_stays_folded(part, group) for part in _inner(tree, group)):
+            return True
+        groups += _inner(tree, group)
+    return False
+
+
+def _stays_folded(group: Group, parent: Group) -> bool:
+    """Whether it is a large built-in layer, such as a GRU, within the user's own model."""
+    if not (group.frame and group.frame.is_layer and parent.frame) or parent.frame.is_layer:
+        return False
+    modules = (frame for frame in group.frames() if frame.kind == "module")
+    ops = sum(box.kind == "result" for box in group.boxes())
+    return ops > LARGE_LAYER and all(frame.built_in for frame in modules)
 
 
 def _is_layer(group: Group) -> bool:

@@ -47,7 +47,7 @@ def _within(path: Path, group: Group, parent: Group, looping: bool) -> Path:
     frames = (step.frame for step in group.steps if isinstance(step, Group))
     if looping and group.kind == "turn" and not any(f and f.kind == "turn" for f in frames):
         return [*path, group.title]
-    # "All turns but the first" tells nobody where they are.
-    if looping and group.kind == "turns" and len(group.turns) < len(parent.turns) - 1:
+    # "All turns but the first and the last" tells nobody where they are.
+    if looping and group.kind == "turns" and len(group.turns) < len(parent.turns) - 2:
         return [*path, group.detail]
     return path

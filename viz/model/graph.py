@@ -5,15 +5,16 @@ merge them freely.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .numbers import Numbers
 from .summaries import Shape, Summary
 
 FIRST_BOXES = 60  # a larger graph is folded
 MAX_BOXES = 10_000  # in one picture, however far it is unfolded
+FEW = 64  # elements, whose norm plain Python finds sooner than NumPy
 
 
 class Limit(NamedTuple):
@@ -76,6 +77,16 @@ class Frame:
     path: str = ""  # of a module, from the user's variable: "model.encoder"
     built_in: bool = False  # one of the engine's own layers, whose name says more than its ops
     skipped: str = ""  # of a cond: the arm that did not run
+    module: Callable[[], Any] | None = None  # a weak reference to the one that was called
+
+    # A reader leaves these alone. They name the module's layers that will not learn.
+    frozen: Sequence[str] = ()
+    unreached: Sequence[str] = ()
+
+    @property
+    def is_layer(self) -> bool:
+        """Whether the engine chose the ops in it. The user chooses what is in a Sequential."""
+        return self.built_in and self.label != "Sequential"
 
 
 def frames_around(frame: str | None, frames: dict[str, Frame]) -> list[str]:
@@ -119,6 +130,11 @@ class Hidden:
     nonfinite: list[str]  # the first few boxes with nan or inf, in a value or a gradient
     masked: bool  # whether some infinities come from a mask, and so are no fault
     all_seen: bool  # False if the engine has let some value go
+    norms: list[float | None]  # of the gradient of each box, in the order of the forward pass
+    detached: list[str]  # the values that were cut off from their past
+    frozen: Sequence[str] = ()  # as in a frame
+    unreached: Sequence[str] = ()
+    built_in: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -152,7 +168,7 @@ class Box:
     freed: bool = False  # and freed what it saved
     finite: bool | None = True  # value and gradient; None if the value is not kept
     infinite: bool = False  # its value has an infinity, and it has no other fault
-    gradient_norm: float | None = None  # of a leaf
+    gradient_norm: float | None = None  # None if it has no gradient, or that was not kept
 
     # These are slow to find, so they wait for `Reader.fill`.
     settings: str = ""
@@ -184,9 +200,12 @@ class Box:
         self.infinite = value is not None and not self.finite and value.norm == math.inf
         if gradient is not None and not gradient.finite:
             self.finite = self.infinite = False
-        if gradient is not None and self.is_leaf:
-            single = math.prod(self.shape) == 1
-            self.gradient_norm = gradient.norm if single else float(gradient.statistics["norm"])
+        if gradient is None or gradient.is_none:
+            return
+        if gradient.whole and not gradient.sparse and math.prod(self.shape) <= FEW:
+            self.gradient_norm = math.hypot(*gradient.array.ravel().tolist())
+        else:
+            self.gradient_norm = gradient.norm
 
 
 @dataclass(slots=True)
@@ -214,3 +233,4 @@ class Graph:
     output: str
     frames: list[Frame] = field(default_factory=list)  # each after its parent
     notes: list[str] = field(default_factory=list)  # what the legend says was left out
+    in_focus: list[str] = field(default_factory=list)  # frames to open, or boxes to show

@@ -1,20 +1,24 @@
 """Names for the boxes that no live variable holds.
 
 Each is called by the variable that it was assigned to, or else by its expression. Where the user
-wrote none, as inside a built-in layer, one is made from its op and its operands.
+wrote none, as inside a built-in layer, one is made from its op and its operands, or else from its
+op and a number.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import cache
 from itertools import groupby
 
-from ..model.graph import Box, Edge, Frame, Graph
+from ..model.graph import Box, Edge, Frame, Graph, frames_around
 from .written import OPERATORS, WIDTH, Written, written_at
 
 INFIX = dict(OPERATORS.values())
 STATES = {"LSTMCell": ("multiply", "add")}  # the last op of each value that it returns
-CALL = r"^(\w+)\([^ ]*\)$"
+WEIGHTED = ("linear", "conv2d", "layer_norm", "batch_norm")  # these take x, a weight and a bias
+DROPPING = re.compile("(?i)dropout|attention|transformer|rnn|gru|lstm")
+UNCLEAR = re.compile(r"^…|… [-+*/@]|[-+*/@] …")  # as `… + …`, which could be anything
+UNKNOWN = ("data", "constant", "mask")  # what a reader may call data that has no name
 SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
@@ -43,19 +47,58 @@ class _Naming:
             if ends:
                 self.last[frame.parent] = max(ends, key=places.__getitem__)
         self.variables: dict[Box, tuple[str, str | None]] = {}  # each with the frame that has it
+        self.leaving = self._find_leaving()
+        self.taken: set[str] = set()
+        self.counts = Counter[str]()
 
     def run(self) -> None:
         nameless = [box for box in self.boxes.values() if not box.name and box.kind != "number"]
         self._unpack_in_turn()
+        self._unpack_calls()
         for box in nameless:
             if box not in self.variables:
                 self._from_source(box)
         self._number_variables([box for box in nameless if box in self.variables])
-        for box in nameless:  # operands first
-            box.name = box.name or self._from_op(box)
+        self.taken = {box.name for box in self.boxes.values() if not _is_unknown(box)}
+        for box in self.boxes.values():  # operands first
+            if _is_unknown(box):
+                box.name = self._for_data(box)
+            elif box.kind == "result" and (
+                not box.name or (not box.named and UNCLEAR.search(box.name))
+            ):
+                box.name = self._from_op(box)
+
+    def _find_leaving(self) -> dict[str, dict[Box, list[Box]]]:
+        """For each frame, the results made in it that are used outside it, with those users."""
+        around = {each: set(frames_around(each, self.frames)) for each in (None, *self.frames)}
+        leaving: dict[str, dict[Box, list[Box]]] = defaultdict(dict)
+        for box in self.results if self.frames else ():
+            for user in (self.boxes[edge.target] for edge in self.uses.get(box.id, ())):
+                for frame in around[box.frame] - around[user.frame]:
+                    leaving[frame].setdefault(box, []).append(user)
+        return leaving
+
+    def _unpack_calls(self) -> None:
+        """After `states, last = self.gru(x)`, the lines that use each value tell which it is."""
+        for frame in self.frames.values():
+            call, possible = self.written(frame.source), {}
+            if not (call.targets and frame.built_in and self._call(frame) is frame):
+                continue
+            for box, users in self.leaving[frame.id].items():
+                uses = (self.written(user.source) for user in users)
+                given = (use.given for use in uses if use.given and use.function is call.function)
+                possible[box] = call.targets.intersection(*given)
+            sure = Counter(name for names in possible.values() if len(names) == 1 for name in names)
+            for box, names in possible.items():  # the last may be known by what is left
+                left = [name for name in names if sure[name] == (len(names) == 1)]
+                if len(left) == 1 and (len(names) == 1 or len(possible) == len(sure) + 1):
+                    self.variables[box] = left[0], frame.parent
 
     def _from_source(self, box: Box) -> None:
         written, home = self.written(box.source), self.frames.get(box.frame or "")
+        if box.kind == "cut":
+            box.name = next(iter(written.operands), "…")
+            return
         if home and (variable := self._state(box, written, home)):
             self.variables[box] = variable, home.parent
             return
@@ -168,29 +211,61 @@ class _Naming:
             for number, box in enumerate(earlier, start=0 if held[0].is_leaf else 1):
                 box.name += str(number).translate(SUBSCRIPTS)
 
+    def _for_data(self, box: Box) -> str:
+        """Nobody named it, so it is called after what it is for."""
+        for edge in self.uses.get(box.id, ())[:1]:
+            user = self.boxes[edge.target]
+            if box.name == "mask" or (user.op == "multiply" and self._may_drop(user)):
+                return self._own("mask", "mask")
+            if user.op in WEIGHTED and edge.position in (1, 2):
+                role = ("weight", "bias")[edge.position - 1]
+                return self._own(role, role)
+        return box.name or ("array" if box.shape else "number")
+
+    def _may_drop(self, product: Box) -> bool:
+        """Whether it is in a call whose only products with data are dropout's."""
+        around = (self.frames[each] for each in frames_around(product.frame, self.frames)[::-1])
+        layer = next((frame for frame in around if frame.kind == "module"), None)
+        call = layer.label if layer and layer.built_in else ""
+        if "LSTM" in call and any(each.op == "sigmoid" for each in self.operands[product.id]):
+            return False  # a gate times the first state
+        return bool(DROPPING.search(call)) or "dropout" in self.written(product.source).op
+
     def _from_op(self, box: Box) -> str:
-        if box.is_leaf:
-            return "array" if box.shape else "number"
+        """Its expression, or where that would be long or taken, a name such as `add₃`."""
         op, operands = box.op if box.op in INFIX else box.label, self.operands[box.id]
         frame = self.frames.get(box.frame or "")
-        if frame and frame.kind == "module" and frame.built_in and self.last[frame.id] is box:
-            op, operands = frame.label, self.operands[self.first.get(frame.id, box).id]
+        layer = frame.label if frame and frame.is_layer else ""
+        if frame and layer and (self.last[frame.id] is box or box in self.leaving[frame.id]):
+            op, operands = layer, self.operands[self.first.get(frame.id, box).id]
         if op in INFIX and len(operands) == 2:
-            start, joint, end = "", f" {INFIX[op]} ", ""
-            names = [_bracketed(each, op) for each in operands]
+            name = f" {INFIX[op]} ".join(_bracketed(each, op) for each in operands)
         else:  # a layer's own weights go without saying
-            start, joint, end = f"{op}(", ", ", ")"
             shown = [each for each in operands if not self._is_weight(each)] or operands
-            names = [each.name for each in shown[:3]] + ["…"] * (len(shown) > 3)
-        for pattern, shorter in ((CALL, r"\1(…)"), ("(?s).+", "…")):
-            for longest in sorted(names, key=len, reverse=True):
-                if len(start + joint.join(names)) >= WIDTH:
-                    names[names.index(longest)] = re.sub(pattern, shorter, longest)
-        inside = re.sub("(, …)+", ", …", joint.join(names)).replace("…, …", "…")
-        return start + inside + end + f"[{box.part}]" * (box.part is not None)
+            shown = shown[:1] if op.startswith("Dropout") else shown  # and so does its mask
+            name = f"{op}({', '.join(each.name for each in shown[:WIDTH])})"
+        name += f"[{box.part}]" * (box.part is not None)
+        # A layer's inner steps are many, and its slices all look alike.
+        is_tangled = layer not in ("", op) and (name.count("(") > 1 or box.op == "index")
+        return self._own(
+            name if len(name) <= WIDTH and "…" not in name and not is_tangled else "", op
+        )
+
+    def _own(self, name: str, stem: str) -> str:
+        """The name, if there is one and it is free. Otherwise the stem, with the next number."""
+        while not name or name in self.taken:
+            self.counts[stem] += 1
+            name = stem + str(self.counts[stem]).translate(SUBSCRIPTS)
+        self.taken.add(name)
+        return name
+
+
+def _is_unknown(box: Box) -> bool:
+    return box.is_leaf and not box.named and box.name in ("", *UNKNOWN)
 
 
 def _bracketed(box: Box, outer: str) -> str:
     sums = ("add", "subtract")
-    binds_less = not box.named and box.op in INFIX and (box.op in sums or outer not in sums)
+    is_infix = box.op in INFIX and f" {INFIX[box.op]} " in box.name and not box.named
+    binds_less = is_infix and (box.op in sums or outer not in sums)
     return f"({box.name})" if binds_less or box.name.startswith("-") else box.name

@@ -35,6 +35,9 @@ class Written(NamedTuple):
     op: str = ""  # the one op that it seems to be
     operands: tuple[str, ...] = ()  # of that op
     argument: str = ""  # of a call that has just one
+    targets: frozenset[str] = frozenset()  # as `unpacked`, at any depth: `out, (h, c) = ...`
+    given: frozenset[str] = frozenset()  # the variables that it takes as they are
+    function: ast.AST | None = None  # the one whose variables those are
 
 
 def written_at(source: SourceLine) -> Written:
@@ -43,7 +46,12 @@ def written_at(source: SourceLine) -> Written:
         return Written()
     node, parents = operation_at(source.file, source.span)
     try:
-        return Written() if node is None or isinstance(node, ast.Compare) else _read(node, parents)
+        if node is None or isinstance(node, ast.Compare):
+            return Written()
+        function = node
+        while function in parents and not isinstance(function, ast.FunctionDef | ast.Lambda):
+            function = parents[function]
+        return _read(node, parents)._replace(function=function)
     except RecursionError:  # hundreds of terms in one expression
         return Written()
 
@@ -73,7 +81,8 @@ def _read(node: ast.AST, parents: dict[ast.AST, ast.AST]) -> Written:
         case ast.Return() | ast.Lambda():
             return written._replace(returned=not in_turn)
         case ast.Assign(targets=[ast.Tuple() | ast.List() as several, *_]):
-            return written._replace(unpacked=_unpacked(several), in_turn=in_turn)
+            targets = _variables_in([several]) - {"_"}
+            return written._replace(unpacked=_unpacked(several), in_turn=in_turn, targets=targets)
     return written
 
 
@@ -93,10 +102,18 @@ def _operation(node: ast.AST) -> Written:
         case ast.Call(ast.Attribute(owner, op), arguments):
             is_method = not (isinstance(owner, ast.Name) and owner.id in LIBRARIES)
             operands = [owner] * is_method + arguments[: 0 if is_method else None]
+    given = _variables_in([*operands, *arguments])
     if any(isinstance(each, ast.Starred | ast.List | ast.Tuple) for each in operands):
         operands = []
     argument = _brief(arguments[0]) if len(arguments) == 1 else ""
-    return Written(_brief(node), op=op, operands=tuple(map(_brief, operands)), argument=argument)
+    texts = tuple(map(_brief, operands))
+    return Written(_brief(node), op=op, operands=texts, argument=argument, given=given)
+
+
+def _variables_in(nodes: list[ast.expr]) -> frozenset[str]:
+    """Those that stand alone, or in lists and tuples."""
+    inner = (_variables_in(each.elts) for each in nodes if isinstance(each, ast.Tuple | ast.List))
+    return frozenset(each.id for each in nodes if isinstance(each, ast.Name)).union(*inner)
 
 
 def _variable(target: ast.AST) -> str:

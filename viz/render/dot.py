@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 import graphviz
 
 from ..model.graph import FIRST_BOXES, Box, Frame, Graph
+from .bars import scale_for
 from .labels import box_label, edge_id, edge_label, frame_label, repeat_label
 from .legend import legend
 from .palette import COLOURS, LOOKS, tint
@@ -32,7 +33,8 @@ EDGE_LOOKS = {
 
 def to_dot(graph: Graph, style: Style) -> str:
     boxes, style = {box.id: box for box in graph.boxes}, _fitted(graph, style)
-    labels = {box.id: box_label(box, style) for box in graph.boxes}
+    scale = scale_for(graph, style)
+    labels = {box.id: box_label(box, style, scale) for box in graph.boxes}
     homes = {box.id: box.frame for box in graph.boxes}
     tails = _tails(graph, boxes)
     for edge, tail in zip(graph.edges, tails, strict=True):
@@ -51,7 +53,7 @@ def to_dot(graph: Graph, style: Style) -> str:
             "nodesep": "0.22" if across else "0.14" if style.narrow else "0.3",
             "pad": "0.14",
             "bgcolor": COLOURS["paper"],
-            "label": f"<{legend(graph, style).markup}>",
+            "label": f"<{legend(graph, style, scale).markup}>",
             "labelloc": "t",
             "labeljust": "l",
             **font,

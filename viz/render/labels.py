@@ -2,9 +2,11 @@
 
 import re
 import textwrap
+from collections.abc import Sequence
 
 from ..model.graph import Box, Edge, Frame, Hidden, SavedValue, SlotRow
 from ..model.words import counted, format_number, printable, shorten
+from .bars import Scale, bar, columns, norms_inside, profile_of, size_of
 from .palette import COLOURS
 from .pieces import LETTER, WIDE_LETTER, Piece, cell, room, run_on, spread, stack, table, text
 from .style import Style
@@ -24,9 +26,12 @@ EXPRESSION = re.compile(r"[ (\[]")  # a variable has none of these
 
 
 def _name(box: Box) -> Piece:
+    name = (
+        box.name.replace(": ", ":\n", 1) if box.hidden and len(box.name) > NAME_WIDTH else box.name
+    )
     lines = [
         line[start : start + NAME_WIDTH]
-        for line in printable(box.name).split("\n")
+        for line in printable(name).split("\n")
         for start in range(0, len(line), NAME_WIDTH)
     ]
     if len(lines) > NAME_LINES:
@@ -53,7 +58,23 @@ def _slots(slots: SlotRow) -> Piece:
 def frame_label(frame: Frame) -> Piece:
     pieces = [text(shorten(frame.title), "ink", "b")]
     pieces += [text(shorten(frame.detail, 2 * NAME_WIDTH), "muted")] * bool(frame.detail)
-    return stack(pieces)
+    return stack(pieces + _idle(frame))
+
+
+def _idle(holder: Frame | Hidden) -> list[Piece]:
+    """The layers that will not learn."""
+    return _listed("frozen", holder.frozen, "ink") + _listed(
+        "no gradient", holder.unreached, "alarm"
+    )
+
+
+def _listed(title: str, names: Sequence[str], colour: str) -> list[Piece]:
+    """One line with as many of the names as fit, or no line if there are none."""
+    names = list(dict.fromkeys(names))
+    count = max(1, sum(len(", ".join(names[: at + 1])) <= NARROW for at in range(len(names[:9]))))
+    more = f" and {len(names) - count:,} more" * (len(names) > count)
+    words = f"{title}: {shorten(', '.join(names[:count]), NARROW)}{more}"
+    return [text(words, colour, "i")] * bool(names)
 
 
 def edge_id(edge: Edge) -> str:
@@ -85,9 +106,11 @@ def _saved(value: SavedValue) -> Piece:
     return text(f"recomputed {words}", "ink", "i") if value.recomputed else text(f"saved {words}")
 
 
-def box_label(box: Box, style: Style) -> Piece:
+def box_label(box: Box, style: Style, scale: Scale | None) -> Piece:
     """What the box holds, under its mark or its state if it has one."""
     label = _folded_label(box, box.hidden, style) if box.hidden else _plain_label(box, style)
+    if scale and (bars := _bars(box, scale)):
+        label = stack([label, *bars], padding=1)
     above = []
     if style.moment and box.id in style.moment.badges:
         state, words = style.moment.badges[box.id]
@@ -99,6 +122,17 @@ def box_label(box: Box, style: Style) -> Piece:
         )
         above += [text(line, "alarm", "b") for line in lines]
     return stack([*above, label]) if above else label
+
+
+def _bars(box: Box, scale: Scale) -> list[Piece]:
+    """One norm could hide a gradient that vanishes within a fold, so then it shows them all."""
+    if profile := profile_of(box):
+        norms = norms_inside(box)
+        ends = f"{format_number(min(norms))} to {format_number(max(norms))}"
+        words = stack([text("grad norms inside", "gradient"), text(ends, "gradient", "b")])
+        return [spread(words, columns(profile, scale))]
+    size = size_of(box)
+    return [] if size is None else [bar(size, scale)]
 
 
 def _folded_label(box: Box, hidden: Hidden, style: Style) -> Piece:
@@ -115,6 +149,7 @@ def _folded_label(box: Box, hidden: Hidden, style: Style) -> Piece:
         if hidden.leaf_gradient is not None and style.values and not style.blank_gradients:
             size = number(f"grad norm {format_number(hidden.leaf_gradient)}", "gradient")
             rows[-1] = spread(rows[-1], size)
+    rows += _idle(hidden) + _listed("detached", hidden.detached, "alarm")
     title = text(f"{style.slope} of out", "gradient")
     if box.gradient is not None and style.blank_gradients:
         rows.append(spread(title, gradient_place(box.id, box.shape, style, one_line=True)))

@@ -2,6 +2,7 @@
 
 from ..model.graph import Graph
 from ..model.summaries import NOT_KEPT
+from .bars import Scale, profile_of
 from .palette import COLOURS, LOOKS, tint
 from .pieces import WIDE_LETTER, Piece, room, run_on, stack, table, text
 from .style import Style
@@ -13,7 +14,7 @@ NOT_KEPT_HINT = "not kept: too large; see viz.remember()"
 LEFT_OUT = "Where a box has no value or grad, it was not kept: see viz.remember()."
 
 
-def legend(graph: Graph, style: Style) -> Piece:
+def legend(graph: Graph, style: Style, scale: Scale | None) -> Piece:
     kinds = {
         box.kind.replace("number", "constant") for box in graph.boxes if box.id != graph.output
     }
@@ -45,6 +46,11 @@ def legend(graph: Graph, style: Style) -> Piece:
         hints.append(left_out if style.narrow else NOT_KEPT_HINT)
     hints += [f"Floats are {style.dtype}, unless marked."] * (style.dtype != "float64")
     hints += ["Too many heat maps to draw: norm and range stand in."] * (not style.heat_maps)
+    if scale:
+        ends = f"1e{scale.low} to 1e{scale.high}"
+        hints.append(f"Bars: grad norm, {ends} on a log scale. Empty is zero or None.")
+        uneven = any(map(profile_of, graph.boxes))
+        hints += ["A fold's upright bars run from its start to its end."] * uneven
     rows += [text(hint, "muted", "i") for hint in hints]
     rows += _finite(graph, style)
     if style.moment:

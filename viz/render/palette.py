@@ -29,6 +29,7 @@ THEMES = {
     "fold-line": ("#2b7f8a", "#62bcc8"),
     "marked": ("#ffeceb", "#3d1c1e"),
     "lit": ("#f1defb", "#43254f"),
+    "track": ("#e6dcec", "#3d3446"),  # the empty part of a gradient's bar
     "blank": ("#fefefd", "#1d2027"),  # marks the place for the stepper's gradient
     "waiting": ("#667085", "#98a2b3"),  # the states of a step that is saved
     "ready": ("#1769d2", "#6aa9f5"),

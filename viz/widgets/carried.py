@@ -139,7 +139,7 @@ class Traffic:
         self._outs = {box.id: self._out_of(box) for box in shown.boxes}
         self._wanted = set(self._outs.values())
         self._received: dict[str, Summary] = {}
-        self._norms: dict[str, float] = {}  # of the leaves
+        self._norms: dict[str, float] = {}
         self._spoiled: set[str] = set()
 
     def _out_of(self, box: Box) -> str:
@@ -181,7 +181,7 @@ class Traffic:
                 self._received[box] = gradient.summary
             if not gradient.finite:
                 self._spoiled.add(box)
-            if self._reader.boxes[box].is_leaf and not gradient.is_none:
+            if not gradient.is_none:
                 self._norms[box] = gradient.norm
         for sent in step.sent:
             edges = [e for box in step.boxes if (e := f"{box}:{sent.position}") in self._edges]
@@ -240,6 +240,7 @@ class Traffic:
             box.hidden = replace(
                 box.hidden,
                 leaf_gradient=math.hypot(*known) if whole else None,
+                norms=[self._norms.get(each.id) for each in members],
                 nonfinite=list(dict.fromkeys(box.hidden.nonfinite + spoiled))[:8],
             )
         if failed and box.id == self._owner.get(failed.boxes[0]):

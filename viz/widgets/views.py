@@ -1,14 +1,15 @@
 """The stepper's pictures: the whole graph, and the inside of each folded box.
 
-They are laid out beforehand, outer folds first, so that opening one never waits for the kernel. A
+They are laid out beforehand, within a budget, so that opening one never waits for the kernel. A
 view holds its `picture`, its `title`, the `parent` view and the `box` there that it opens, and its
 own `folds`: each with a `name`, its `members`, the last result `out`, and the view `inside` it.
 """
 
 import re
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
+from itertools import count
 
 from ..fold.folding import Folded
 from ..model.graph import Graph
@@ -62,17 +63,27 @@ def record_views(whole: Graph, top: Folded, style: Style) -> tuple[list[Record],
 
 
 def _insides(top: Folded, deadline: float) -> Iterator[tuple[int, str, Folded]]:
-    """Level by level, and within one in the order of the pass: the view, the box, its inside."""
-    queue, room = [top], INSIDE_BOXES
-    for number, outer in enumerate(queue):
-        for box in reversed(outer.graph.boxes):
-            if box.kind == "folded":
-                inside = outer.inside(box.id)
-                room -= len(inside.graph.boxes)
-                if room < 0 or time.monotonic() > deadline:
-                    return
-                queue.append(inside)
-                yield number, box.id, inside
+    """The view, the box and its inside, in the order in which the budget should go to them.
+
+    One fold of each kind comes first, then the user's other blocks and turns, and last the other
+    built-in layers. Among equals, outer folds go first, in the order of the pass.
+    """
+    queues: list[deque[tuple[int, Folded, str]]] = [deque(), deque(), deque()]
+    kinds, room, inside = set(), INSIDE_BOXES, top
+    for number in count():
+        for box in reversed(inside.graph.boxes):
+            if hidden := box.hidden:
+                kind = hidden.ops, hidden.contents, box.name.partition(": ")[2]
+                queues[1 + hidden.built_in if kind in kinds else 0].append((number, inside, box.id))
+                kinds.add(kind)
+        if not any(queues):
+            return
+        parent, outer, name = next(filter(None, queues)).popleft()
+        inside = outer.inside(name)
+        room -= len(inside.graph.boxes)
+        if room < 0 or time.monotonic() > deadline:
+            return
+        yield parent, name, inside
 
 
 def _folds(folded: Folded, results: dict[str, int]) -> Record:

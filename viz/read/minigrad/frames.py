@@ -62,7 +62,7 @@ class Frames(NestedFrames):
             frame.title, frame.detail = "checkpoint", scope.label * (scope.label != "<lambda>")
         elif scope.kind == "module":
             frame.path = self._names.modules.get(id(called_in(scope)), "")
-            frame.built_in = scope.label in vars(nn)
+            frame.built_in, frame.module = scope.label in vars(nn), scope.details["module"]
             name = self._attribute(scope) or frame.path
             frame.title = f"{name}: {scope.label}" if name else scope.label
         elif scope.kind == "rule":

@@ -112,9 +112,10 @@ class Outline:
                 add_operands(graph, box, node, ids)
             if meta.notes.cut:
                 box.source = self._lines(meta.notes.cut[1])
+                box.label = "detached" if box.kind == "constant" else box.label
                 beyond = ids.get(cut_from[meta], f"{box.id}_cut")
                 if cut_from[meta] not in ids:
-                    name = names.get(cut_from[meta], "…")
+                    name = names.get(cut_from[meta], "")
                     graph.boxes.append(Box(beyond, name, "cut", source=box.source))
                 graph.edges.append(Edge(beyond, box.id, -1, "cut", "detach"))
             graph.boxes.append(box)

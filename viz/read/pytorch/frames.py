@@ -68,6 +68,7 @@ def infer_calls(nodes: dict[TorchNode, NodeFacts], models: list[Any]) -> dict[No
     _widen_layers(results, nodes, calls)
     _finish_recurrences(results, calls)
     _group_products(results, nodes, calls)
+    _name_masks(results)
     return {facts: chain[-1] for facts, chain in calls.items() if chain}
 
 
@@ -122,17 +123,42 @@ def _widen_layers(
 
 
 def _finish_recurrences(results: list[NodeFacts], calls: dict[NodeFacts, Chain]) -> None:
-    """An unrolled RNN goes on after its last use of a weight, until it has stacked its states."""
+    """An RNN goes on after its last use of a weight, until it has stacked all that it returns."""
     chain: Chain = ()
     tail: list[NodeFacts] = []
+    inside: set[TorchNode] = set()
     for facts in results:
-        if (own := calls.get(facts)) and isinstance(module_of(own[-1]), nn.RNNBase):
-            chain, tail = own * (facts.kind.label in ("t", "addmm", "mm")), []
-        elif chain:
+        label = facts.kind.label
+        if (own := calls.get(facts)) and isinstance(layer := module_of(own[-1]), nn.RNNBase):
+            chain, tail, unrolled = own, [], label in ("t", "addmm", "mm")
+            endings = (
+                ["stack"] * 3 + ["cat"] * layer.bidirectional + ["transpose"] * layer.batch_first
+            )
+            inside.add(facts.node)
+        elif chain and unrolled and label != "stack":
             tail.append(facts)
-            if facts.kind.op == "stack":
-                calls |= dict.fromkeys(tail, chain)
-                chain = ()
+        elif chain and label in endings and (unrolled or inside >= {n for n, _ in facts.inputs}):
+            endings.remove(label)
+            calls |= dict.fromkeys([*tail, facts], chain)
+            inside.update(each.node for each in (*tail, facts))
+            tail, unrolled = [], False
+        else:
+            chain = ()
+
+
+def _name_masks(results: list[NodeFacts]) -> None:
+    """Dropout leaves only a product, with a mask in which all that is not 0 is 1 / (1 - p)."""
+    for facts in results:
+        mask = facts.held("other") if facts.kind.label == "mul" else None
+        if (
+            mask is not None
+            and not mask.requires_grad
+            and mask.is_floating_point()
+            and mask.numel()
+        ):
+            kept = mask.max()
+            if kept > 1 and ((mask == 0) | (mask == kept)).all() and not mask.all():
+                facts.operands[1].box.name = facts.operands[1].box.name or "mask"
 
 
 def _group_products(
@@ -174,7 +200,7 @@ class CallFrames(NestedFrames):
             frame.source = self._lines(call.site)
         frame.built_in = call.module is None or _is_built_in(call.module())
         if (module := module_of(call)) is not None:
-            frame.path = self._names.modules.get(id(module), "")
+            frame.module, frame.path = call.module, self._names.modules.get(id(module), "")
             attribute = self._names.paths.get(id(module_of(call.parent)), {}).get(id(module))
             if name := attribute or frame.path:
                 frame.title = f"{name}: {call.label}"
