@@ -18,6 +18,7 @@ torch = pytest.importorskip("torch")
 
 from pytorch_setup import both_ways, quick_searches, seeded  # noqa: E402, F401
 from torch import nn  # noqa: E402
+from torch.utils.checkpoint import checkpoint  # noqa: E402
 
 from minigrad.viz.read.pytorch import private  # noqa: E402
 
@@ -30,10 +31,10 @@ COSTS = {
     "_C": "viz.remember() adds nothing",
     "_autograd": "viz.remember() adds nothing",
     "_get_sequence_nr": "viz.remember() adds nothing",
-    "_raw_saved_result": "what a node saved",
-    "_saved_result": "what a node saved",
-    "_saved_dim": "what a node saved",
-    "unpack_hook": "what a node saved",
+    "_raw_saved_result": "the tensors that a node saved",
+    "_saved_result": "the tensors that a node saved",
+    "_saved_dim": "the settings of a node",
+    "unpack_hook": "the tensors that a node saved",
     "_version": "changed in place",
     "_base": "a write to a view",
     "_forward_cls": "",
@@ -134,6 +135,15 @@ def test_a_failing_hook_is_not_pinned_on_a_guess(name, remove):
     b.register_hook(lambda g: 1 / 0)
     failure = viz.stepper((a.exp() * b).sum())._recording["steps"][-1]["failure"]
     assert "may be that of another tensor" in str(failure["notes"])
+
+
+def test_a_checkpoint_that_cannot_be_seen_is_still_left_as_it_was(remove):
+    remove("unpack_hook")
+    norm, w = nn.BatchNorm1d(3), torch.ones(3, requires_grad=True)
+    loss = checkpoint(lambda x: norm(x) * w, torch.rand(2, 3), use_reentrant=False).sum()
+    before = norm.running_mean.clone()
+    assert "failure" not in viz.stepper(loss)._recording["steps"][-1]
+    assert torch.equal(norm.running_mean, before)
 
 
 def test_without_shapes_there_is_no_box_to_draw(remove):

@@ -35,7 +35,7 @@ class NodeFacts:
         self.kind = kind_of(self.name)
         if self.function:  # its name could be that of any op
             self.kind = NodeKind(self.function.__name__, f"{self.function.__name__}.apply")
-        elif not private.HAS_SAVED:  # an unseen setting, such as `alpha`, could change the maths
+        elif not private.HAS_SETTINGS:  # an unseen setting, such as `alpha`, could change the maths
             self.kind = NodeKind(self.name.rpartition("::")[2], self.name)
         # The outline fills these in.
         self.boxes: dict[int, Box] = {}  # by result, for those that the output depends on
@@ -57,6 +57,11 @@ class NodeFacts:
         boxes = [*self.boxes.values(), *(each.box for each in self.operands)]
         numbers = (type(each) is complex for each in self.settings.values())
         return any(box.dtype.startswith("complex") for box in boxes) or any(numbers)
+
+    @property
+    def may_be_packed(self) -> bool:
+        """If so, running it may run a checkpoint's code again."""
+        return self.has("packed") or not private.HAS_SAVED
 
     @property
     def inputs(self) -> list[tuple[TorchNode, int]]:

@@ -40,8 +40,12 @@ def _shows_shapes(x: Any) -> bool:
 
 def _shows_saved(x: Any) -> bool:
     node = x.softmax(0).grad_fn
-    is_plain = node._raw_saved_result.unpack_hook is None
-    return is_plain and node._saved_result.shape == (2,) and node._saved_dim == 0
+    return node._raw_saved_result.unpack_hook is None and node._saved_result.shape == (2,)
+
+
+def _shows_settings(x: Any) -> bool:
+    node = x.softmax(0).grad_fn
+    return node._saved_dim == 0 and bool(node._raw_saved_result)  # which tells a tensor from them
 
 
 HAS_SHAPES = _has("the shapes of results", _shows_shapes)
@@ -53,7 +57,8 @@ CAN_REMEMBER = _has(
     "which call made a node, so viz.remember() adds nothing",
     lambda x: torch._C._autograd._get_sequence_nr() == (-x).grad_fn._sequence_nr(),
 )
-HAS_SAVED = _has("what a node saved, and so its rule and the memory that it frees", _shows_saved)
+HAS_SAVED = _has("the tensors that a node saved, and so the memory that it frees", _shows_saved)
+HAS_SETTINGS = _has("the settings of a node, and so its rule", _shows_settings)
 HAS_WRITES = _has("which tensors were changed in place", lambda x: x.detach().neg_()._version == 1)
 HAS_BASES = _has("the values after a write to a view", lambda x: x[0]._base is x)
 HAS_HOOKS = _has("", lambda x: x.register_hook(print).id in x._backward_hooks)
@@ -134,11 +139,10 @@ def unobserved() -> AbstractContextManager[Any]:
 @cache
 def _saved_names(kind: Any) -> tuple[list[str], list[str]]:
     """Those of a node's tensors, and those of its settings."""
-    if not HAS_SAVED:
-        return [], []
     tensors = [name.removeprefix(RAW) for name in dir(kind) if name.startswith(RAW)]
     others = [name.removeprefix(UNPACKED) for name in dir(kind) if name.startswith(UNPACKED)]
-    return tensors, [name for name in others if name not in tensors]
+    settings = [name for name in others if name not in tensors]
+    return tensors if HAS_SAVED else [], settings if HAS_SETTINGS else []
 
 
 def saved_tensors(node: TorchNode) -> Iterator[SavedTensor]:

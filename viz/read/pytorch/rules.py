@@ -29,7 +29,7 @@ HIDDEN = (
 )
 COMPLEX = (
     "Complex numbers are shown by their magnitudes, as in |5|. PyTorch computes with the numbers "
-    "themselves."
+    "themselves, and its chain rule for them also takes conjugates."
 )
 # addmm is a product and a sum. Its second operand is the weight, already transposed.
 ADDMM = (("matmul", 0), ("matmul", 1), ("add", 1))

@@ -145,7 +145,7 @@ class HookedPass:
         for index in facts.broadcasts if run.received else ():
             if facts.kind.op in ("add", "linear", "broadcast_to") and not facts.is_scaled:
                 run.raw[index] = run.received[facts.boxes[0].id]
-            elif not facts.has("packed"):  # a checkpoint gives each value out only once
+            elif not facts.may_be_packed:  # a checkpoint gives each value out only once
                 again = again or _as_tuple(facts.node(*received))
                 node, slot = facts.edges[index]
                 run.raw[index] = self._keep(again[index], self._outline.nodes[node].boxes[slot])
@@ -227,7 +227,7 @@ def undone(outline: TorchOutline) -> Iterator[None]:
     with private.unobserved():
         holders = [x for x in outline.alive if x.retains_grad or (custom and x.requires_grad)]
         grads = [(x, x.grad) for x in holders if x.retains_grad or node_of(x) is None]
-    models = outline.models if any(facts.has("packed") for facts in nodes) else []
+    models = outline.models if any(facts.may_be_packed for facts in nodes) else []
     buffers = [(x, x.clone()) for model in models for x in torch.nn.Module.buffers(model)]
     devices = {torch.device(box.device) for box in outline.facts} - {torch.device("cpu")}
     with torch.random.fork_rng(devices, device_type=next((d.type for d in devices), "cuda")):
