@@ -247,7 +247,8 @@ def test_a_step_does_no_arithmetic_on_magnitudes():
     steps = look((z * z + z.conj()).real)
     sums = [ledger["sum"] for step in steps[1:] for ledger in step["ledgers"]]
     assert not re.search("nan|=|≈", str(sums))
-    assert "too large" not in str(steps) and "1,024" not in str(steps)
+    reasons = [sent["untraced"] for step in steps[3:] for sent in step["sent"]]
+    assert reasons and all("complex" in reason for reason in reasons)
 
 
 def every_borrowed_rule(x, w):

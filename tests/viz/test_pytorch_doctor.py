@@ -220,3 +220,12 @@ def test_the_plots_show_the_norm_of_each_grad():
     assert ax.get_xticklabels()[0].get_text() == "0.weight (sparse)"
     assert list(history.sizes.values()) == [[None, pytest.approx(norm)] for norm in norms]
     assert plots.gradient_sizes([states], ax=Figure().subplots()).lines[0].get_ydata()[0] > 0
+
+
+def test_a_plot_takes_the_norm_of_a_complex_gradient_but_no_tiles_of_it():
+    z = torch.tensor([3 + 4j], requires_grad=True)
+    (z.abs() ** 2).sum().backward()
+    ax = plots.gradient_sizes([z], ax=Figure().subplots())
+    assert list(ax.lines[0].get_ydata()) == pytest.approx([10])
+    with pytest.raises(TypeError, match=r"\.abs\(\)"):
+        plots.tiles(z, ax=Figure().subplots())

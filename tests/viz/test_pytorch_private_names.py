@@ -104,7 +104,8 @@ def test_a_missing_name_costs_only_its_detail(name, forward, remove):
 
     stepper = viz.stepper(loss, predict=True, depth="all")
     assert not [step for step in stepper._recording["steps"] if "failure" in step]
-    assert not viz.diagnose(loss, model)
+    assert not (diagnosis := viz.diagnose(loss, model))
+    assert COSTS[name] in str(diagnosis.unchecked)
     reader = read.read_graph(loss, Limit())
     notes = [note for note in reader.graph.notes if " hides " in note]
     assert COSTS[name] in str(notes) and bool(notes) == bool(COSTS[name])

@@ -181,6 +181,15 @@ class TorchReader(Reader):
         return [Box("", names.get(key, name), "leaf") for key, name in missing.items()]
 
     @staticmethod
+    def numbers_of(tensor: Any) -> Numbers:
+        if tensor.is_complex() or not has_numbers(tensor):
+            raise TypeError(
+                f"Plots need real numbers, and this tensor is {tensor.dtype} on {tensor.device}. "
+                "Pass a tensor that has them, such as the .abs() of a complex one."
+            )
+        return lend(tensor)
+
+    @staticmethod
     def grad_of(tensor: Any) -> Numbers | None:
         if node_of(tensor) is not None and not tensor.retains_grad:
             return None
