@@ -19,6 +19,7 @@ from .render.style import Direction, Style, ViewName, style_for
 from .widgets.carried import backward_view
 from .widgets.forward import ForwardRecorder, ForwardStills
 from .widgets.forward_pass import forward_steps
+from .widgets.forward_stills import BothPassesStills
 from .widgets.picture import GraphPicture, Picture, ProgramPicture
 from .widgets.recording import PassRecorder
 from .widgets.stepper import PREDICT, ForwardStepper, PassStepper, ProgramStepper, Stepper
@@ -179,7 +180,8 @@ def stepper(
     recording = recorder.record(top, views) | {"machinery": bool(machinery)}
     if forward:
         recording["forward_steps"] = forward_steps(reader.graph, top, recording["paths"])
-    return PassStepper(recording, PassStills(recording, graphs, style, reader.graph), PREDICT[predict])
+    stills = (BothPassesStills if forward else PassStills)(recording, graphs, style, reader.graph)
+    return PassStepper(recording, stills, PREDICT[predict])
 
 
 def forward_stepper(

@@ -68,6 +68,11 @@ def test_a_step_has_the_line_the_terms_and_their_sum():
     assert run.texts(run.steps[-1]["made"]) == ["4.416"]
 
 
+def test_too_few_tangents_are_counted():
+    with pytest.raises(TypeError, match=r"len\(primals\) is 2 and len\(tangents\) is 1"):
+        viz.forward_stepper(mg.add, (2.0, 3.0), (1.0,))
+
+
 def test_each_way_of_the_engine_is_told_as_it_is():
     def f(params, x):
         h = x @ params["w"]

@@ -1,5 +1,7 @@
 """The one child process that lays graphs out, its fonts, and the paths that files are saved to."""
 
+import errno
+import io
 import json
 import os
 import signal
@@ -49,6 +51,29 @@ def test_it_starts_again_after_an_error_a_time_out_or_its_death():
     layout._worker.process.kill()
     layout._worker.process.wait()
     assert draws("d")
+
+
+def test_a_dead_child_gives_its_reason_where_a_write_to_it_is_an_invalid_argument(monkeypatch):
+    class WindowsPipe(io.BytesIO):
+        def flush(self):
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+        def close(self):
+            if not self.closed:
+                super().close()
+                self.flush()
+
+    def start():
+        command = [sys.executable, "-c", "print('no pygraphviz')"]
+        worker.process = subprocess.Popen(command, stdout=subprocess.PIPE)
+        worker.process.stdin = WindowsPipe()
+
+    monkeypatch.setattr(layout, "_worker", worker := layout.Worker())
+    monkeypatch.setattr(worker, "start", start)
+    for _ in range(2):  # the second time, it first clears the dead one away
+        with pytest.raises(RuntimeError, match="no pygraphviz"):
+            draws("a")
+    worker.stop()
 
 
 @posix

@@ -1,5 +1,8 @@
 """Predict mode, played in an exported page."""
 
+import json
+import re
+
 import numpy as np
 import pytest
 
@@ -49,7 +52,7 @@ def test_the_next_node_is_hidden_until_an_answer_and_the_verdict_says_why(page, 
     assert page.locator('[data-state="ready"], .mg-ledger, .mg-outcome .mg-chip').count() == 0
     student.click("early")
     student.sees("verdict", "early and late are both ready, and the later-made runs first")
-    student.sees("verdict", "The queue was:lateearly")
+    student.sees("verdict", "late runs next")
     student.click("b")
     student.sees("verdict", "b has 2 of its 3 gradients, so it must wait")
     student.press("Skip")
@@ -130,6 +133,69 @@ def test_the_box_that_runs_next_is_in_sight_however_far_away(page, tmp_path):
     expect(student.box("early")).to_be_in_viewport(ratio=0.99)
     student.click("early")
     student.sees("verdict", "Right")
+
+
+def three_ready():
+    fruit = [mg.tensor(1.0, requires_grad=True, name=name) for name in ("apple", "pear", "plum")]
+    return mg.stack(fruit).sum()
+
+
+def test_a_verdict_names_no_node_that_is_still_to_be_asked_for(page, tmp_path):
+    student = Student(page, tmp_path, three_ready(), "node", index=2)
+    student.click("plum")
+    student.sees("verdict", "Right")
+    assert not re.search("apple|pear", page.locator(".mg-quiz").inner_text())
+
+
+def test_a_score_outlives_a_reload_belongs_to_one_recording_and_can_be_cleared(page, tmp_path):
+    def cube(at):
+        a = mg.tensor(at, requires_grad=True)
+        return a**3
+
+    student = Student(page, tmp_path, cube(2.0), "gradient")
+    student.type("12")
+    page.reload()
+    student.sees("score", "1 right · 0 wrong")
+    student.sees("prompt", "You have answered this one")
+    ((key, text),) = page.evaluate("Object.entries(localStorage)")
+    assert re.fullmatch(r"minigrad\.score\.[0-9a-f]{16}", key)
+    assert json.loads(text) == {"version": 1, "results": {"gradient 1": "right"}}
+
+    Student(page, tmp_path, cube(3.0), "gradient").sees("score", "0 right")  # at the same address
+    student = Student(page, tmp_path, cube(2.0), "gradient", index=2)
+    student.sees("score", "1 right")
+    student.press("Start again")
+    student.sees("counter", "step 0")
+    student.sees("prompt", "What gradient")
+    assert page.evaluate("localStorage.length") == 0
+
+    for unreadable in ('{"version": 2, "results": {"gradient 1": "right"}}', "{"):
+        page.evaluate("([key, text]) => localStorage.setItem(key, text)", [key, unreadable])
+        page.reload()
+        student.sees("score", "0 right")
+
+
+def test_a_browser_that_refuses_its_storage_still_keeps_score(page, tmp_path):
+    page.add_init_script("Object.defineProperty(window, 'localStorage', { get() { throw 1; } })")
+    student = Student(page, tmp_path, three_ready(), "node", index=2)
+    student.click("plum")
+    student.sees("score", "1 right")
+
+
+@pytest.mark.parametrize("predict", ["node", False])
+def test_a_box_is_chosen_by_keyboard(page, tmp_path, predict):
+    student = Student(page, tmp_path, three_ready(), predict, index=2)
+    student.sees("counter", "step 2")
+    for key in ("Enter", "ArrowUp"):
+        page.keyboard.press(key)
+    expect(student.box("plum")).to_have_class(re.compile("mg-pointed"))
+    student.sees("counter", "step 2")
+    page.keyboard.press("Enter")
+    student.sees("counter", "step 3")
+    if predict:
+        student.sees("verdict", "Right")
+    page.keyboard.press("ArrowLeft")  # the keys step again
+    student.sees("counter", "step 2")
 
 
 @pytest.mark.parametrize("predict", ["nodes", None, ["node"]])

@@ -89,6 +89,7 @@ def test_save_restart_and_reopen(page, tmp_path):
         lab.open("copy.ipynb")
         for cell in (0, 1, 2, 4):
             expect(lab.output(cell).locator("img").first).to_be_visible()
+            expect(lab.output(cell)).to_contain_text("This is a still picture of")
         expect(lab.output(2)).to_contain_text("n = 2")
         expect(steppers).to_have_count(0)
         lab.close_notebook()

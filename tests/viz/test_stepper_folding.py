@@ -69,6 +69,17 @@ def test_next_steps_over_a_fold_and_the_index_stays_the_engines(page, tmp_path):
     assert stepper.locator("[data-box]").count() < 12
 
 
+def test_a_fold_that_was_stepped_over_says_so_though_its_leaves_run_later(page, tmp_path):
+    model = nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 2))
+    stepper = opened(page, viz.stepper(model(mg.ones(1, 2)).sum(), depth=1), tmp_path)
+    badges = stepper.locator(".mg-badge")
+    press(stepper, "Next", 1)
+    press(stepper, "Next", 2)
+    expect(badges.filter(has_text="✓ stepped over")).to_have_count(1)
+    press(stepper, "Next", 3)
+    expect(badges.filter(has_text="✓ 2 leaves to go")).to_have_count(1)
+
+
 def test_a_fold_beyond_the_budget_says_how_to_go_further(page, tmp_path, monkeypatch):
     monkeypatch.setattr(views, "INSIDE_BOXES", 0)
     stepper = opened(page, viz.stepper(rnn()), tmp_path)

@@ -103,6 +103,19 @@ def test_every_way_of_moving_through_two_steppers(lab):
     expect_step(first, 1)
     expect(second.locator(".mg-quiz")).to_be_hidden()
 
+    # Enter lists the boxes, and does not start editing the cell.
+    first.get_by_label("Predict").select_option("node")
+    first.focus()
+    for key in ("Enter", "ArrowUp", "Enter"):
+        page.keyboard.press(key)
+    expect(first.locator(".mg-score")).to_contain_text("2 right")
+    expect(first).to_be_focused()
+
+    lab.save()
+    lab.theme = None  # so that the page is loaded again
+    lab.open(lab.path.name)
+    expect(first.locator(".mg-score")).to_contain_text("2 right", timeout=60_000)
+
 
 @pytest.mark.slow
 def test_a_long_graph_is_followed_at_a_readable_size_with_no_kernel(lab):

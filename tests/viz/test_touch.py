@@ -51,16 +51,24 @@ def test_two_fingers_zoom_about_the_point_between_them(phone, stepper):
     expect(stepper).to_have_attribute("data-index", "3")  # neither finger was a click
 
 
-def test_one_finger_drags_and_a_tap_picks_a_box(phone, stepper):
+def test_two_fingers_drag_and_a_tap_picks_a_box(phone, stepper):
     stage, (x, y) = stepper.locator(".mg-stage"), centre(stepper.locator(".mg-view"))
     running = stepper.locator('[data-box][data-state="running"]').first
     box = stepper.locator(f'[data-box="{running.get_attribute("data-box")}"]').first
     running.tap(trial=True)  # waits until the picture is still
     before = stage.bounding_box()
-    touch(phone, [(x, y)], [(x, y - 20)], [(x, y - 40)])
+    touch(phone, *[[(x - 60, y - up), (x + 60, y - up)] for up in range(0, 41, 2)])
     assert stage.bounding_box() == pytest.approx(before | {"y": before["y"] - 40}, abs=1)
     stepper.get_by_role("slider").fill("2")
     box.tap()
+    expect(stepper).to_have_attribute("data-index", "3")
+
+
+def test_a_swipe_up_the_graph_scrolls_the_page(phone, stepper):
+    phone.evaluate("document.body.style.paddingBottom = '2000px'")
+    x, y = centre(stepper.locator(".mg-view"))
+    touch(phone, *[[(x, y - up)] for up in range(0, 121, 20)])
+    phone.wait_for_function("scrollY > 50")
     expect(stepper).to_have_attribute("data-index", "3")
 
 

@@ -2,7 +2,8 @@
 
 Nothing runs again: the graph says which op came when, and the recording has the values it gave.
 The first step lists the `inputs`. Each later one has the `boxes` that one op made, and its
-`operands`. These steps go in the recording's `forward_steps`.
+`operands`. The first also lists the inputs that were `changed` later, whose values are no longer those
+that were used. These steps go in the recording's `forward_steps`.
 """
 
 from collections import defaultdict
@@ -24,7 +25,9 @@ def forward_steps(graph: Graph, top: Folded, paths: list[Record]) -> list[Record
 
     places = {(path["parent"], path["title"]): place for place, path in enumerate(paths)}
     inputs = [box.id for box in graph.boxes if box.is_leaf and box.id in top.owner]
-    steps: list[Record] = [{"boxes": [], "operands": [], "inputs": inputs, "in_sight": inputs[:4]}]
+    changed = [box.id for box in graph.boxes if "changed since it was used" in box.notes]
+    start = {"inputs": inputs, "changed": changed, "in_sight": inputs[:4]}
+    steps: list[Record] = [{"boxes": [], "operands": [], **start}]
     results = (box for box in graph.boxes if box.kind == "result")
     for _, (box, *others) in groupby(results, key=lambda box: box.sequence):
         made, path = [each.id for each in (box, *others)], None

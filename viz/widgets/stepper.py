@@ -7,7 +7,7 @@ the kernel.
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import anywidget
 import traitlets
@@ -15,6 +15,7 @@ import traitlets
 from ..model.summaries import Record
 from . import dropping, export
 from .bundle import script, text_of
+from .deck import save_deck
 from .keeper import STILL_NOTE, keep_in_notebook
 from .picture import Picture
 
@@ -45,8 +46,10 @@ class Stepper(anywidget.AnyWidget):
         dropping.forbid_dropping(self)
         super().observe(*args, **kwargs)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], steps: Literal["all"] | None = None) -> None:
         """Write the whole stepper as one .html file, or the step on show as .svg, .png or .pdf.
+
+        With `steps="all"`, it writes a .pdf with a slide for each step and its working.
 
         The page needs no network and no Python, and opens at the step and in the predict mode on
         show. It holds your source lines and the answers.
@@ -55,6 +58,13 @@ class Stepper(anywidget.AnyWidget):
         drawn in that fold's own layout, so pass `depth="all"` for one layout throughout. If saving
         fails, an older file stays whole.
         """
+        if steps is not None:
+            if not isinstance(steps, str) or steps != "all":
+                raise ValueError(
+                    f'steps must be "all", not {steps!r}. To save one step, set index and leave '
+                    "steps out."
+                )
+            return save_deck(path, self._stills, len(self))
         if Path(path).suffix.lower() in (".svg", ".png", ".pdf"):
             return self._stills(self.index).save(path)
         state = {"packed": self._packed, "index": self.index, "predict": self._predict}
@@ -88,7 +98,7 @@ class PassStepper(Stepper):
 
     _title, _player = "A backward pass", "backward/player.js"
     _esm = script(_player, "widget.js")
-    _css = text_of("stepper.css", "backward/panel.css", "backward/lens.css")
+    _css = text_of("stepper.css", "tiles.css", "backward/panel.css", "backward/lens.css")
 
 
 class ForwardStepper(PassStepper):
@@ -102,4 +112,4 @@ class ProgramStepper(Stepper):
 
     _title, _player = "A program's run", "program/player.js"
     _esm = script(_player, "widget.js")
-    _css = text_of("stepper.css", "program/listing.css")
+    _css = text_of("stepper.css", "tiles.css", "program/listing.css")

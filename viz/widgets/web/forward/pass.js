@@ -30,8 +30,10 @@ export function addVeil(element, { x, y, width, height }) {
 export function explainForwardPass(recording, view, index) {
   const { names, values, value_of: valueOf, forward_steps: all } = recording;
   const step = stepAt(recording, index);
-  const value = (id) =>
-    id in valueOf ? valueElement(values[valueOf[id]]) : html("span.mg-faint", "not kept");
+  function value(id) {
+    if (all[0].changed.includes(id)) return html("span.mg-alarm", "changed since it was used");
+    return id in valueOf ? valueElement(values[valueOf[id]]) : html("span.mg-faint", "not kept");
+  }
   const named = (id) => equation(names[id], value(id));
   const listed = (ids) => [
     few(ids, named),

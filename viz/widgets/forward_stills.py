@@ -1,0 +1,114 @@
+"""The pictures of a stepper that plays the forward pass first. Both passes share one layout."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from ..model.graph import Graph
+from ..model.summaries import Record
+from ..model.words import shorten
+from ..render.dot import to_dot
+from ..render.layout import render
+from ..render.pieces import stack, text
+from ..render.style import Style
+from ..render.svg import graph_svg
+from .deck import Slide
+from .picture import Picture
+from .stills import STATE_MARKS, PassStills, Room, Still
+
+
+class VeiledStill(Still):
+    """`veils` has a label to stand in for each box that is not computed yet."""
+
+    veils: dict[str, str]
+
+    def _veiled(self, source: str) -> str:
+        """A first layout finds the size of each box, which it keeps, so that nothing moves."""
+        rows = (line.split(None, 6) for line in render(source, "plain").decode().split("\n"))
+        nodes = [
+            f"{row[1]} [label=<{self.veils[row[1]]}> fixedsize=true width={row[4]} height={row[5]}]"
+            for row in rows
+            if row[:1] == ["node"] and row[1] in self.veils
+        ]
+        return "\n".join([source.rstrip().removesuffix("}"), *nodes, "}\n"])
+
+    @property
+    def source(self) -> str:
+        return self._veiled(super().source)
+
+    @cached_property
+    def svg(self) -> str:
+        return graph_svg(render(self._veiled(to_dot(self.graph, self._style)), "svg"), self.graph)
+
+    def figures(self) -> Iterator[str]:
+        return map(self._veiled, super().figures())
+
+
+class BothPassesStills(PassStills):
+    """Here the forward steps stand after the backward ones, which so keep their numbers."""
+
+    def __init__(self, recording: Record, graphs: list[Graph], style: Style, whole: Graph) -> None:
+        forward = [
+            step | {"kind": "forward", "changes": {}, "sent": step["operands"]}
+            for step in recording["forward_steps"]
+        ]
+        super().__init__(recording | {"steps": recording["steps"] + forward}, graphs, style, whole)
+        self._start = len(recording["steps"])
+        self._made_at = {
+            box: index for index, step in enumerate(forward, self._start) for box in step["boxes"]
+        }
+
+    def __call__(self, index: int | None) -> Picture:
+        return super().__call__(None if index is None else (index + self._start) % len(self._steps))
+
+    def _still(
+        self, index: int, graph: Graph, owners: dict[str, str], room: Room, close_up: Slide | None
+    ) -> Still:
+        still = super()._still(index, graph, owners, room, close_up)
+        if index < self._start or not self._style.values:
+            return still
+        veiled = VeiledStill(graph, still._style, still.caption, close_up)
+        veiled.veils, (badges, _) = {}, self._states(index, graph)
+        for box in graph.boxes:
+            if any(step > index for step in self._steps_of(box.id, index)):
+                state, words = badges.get(box.id, ("waiting", ""))
+                lines = [text(words, state, "b"), text(shorten(box.name), "ink", "b" * box.named)]
+                veiled.veils[box.id] = stack([*lines, text("not computed", "muted", "i")]).markup
+        return veiled
+
+    def _steps_of(self, box: str, index: int) -> list[int]:
+        """Those that compute this box, or all that it hides."""
+        fold = self._views[self._view_of(index)]["folds"].get(box, {"members": [box]})
+        return [self._made_at[each] for each in fold["members"] if each in self._made_at]
+
+    def _states(self, index: int, graph: Graph) -> tuple[dict[str, tuple[str, str]], Record]:
+        badges, gradients = super()._states(index, graph)
+        for box, (state, _) in badges.items():
+            if index >= self._start:
+                steps = self._steps_of(box, index)
+                state = "done" if max(steps, default=0) <= index else "waiting"
+                state = "running" if index in steps else state
+                badges[box] = state, f"{STATE_MARKS[state]} {state if steps else 'given'}"
+            elif index == self._start - 1 and state == "running":  # no later picture could say so
+                badges[box] = "done", f"{STATE_MARKS['done']} done"
+        return badges, gradients if index < self._start else {}
+
+    def _caption(self, index: int) -> list[str]:
+        title, *lines = super()._caption(index)
+        what = title.partition(": ")[2] or "the inputs"
+        if index < self._start:
+            return [f"Backward step {index} of {self._start - 1}: {what}", *lines]
+        last = len(self._steps) - self._start - 1
+        return [f"Forward step {index - self._start} of {last}: {what}", *lines]
+
+    def _caption_lines(self, step: Record) -> list[str]:
+        if step["kind"] != "forward":
+            return super()._caption_lines(step)
+        names, value_of = self._recording["names"], self._recording["value_of"]
+        boxes = dict.fromkeys([*(each["box"] for each in step["operands"]), *step["boxes"]])
+        changed = self._steps[self._start]["changed"]
+        shown = [box for box in boxes if box in value_of and box not in changed]
+        lines = [f"    {shorten(names[box])} = {self._text(value_of[box])}" for box in shown]
+        return [step["line"]["text"], *lines * self._style.values] if step["boxes"] else []
+
+    def _label(self, sent: list[Record]) -> str:
+        return super()._label(sent) if sent and "gradient" in sent[0] else ""
