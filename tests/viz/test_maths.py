@@ -223,6 +223,12 @@ def test_a_long_name_gives_way_to_a_short_one_that_is_free():
     loss = mg.exp(w * u)
     tree = viz.stepper(loss)._recording["steps"][2]["sent"][0]["maths"]
     lines, remarks = plain_lines(tree)
-    assert lines == ["∂loss/∂v = ∂loss/∂(w * u) · ∂(w * u)/∂v = ∂loss/∂(w * u) · u"]
-    assert remarks == ["v is blocks.0.attention.weight"]
+    assert lines == ["∂loss/∂u' = ∂loss/∂(w * u) · ∂(w * u)/∂u' = ∂loss/∂(w * u) · u"]
+    assert remarks == ["u' is blocks.0.attention.weight"]
     assert max(len(as_plain(row(part))) for part in children(tree)) < 40
+
+
+def test_a_short_name_means_one_value_throughout_a_step():
+    loss = leaf(1.0, "the.first.long.weight") * leaf(2.0, "the.second.long.weight")
+    first, second = viz.stepper(loss)._recording["steps"][1]["sent"]
+    assert {*plain_lines(first["maths"])[1]} == {*plain_lines(second["maths"])[1]} != set()

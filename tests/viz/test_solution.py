@@ -180,3 +180,20 @@ def test_refusals_say_what_to_do(tmp_path):
     loss.backward()
     with pytest.raises(RuntimeError, match="retain_graph"):
         viz.solution(loss)
+
+
+@pytest.mark.slow
+def test_jupyterlab_typesets_every_equation(lab):
+    cell = f"""import minigrad as mg, numpy as np
+from minigrad import viz
+W = mg.tensor([[1.0, -2.0], [0.5, 3.0]], requires_grad=True)
+h = mg.relu(np.array([[1.0, 2.0]]) @ W)
+loss = (h * h).mean()
+for name in {NAMES!r}:
+    loss = loss * mg.tensor(1.5, name=name)
+viz.solution(loss)"""
+    lab.run([cell])
+    output = lab.output(0)
+    output.locator("p:last-child mjx-container").wait_for()
+    assert output.locator("mjx-container").count() > 80
+    assert not output.locator("mjx-merror, b, code, em").count() and "$$" not in output.inner_text()

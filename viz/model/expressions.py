@@ -114,6 +114,7 @@ def substitute(expression: str, words: Mapping[str, str]) -> str:
     return written
 
 
+@lru_cache(maxsize=1024)
 def bracketed(word: str) -> str:
     """Fit to be an operand: `w`, `1e-5`, `blocks.0.w` and `tanh(a + b)` are so already."""
     outside, inner = word, 1

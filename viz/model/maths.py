@@ -8,7 +8,7 @@ As in NumPy, functions, powers and fractions work on each element, and operands 
 
 import ast
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 from .expressions import SCALAR_FUNCTIONS, bracketed, called
@@ -32,7 +32,12 @@ class NoShortForm(Exception):
 
 def row(*parts: Any) -> Tree:
     """Parts side by side. A string is an operator."""
-    return ["mrow", *(["mo", part] if isinstance(part, str) else part for part in parts)]
+    return ["mrow", *[_sign(part) if type(part) is str else part for part in parts]]
+
+
+@cache
+def _sign(sign: str) -> Tree:
+    return ["mo", sign]
 
 
 def children(tree: Tree) -> list[Any]:
@@ -52,6 +57,7 @@ def equations_in(tree: Tree) -> tuple[list[list[Tree]], list[str]]:
     return equations, [part[2] for part in children(tree) if part[1] == NOTE]
 
 
+@lru_cache(maxsize=1024)
 def name_of(name: str) -> Tree:
     """A name stays text. One that is an expression gets brackets, so that `∂` takes all of it."""
     is_word = bracketed(name) == name and not name[0].isdigit()  # `0.bias` is no number
@@ -70,7 +76,7 @@ def number(text: str) -> Tree:
 
 
 def derivative(top: Tree, bottom: Tree) -> Tree:
-    return ["mfrac", row("∂", top), row("∂", bottom)]
+    return ["mfrac", ["mrow", _sign("∂"), top], ["mrow", _sign("∂"), bottom]]
 
 
 def tight(tree: Tree, least: int) -> Tree:

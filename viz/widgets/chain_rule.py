@@ -74,16 +74,18 @@ class Cast:
         if box not in self._given:
             name = self._names.get(box, self._boxes[box].name)
             if is_long(name) or name in self._given.values():
-                name = self.stand_in(["out"] if box in self._results else ["u", "v", "w"], name)
+                name = self._stand_in(box, name)
             self._given[box] = name
         return name_of(self._given[box])
 
-    def stand_in(self, choices: list[str], meaning: str) -> str:
-        taken = {*self._names.values(), *self._given.values()}
-        while not (free := [name for name in choices if name not in taken]):
-            choices = [f"{name}'" for name in choices]
-        self.notes.append(f"{free[0]} is {shorten(meaning, 40)}")
-        return free[0]
+    def _stand_in(self, box: str, meaning: str) -> str:
+        """An operand's goes by its place, so that it is the same in each equation of a step."""
+        place = [*self._names, box].index(box)
+        name = "out" if box in self._results else "uvw"[place] if place < 3 else f"u{place + 1}"
+        while name in (*self._names.values(), *self._given.values()):
+            name += "'"
+        self.notes.append(f"{name} is {shorten(meaning, 40)}")
+        return name
 
 
 class Concrete(NamedTuple):
@@ -95,7 +97,7 @@ class Concrete(NamedTuple):
     @property
     def expression(self) -> str:
         texts = {name: meant for name, meant in self.meanings.items() if isinstance(meant, str)}
-        return substitute(self.formula.expression, texts)
+        return substitute(self.formula.expression, texts) if texts else self.formula.expression
 
     def typeset(self, symbols: dict[str, Tree], shape: Shape) -> Tree:
         """With these symbols for its names, and summed down to this shape."""
@@ -159,7 +161,7 @@ class ChainRule(NamedTuple):
         return (terms or [["mn", "0"]]) + [["mi", "…"]] * (len(came) > RESULTS_SHOWN)
 
     def _is_elementwise(self, shape: Shape) -> bool:
-        if not self.concrete or self.concrete.formula.placed:
+        if not (shape and self.concrete) or self.concrete.formula.placed:
             return False
         product = factored(self.concrete.expression)
         same = shape == self.sent.gradient.shape == self.concrete.formula.shape
@@ -179,9 +181,8 @@ class ChainRule(NamedTuple):
             cast.notes += ["a place that repeats gets the sum"] * formula.placed.may_repeat
         else:
             value = self.concrete.typeset(symbols, shape)
-            cast.notes += ["[…] is 1 where it holds, and 0 elsewhere"] * (
-                repr(["mo", "["]) in repr(value)
-            )
+            is_test = bool(re.search("[<>=]|where", formula.expression)) and "'['" in repr(value)
+            cast.notes += ["[…] is 1 where it holds, and 0 elsewhere"] * is_test
         if not shape and not formula.placed:
             return [row("=", value)]
         return [["mrow", NEW_LINE, ["mtext", "so "], whole], row(equals, value)]

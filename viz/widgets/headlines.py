@@ -4,6 +4,7 @@ import ast
 import math
 import re
 from collections import defaultdict
+from functools import lru_cache
 from itertools import islice
 from numbers import Real
 from typing import Any
@@ -184,9 +185,12 @@ def _readable(formula: Formula) -> bool:
         return False
     if not formula.rule.built_in:
         return not any(name.startswith("_") for name in names_in(formula.expression))
-    if "(" not in formula.expression:
-        return True
-    calls = [n for n in ast.walk(ast.parse(formula.expression)) if isinstance(n, ast.Call)]
+    return _calls_are_plain(formula.expression)
+
+
+@lru_cache(maxsize=1024)
+def _calls_are_plain(expression: str) -> bool:
+    calls = [n for n in ast.walk(ast.parse(expression)) if isinstance(n, ast.Call)]
     return all(called(call) in PLAIN_CALLS for call in calls)
 
 

@@ -132,7 +132,8 @@ class _Writer:
         boxes = self._reader.graph.boxes
         inputs = [box for box in boxes if box.is_leaf]
         results = [box for box in boxes if box.kind == "result"]
-        yield from [Heading(1, "The inputs"), ROUNDING]
+        yield Heading(1, "The inputs")
+        yield ROUNDING
         for box in inputs:
             is_renamed = box.named and self._symbols[box.id] != name_of(box.name)
             full = ["=", name_of(shorten(box.name, 60))] * is_renamed
@@ -143,7 +144,8 @@ class _Writer:
         if any(box.value == NOT_KEPT for box in inputs + results * (not self._blank)):
             yield LEFT_OUT
         if not self._blank:
-            yield from [Heading(1, "The backward pass"), NOTATION]
+            yield Heading(1, "The backward pass")
+            yield NOTATION
             yield [row(self._gradient(self._graph.output), "=", ["mn", "1"])]
             yield from self._steps()
         yield Heading(1, "The gradients")

@@ -14,7 +14,7 @@ from ..model.summaries import Record
 from ..model.words import shorten
 from ..render.listing import COLUMNS, FONT, Progress, listing_dot
 from ..render.notation import plain_lines
-from ..render.style import Moment, Style
+from ..render.style import Direction, Moment, Style
 from ..render.svg import size_of
 from .arrows import Arrows
 from .carried import gradient_name, key_to_names
@@ -26,6 +26,7 @@ CAPTION_LETTERS = 72
 LONGEST_SIDE = 1600  # pixels; in a folded graph, a larger view gives way to a close-up
 NEIGHBOURS = 4  # in a close-up
 BOXES_ON_A_SLIDE, ROWS_ON_A_SLIDE = 24, 15
+DIRECTIONS: list[Direction] = ["LR", "TB"]
 CLOSE_UP = "A close-up: this step, and the boxes next to it."
 
 
@@ -43,7 +44,7 @@ class Still(GraphPicture, Slide):
         if not self._close_up or len(self.graph.boxes) <= BOXES_ON_A_SLIDE:
             moment, chosen = self._style.moment, self._style.direction
             bare = moment and moment._replace(caption=[" "], caption_size=(1, 1))
-            for direction in [chosen] if chosen else ["LR", "TB"]:
+            for direction in [chosen] if chosen else DIRECTIONS:
                 style = self._style._replace(moment=bare, direction=direction)
                 yield GraphPicture([self.graph], style).source
         if self._close_up:
