@@ -165,7 +165,8 @@ VIZ_MAY_IMPORT = {
     "plots": {"model", "read", "render", "widgets"},
     "doctor": {"model", "read", "fold", "render", "widgets"},
     "show": {"model", "read", "fold", "render", "widgets"},
-    "__init__": {"show", "doctor", "plots"},
+    "explaining": {"model", "read"},
+    "__init__": {"show", "explaining", "doctor", "plots", "widgets"},
 }
 # And of the engine, outside read/. "minigrad" itself has only public names.
 ENGINE_OPEN_TO = {"widgets": {"minigrad.saving.files"}, "plots": {"minigrad"}, "show": {"minigrad"}}

@@ -94,7 +94,6 @@ def test_a_pixel_is_chosen_by_mouse_and_followed_to_the_loss(screen):
     screen.open(loss, step=3)
     screen.click(".mg-sent .mg-tile-sheet", 0, 0.8, 0.5)
     assert screen.text(".mg-readout").startswith("img[1, 0, ")
-    # The veil's path is empty there, so the enlarged gradient's cells are found by its shades.
     cells = screen.each(
         ".mg-pair:not(.mg-all-tiles) > :last-child path[style]",
         "e.getBoundingClientRect().toJSON()",
@@ -107,9 +106,9 @@ def test_a_pixel_is_chosen_by_mouse_and_followed_to_the_loss(screen):
     )
     screen.page.mouse.click(left + 3.5 * side, top + 2.5 * side)
     assert_shows(screen, loss, img, (1, 0, 2, 3))
-    assert screen.count(".mg-trace .mg-lit-cells") == 2 * 9
+    assert screen.count(".mg-trace .mg-lit-cells") == 2 * 12  # the sides of a window in each map
     screen.page.mouse.move(*screen.place(".mg-terms button", 0))
-    assert screen.count(".mg-aside-cells") == 2 * 9  # its window, on the value and the gradient
+    assert screen.count(".mg-aside-cells") == 2 * 12  # its window, on the value and the gradient
     for _ in range(3):
         screen.click(".mg-terms button")
     assert screen.text(".mg-trace .mg-crumbs").startswith(

@@ -33,7 +33,7 @@ def captured(f):
 
 
 def record_run(program, inputs, keep=()):
-    return viz.stepper(program, inputs=inputs, keep=keep).get_state()["_recording"]
+    return viz.stepper(program, inputs=inputs, keep=keep)._recording
 
 
 def drawn_rows(picture):

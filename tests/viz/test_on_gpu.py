@@ -36,7 +36,7 @@ def test_the_picture_and_the_stepper_show_the_cpus_numbers(scene, side):
         x = table(side, device)
         with viz.remember():
             loss = SCENES[scene](x)
-        recording = viz.stepper(loss).get_state()["_recording"]
+        recording = viz.stepper(loss)._recording
         loss.backward()
         svg = viz.draw(loss).svg
         assert ("cuda" in svg) == (device == "cuda")
@@ -53,7 +53,7 @@ def test_a_program_draws_and_steps(scene):
         x = table(2, device)
         program = mg.capture(SCENES[scene], x).with_gradients()
         assert "sum" in viz.draw(program).svg
-        return json.dumps(viz.stepper(program, inputs=(x,)).get_state()["_recording"]["steps"])
+        return json.dumps(viz.stepper(program, inputs=(x,))._recording["steps"])
 
     assert recorded("cuda") == recorded("cpu")
 

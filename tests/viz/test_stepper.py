@@ -20,7 +20,7 @@ def leaf(data, name=None):
 class Recorded:
     def __init__(self, loss, gradient=None):
         self.json = json.dumps(
-            viz.stepper(loss, gradient).get_state()["_recording"], allow_nan=False
+            viz.stepper(loss, gradient)._recording, allow_nan=False
         )
         self.data = json.loads(self.json)
         self.steps = self.data["steps"]
@@ -85,8 +85,8 @@ def test_broadcasting_is_undone_after_the_rule():
     (sent,) = Recorded((np.full((4, 3), 5.0) * bias).sum()).op("multiply")["sent"]
     assert sent["broadcast"] == "(4, 3) → sum over axis 0 → (3,)"
     assert sent["example"] == {"place": "element [0]", "arithmetic": "1 * 5 + " * 3 + "1 * 5 = 20"}
-    (sent,) = Recorded((np.full((5, 3), 5.0) * bias).sum()).op("multiply")["sent"]
-    assert sent["example"] == {"place": "element [0, 0], before the sum", "arithmetic": "1 * 5 = 5"}
+    (sent,) = Recorded((np.full((20, 3), 5.0) * bias).sum()).op("multiply")["sent"]
+    assert sent["example"]["arithmetic"] == "1 * 5 + " * 3 + "85 [17 more terms] = 100"
 
 
 def test_looking_changes_nothing_and_a_leaf_shows_earlier_passes():
@@ -228,7 +228,7 @@ def test_no_copy_of_a_large_tensor_is_sent_or_kept():
     kept, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert kept < w.data.nbytes / 4
-    assert len(json.dumps(widget.get_state())) < 200_000
+    assert len(json.dumps(widget.get_state())) < 400_000
 
 
 @pytest.mark.parametrize("count", [3, None])

@@ -8,7 +8,8 @@ import minigrad as mg
 from minigrad.autograd.sparse import Scatter, SparseRows
 from minigrad.viz.model.summaries import as_text
 from minigrad.viz.model.words import format_number
-from minigrad.viz.read.minigrad.lending import summarise
+from minigrad.viz.read.minigrad.lending import lend, summarise
+from minigrad.viz.widgets.tables import Tables
 
 
 @pytest.mark.parametrize(
@@ -20,7 +21,7 @@ from minigrad.viz.read.minigrad.lending import summarise
         ((13,), "heatmap"),
         ((32, 32), "heatmap"),
         ((2, 4, 8), "heatmap"),
-        ((33, 2), "stats"),
+        ((330, 200), "heatmap"),
     ],
 )
 def test_the_shape_decides_how_a_value_is_shown(shape, kind):
@@ -46,8 +47,10 @@ def test_the_shape_decides_how_a_value_is_shown(shape, kind):
         (Scatter((slice(1, 2), ...), np.array([5.0]), (3,)), "[0, 5, 0]"),
     ],
 )
-def test_a_summary_is_strict_json_and_reads_as_text(value, text):
-    assert as_text(json.loads(json.dumps(summarise(value), allow_nan=False))) == text
+def test_a_recorded_value_is_strict_json_and_reads_as_text(value, text):
+    tables = Tables()
+    tables.value(lend(value))
+    assert json.loads(json.dumps(tables.values, allow_nan=False))[0]["text"] == text
 
 
 def test_a_tiny_number_never_looks_like_zero():

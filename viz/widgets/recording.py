@@ -4,7 +4,7 @@ The reader's steps are summarised as they come, and dropped. A recording holds:
 
     views         the pictures, with a blank for each gradient (see views.py)
     names         each box's name, by id
-    symbols       the same as maths, for the boxes of the pass
+    symbols       the same as maths, for the boxes of the pass; `loss` is what is differentiated
     values        summaries, ready to draw; steps refer to them by position
     value_of      for each box whose forward value is still known, the position of that
     rules         the source of each rule, likewise
@@ -66,7 +66,7 @@ class PassRecorder:
     def __init__(self, reader: Reader, gradient: Any) -> None:
         self._reader, self._backward, self._tables = reader, reader.backward(gradient), Tables()
         self._ledgers = Ledgers(self._backward, self._tables)
-        self._headlines = Headlines(reader.graph, self._backward.expected)
+        self._headlines = Headlines(reader.graph, self._backward.expected, self._backward.seed)
         self._terms = TermFinder()
 
     def record(self, top: Folded, views: list[Record]) -> Record:
@@ -81,6 +81,7 @@ class PassRecorder:
             "beyond_budget": BEYOND_BUDGET
             + "call viz.stepper with a larger depth=, with focus=tensor, or on an earlier result.",
             "symbols": {box: self._headlines.symbol(box) for box in self._backward.expected},
+            "loss": self._headlines.loss,
             "value_of": value_of,
             "accumulator": self._backward.accumulator,
             "leaves_first": self._backward.leaves_first,

@@ -71,7 +71,7 @@ function arrange({ rows, columns, group, tileIndex, total }, tiles, room) {
   for (let size = room.cell; ; size -= 1) {
     // A flat or a thin tile is still to be seen.
     const [high, wide] = [rows, columns].map((n) =>
-      Math.max(size, Math.min(12, Math.floor(32 / n))),
+      Math.max(size, Math.min(room.cell, 24, Math.floor((3 * room.cell) / n))),
     );
     const ticks = Boolean(room.ticks) && size >= TICKS_FROM;
     const [left, top] = [ticks ? 16 : 0, (label ? LABEL : 0) + (ticks ? LABEL : 0)];
@@ -185,7 +185,14 @@ export function createSheet(value, room, { tiles, onPoint, onChoose } = {}) {
   /** Outlines these cells: "chosen", "aside", or "lit", which also dims all others. */
   function mark(kind, wanted) {
     const drawn = wanted.filter((cell) => byTile.has(Math.floor(cell / size)));
-    marks[kind].setAttribute("d", drawn.map(square).join(""));
+    // A side that two cells share is left out, so that a window has one outline.
+    const sides = new Set();
+    for (const [x, y] of drawn.map(corner)) {
+      const level = [y, y + high].map((at) => `M${x} ${at}h${wide}`);
+      const upright = [x, x + wide].map((at) => `M${at} ${y}v${high}`);
+      for (const side of [...level, ...upright]) sides.delete(side) || sides.add(side);
+    }
+    marks[kind].setAttribute("d", [...sides].join(""));
     if (kind !== "lit") return;
     const isLit = new Set(drawn);
     marks.veil.setAttribute(

@@ -7,7 +7,7 @@ import { chainRules, few, foldHeading, folding, headlines } from "./telling.js";
 import { nameOfBoxes, ruleSource, stepHeading } from "./telling.js";
 
 const EXPECTED_SHOWN = 40;
-const CHOOSE = "Click any number or cell of a gradient to see the terms that it is the sum of.";
+const CHOOSE = "Click any number or tile of a gradient to see its terms.";
 const QUEUE_LETTERS = 36; // long names would push the ledgers out of sight
 
 function bytes(count) {
@@ -189,7 +189,6 @@ export function explain(recording, view, shown, question, lens) {
       step.warning && failureCard(step.warning, true),
       (hooked || !step.leaf) && inputs(),
       section("Gradients out", step.sent.map(sent)),
-      step.sent.some((each) => each.terms) && note(CHOOSE),
       step.sent.length > 0 && folding(recording, "The rule's source", step.sent.map(source)),
       section(
         "Did not finish",
@@ -250,6 +249,7 @@ export function explain(recording, view, shown, question, lens) {
   const outcome = question
     ? section("Ledgers and ready queue", note("Hidden until you answer."))
     : [
+        step.sent?.some((each) => each.terms) && note(CHOOSE),
         !fold && section("Ledgers", step.ledgers?.map(ledger)),
         folding(recording, "Buffers, queue and memory", machinery, recording.machinery),
       ];

@@ -14,10 +14,10 @@ const SOURCE_ROOM = { width: 380, height: 100, cell: 18 };
 const LET_GO = "This stepper had no room for the numbers of that gradient. Use viz.explain.";
 
 /** `∂loss/∂x[0, 1] = Σ ∂loss/∂h[j] · ∂h[j]/∂x[0, 1]` */
-function sumInSymbols({ symbols, steps }, box, index, result) {
+function sumInSymbols({ symbols, loss }, box, index, result) {
   const at = (id, place) => (place ? ["msub", symbols[id], place] : symbols[id]);
   const slope = (top, bottom) => ["mfrac", ...[top, bottom].map((x) => ["mrow", ["mi", "∂"], x])];
-  const [loss, j] = [symbols[steps[0].boxes[0]], result.gradient.shape.length > 0 && ["mi", "j"]];
+  const j = result.gradient.shape.length > 0 && ["mi", "j"];
   const [x, h] = [at(box, index.length > 0 && ["mn", index.join(",")]), at(result.box, j)];
   const local = ["mrow", { class: "mg-local" }, slope(h, x)];
   return ["mrow", j && ["munder", ["mo", "∑"], j], slope(loss, h), ["mo", "·"], local].filter(
