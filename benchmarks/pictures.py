@@ -1,8 +1,9 @@
 """The targets for first pictures of large graphs: `python benchmarks/pictures.py`.
 
 A time is the best of three, for `viz.draw(loss).svg` after a backward pass, Graphviz included.
-Memory is the peak that tracemalloc sees in this process. stepping.py has the stepper's targets.
-The rows for PyTorch's graphs need PyTorch.
+Growth is in this process's CPU time, with the small graph drawn ten times for each large one, so
+that a busy machine troubles both alike. Memory is the peak that tracemalloc sees in this process.
+stepping.py has the stepper's targets. The rows for PyTorch's graphs need PyTorch.
 """
 
 import importlib.util
@@ -138,6 +139,14 @@ def draw(loss: Any) -> tuple[float, str]:
     return min(times), svg
 
 
+def cpu_seconds(loss: mg.Tensor, times: int) -> float:
+    """For one picture, on average."""
+    start = time.process_time()
+    for _ in range(times):
+        viz.draw(loss).svg  # noqa: B018
+    return (time.process_time() - start) / times
+
+
 def peak_bytes(loss: mg.Tensor) -> int:
     tracemalloc.start()
     viz.draw(loss).svg  # noqa: B018
@@ -164,16 +173,15 @@ def rows() -> Iterator[Row]:
         measured = f"{boxes} boxes, {width} px, {seconds:.2f} s"
         yield work, "60 boxes, 900 px, 1 s", measured, boxes <= 60 and width <= 900 and seconds < 1
     for work, grow in {"chain": chain, "tangle": tangle}.items():
-        costs = []
-        for ops in (10_000, 100_000):
-            _alive.clear()
-            loss = grow(ops)
-            seconds, svg = draw(loss)
-            costs.append((seconds, peak_bytes(loss)))
+        _alive.clear()
+        small, large = grow(10_000), grow(100_000)
+        small.backward()
+        seconds, svg = draw(large)
         boxes = svg.count("data-box=")
         met = seconds < 5 and boxes <= 60 and "Folded" in svg
         yield f"{work} of 100,000 ops", "5 s, says folded", f"{boxes} boxes, {seconds:.2f} s", met
-        slower, larger = np.divide(costs[1], costs[0])
+        slower = np.median([cpu_seconds(large, 1) / cpu_seconds(small, 10) for _ in range(5)])
+        larger = peak_bytes(large) / peak_bytes(small)
         measured = f"{slower:.1f} x time, {larger:.1f} x memory"
         yield f"{work}, ten times the ops", "12 x each", measured, max(slower, larger) <= 12
 

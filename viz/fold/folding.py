@@ -56,7 +56,8 @@ def fold(
 ) -> Folded:
     """Open `depth` levels, or else what fits in 60 boxes, starting with the `wanted` ones.
 
-    Of like blocks, the one that a backward pass reaches first opens, or else the first.
+    For a stepper's `backward` pass, the last of several like blocks opens, since the pass reaches
+    it first, and a step that is wanted gets a close-up. Otherwise the first block opens.
     """
     small = depth is None and len(graph.boxes) <= FIRST_BOXES and not graph.in_focus
     if depth == "all" or (small and not (graph.frames and has_large_layer(Tree(graph)))):
@@ -64,7 +65,7 @@ def fold(
         for box in graph.boxes:
             fill(box)
         return Folded(graph, {box.id: box.id for box in graph.boxes}, Paths(lambda: Tree(graph)))
-    tree = Tree(graph, wanted)
+    tree = Tree(graph, wanted, close_up=backward)
     if depth is None:
         opened = open_what_fits(tree, tree.root, FIRST_BOXES, backward=backward)
     else:
@@ -90,7 +91,7 @@ class _View:
         output = self._owner.get(self.whole.output, self._boxes[-1].id)
         graph = Graph(self._boxes, edges, output, [*self._frames.values()], [*self.whole.notes])
         if self.folds:
-            ops = sum(self.tree.boxes[name].kind == "result" for name in self._owner)
+            ops = sum(box.hidden.ops if box.hidden else box.kind == "result" for box in self._boxes)
             note = f"Folded: {counted(ops, 'op')} in {counted(len(self._boxes), 'box', 'boxes')}."
             graph.notes.append(note + ' Set depth=0, 1, 2, … or "all".' * (top.id == "g"))
         return Folded(graph, self._owner, Paths(lambda: self.tree), self._inside)
@@ -133,9 +134,8 @@ class _View:
         self._owner.update((box.id, group.id) for box in boxes)
         fold = Box(group.id, group.title, "folded", settings=group.detail, frame=frame)
         fold.hidden = _hidden(boxes, group, self.tree.masked)
-        results = [box for box in boxes if box.kind == "result"]
-        if results and group.steps:
-            last = results[-1]
+        last = next((box for box in reversed(boxes) if box.kind == "result"), None)
+        if last and group.steps:
             self.fill(last)
             fold.shape, fold.value, fold.gradient = last.shape, last.value, last.gradient
             fold.source, fold.order, fold.sequence = last.source, last.order, last.sequence
@@ -151,7 +151,7 @@ class _View:
         if len(self._owner) == len(self.whole.boxes):
             return {}
         entering = (e.source for e in self.whole.edges if e.target in self._owner)
-        sources = [self.tree.boxes[s] for s in dict.fromkeys(entering) if s not in self._owner]
+        sources = [self.tree.box(s) for s in dict.fromkeys(entering) if s not in self._owner]
         stubs = [Box(f"{b.id}_stub", b.name, "stub", b.named, source=b.source) for b in sources]
         if len(stubs) > MAX_STUBS:
             stubs[MAX_STUBS - 1].name = f"{len(stubs) - MAX_STUBS + 1:,} more values"
@@ -167,7 +167,7 @@ class _View:
         edges, shown = [], {box.id: box for box in self._boxes}
         for (source, target), bundle in bundles.items():
             # A layer may give several values, and its fold names only the last.
-            hidden, value = shown[source].hidden, self.tree.boxes[bundle[0].source]
+            hidden, value = shown[source].hidden, self.tree.box(bundle[0].source)
             is_other = hidden and hidden.built_in and value.named and value.name != hidden.last
             name = shorten(value.name, 16) * bool(is_other and len(bundle) == 1)
             if target not in self.folds and (len(bundle) <= 2 or source == bundle[0].source):
@@ -186,7 +186,8 @@ def _hidden(boxes: list[Box], group: Group, masked: set[str]) -> Hidden:
     ops = Counter(box.label for box in boxes if box.kind == "result")
     common = [op for op, _ in ops.most_common(3)]
     obvious = ops.total() == 1 or all(op in group.title for op in ops)
-    leaves = [box for box in boxes if box.kind == "leaf"]
+    rare = [box for box in boxes if box.is_leaf or not box.finite]
+    leaves = [box for box in rare if box.kind == "leaf"]
     norms = [box.gradient_norm for box in leaves if box.gradient_norm is not None]
     # A module's frame speaks for all those within it.
     frames = [group.frame] if group.frame and group.frame.module else [*_outer_modules(group)]
@@ -198,11 +199,11 @@ def _hidden(boxes: list[Box], group: Group, masked: set[str]) -> Hidden:
         elements=sum(math.prod(box.shape) for box in leaves),
         parameters=all(box.parameter for box in leaves),
         leaf_gradient=math.hypot(*norms) if norms else None,
-        nonfinite=[box.name for box in boxes if box.finite is False and box.id not in masked][:8],
-        masked=any(box.finite is False for box in boxes if box.id in masked),
-        all_seen=all(box.finite is not None for box in boxes),
+        nonfinite=[box.name for box in rare if box.finite is False and box.id not in masked][:8],
+        masked=any(box.finite is False for box in rare if box.id in masked),
+        all_seen=all(box.finite is not None for box in rare),
         norms=[box.gradient_norm for box in boxes],
-        detached=[box.name for box in boxes if box.label == "detached"],
+        detached=[box.name for box in rare if box.label == "detached"],
         frozen=[name for frame in frames for name in frame.frozen],
         unreached=[name for frame in frames for name in frame.unreached],
         built_in=bool(group.frame and group.frame.built_in),

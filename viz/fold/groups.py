@@ -7,20 +7,22 @@ A group is divided only when someone looks inside, and never into more parts tha
 
 from __future__ import annotations
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
-from ..model.graph import Box, Frame, Graph, frames_around
+from ..model.graph import Box, Edge, Frame, Graph, frames_around
 from .repeats import find_repeats
 
 MAX_STEPS, MAX_FEEDS = 32, 16  # parts of one group
 MAX_TURNS = 12  # a longer repeat is not laid out turn by turn
 SLICES = ("index", "split", "array_read")
 FILLS = ("masked_fill",)  # a reader may not show the number that these fill in
+SPECIAL = {*SLICES, *FILLS}
 MAX_PICKED = 3  # turns that are taken out of a repeat, because something in them is wanted
+NEAR = 2  # steps on each side of what is wanted, which a close-up leaves in sight
 MIN_SLICES = 5  # of one value, before they count as a loop's feed
 
 
@@ -41,16 +43,15 @@ class Group:
     parts: list[Member] | None = None
 
     def boxes(self) -> list[Box]:
-        """Each once, although a feed is also listed by the part that it has sunk into."""
-        return list(dict.fromkeys(self._boxes()))
+        """Its own feeds include those that have sunk into its parts."""
+        return [*self.feeds, *self._made()]
 
-    def _boxes(self) -> Iterator[Box]:
-        yield from self.feeds
+    def _made(self) -> Iterator[Box]:
         for step in self.steps:
             if isinstance(step, Box):
                 yield step
             else:
-                yield from step._boxes()
+                yield from step._made()
 
     def frames(self) -> Iterator[Frame]:
         """Its own, and all those within it."""
@@ -63,50 +64,84 @@ class Group:
 Member = Box | Group
 
 
-class Tree:
-    """A repeat divides round the turns that hold the `wanted` boxes, or the graph's focus."""
+def ids_in(part: Member) -> set[str]:
+    """Of its boxes and its frames."""
+    if isinstance(part, Box):
+        return {part.id}
+    return {box.id for box in part.boxes()} | {frame.id for frame in part.frames()}
 
-    def __init__(self, graph: Graph, wanted: Sequence[str] = ()) -> None:
-        self.boxes = {box.id: box for box in graph.boxes}
-        self.output = self.boxes[graph.output]
-        self.place = {box.id: index for index, box in enumerate(graph.boxes)}
-        self._operands = Counter(edge.target for edge in graph.edges)
-        self.masked = _masked(graph, self.boxes)
-        self._reach = self._find_feeds(graph)
+
+class Tree:
+    """A repeat divides round the turns that hold the `wanted` boxes, or the graph's focus.
+
+    In a `close_up`, as in a focus, whatever is far from those is gathered into stretches.
+    """
+
+    def __init__(self, graph: Graph, wanted: Sequence[str] = (), close_up: bool = False) -> None:
+        # A large graph does not fit the processor's caches, so each pass over it costs dearly.
+        self._graph, self.place = graph, {box.id: index for index, box in enumerate(graph.boxes)}
+        self.output = self.box(graph.output)
         self.in_focus, self.wanted = bool(graph.in_focus), [*wanted, *graph.in_focus]
-        self._frame_starts: dict[str, int] = {}
-        feeds = [box for box in graph.boxes if box.id in self._reach]
+        self.frames = {frame.id: frame for frame in graph.frames}
+        self.close_up = close_up or self.in_focus
+        rare = [box for box in graph.boxes if box.kind != "result" or box.op in SPECIAL]
+        # The inputs of a focus are results whose past is left out.
+        results = (box for box in graph.boxes if box.kind == "result") if graph.in_focus else ()
+        entering = {box: None for box in results if not self._operands(box)}
+        self.masked = self._find_masked(rare)
+        self._reach = self._find_feeds(rare, [*entering])
+        feeds = [*entering, *(b for b in rare if b.id in self._reach and b not in entering)]
         self.root = Group("stretch", "", self._nest(graph), feeds)
         # The user's own inputs and weights stay in sight, if they are few.
-        own = [b for b in feeds if b.is_leaf and b.named and not b.parameter]
-        own += [b for b in feeds if b.kind == "result" and b.id not in self._operands]  # by focus
+        own = [*entering, *(b for b in feeds if b.is_leaf and b.named and not b.parameter)]
         if len(own) > MAX_FEEDS // 2:
             own = [box for box in own if len(set(self._reach[box.id])) > 1]
         self._in_sight = {box.id for box in own} if len(own) <= MAX_FEEDS // 2 else set()
 
-    def _find_feeds(self, graph: Graph) -> dict[str, tuple[int, int]]:
+    def box(self, name: str) -> Box:
+        return self._graph.boxes[self.place[name]]
+
+    def _operands(self, box: Box) -> list[Edge]:
+        edges, place = self._graph.edges, self.place[box.id]
+        ends = (
+            bisect_left(edges, p, key=lambda e: self.place[e.target]) for p in (place, place + 1)
+        )
+        return edges[slice(*ends)]
+
+    def _find_masked(self, rare: list[Box]) -> set[str]:
+        """The boxes whose infinities the user put there on purpose, as an attention mask does."""
+        given = (box for box in rare if box.kind in ("constant", "number") or box.op in FILLS)
+        masked = {box.id for box in given if box.infinite or box.name in ("inf", "-inf")}
+        for edge in self._graph.edges if masked else ():
+            target = self.box(edge.target)
+            if edge.source in masked and (target.infinite or target.finite is None):
+                masked.add(target.id)
+        return masked - {self.output.id}
+
+    def _find_feeds(self, rare: list[Box], entering: list[Box]) -> dict[str, tuple[int, int]]:
         """For each box that only feeds others, the places of the first and last that it feeds."""
-        boxes, reach = self.boxes, dict[str, tuple[int, int]]()
-        cuts = [edge for edge in graph.edges if boxes[edge.target].op in SLICES]
+        graph, reach = self._graph, dict[str, tuple[int, int]]()
+        cuts = [edge for box in rare if box.op in SLICES for edge in self._operands(box)]
         counts = Counter(edge.source for edge in cuts)
-        slices = {edge.target for edge in cuts if counts[edge.source] >= MIN_SLICES}
+        feeding = {edge.target for edge in cuts if counts[edge.source] >= MIN_SLICES}
+        feeding.update(box.id for box in rare if box.kind in ("leaf", "constant", "number", "cut"))
+        feeding.update(box.id for box in entering)
         for edge in reversed(graph.edges):
-            source = edge.source
-            kind = boxes[source].kind
-            is_start = kind == "result" and source not in self._operands  # focus left its past out
-            if kind in ("leaf", "constant", "number", "cut") or source in slices or is_start:
+            if (source := edge.source) in feeding:
                 first, last = reach.get(edge.target) or (self.place[edge.target],) * 2
                 if source in reach:
                     first, last = min(first, reach[source][0]), max(last, reach[source][1])
                 reach[source] = first, last
-        starts = {box.frame: box for box in reversed(graph.boxes) if box.kind == "result"}
-        for box in graph.boxes:  # a ghost with no edges stands with its cond's first result
-            if box.kind == "ghost" and box.id == f"{box.frame}_ghost" and box.frame in starts:
+        # A ghost with no edges stands with its cond's first result.
+        if ghosts := [
+            box for box in rare if box.kind == "ghost" and box.id == f"{box.frame}_ghost"
+        ]:
+            starts = {box.frame: box for box in reversed(graph.boxes) if box.kind == "result"}
+            for box in (box for box in ghosts if box.frame in starts):
                 reach[box.id] = (self.place[starts[box.frame].id],) * 2
         return reach
 
     def _nest(self, graph: Graph) -> list[Member]:
-        frames = {frame.id: frame for frame in graph.frames}
         top: list[Member] = []
         path: list[tuple[str, list[Member]]] = []
         current = None
@@ -115,13 +150,12 @@ class Tree:
                 continue
             if box.frame != current:
                 current = box.frame
-                around = frames_around(current, frames)
+                around = frames_around(current, self.frames)
                 path = [level for level, f in zip(path, around, strict=False) if level[0] == f]
-                for frame in (frames[f] for f in around[len(path) :]):
+                for frame in (self.frames[f] for f in around[len(path) :]):
                     group = Group("frame", frame.title, [], detail=frame.detail, frame=frame)
                     (path[-1][1] if path else top).append(group)
                     path.append((frame.id, group.steps))
-                    self._frame_starts.setdefault(frame.id, self.place[box.id])
             (path[-1][1] if path else top).append(box)
         return top
 
@@ -150,16 +184,21 @@ class Tree:
     def _start(self, part: Member) -> int:
         return self.place[part.id] if isinstance(part, Box) else self._start(part.steps[0])
 
-    def _wanted_turns(self, repeat: Group) -> set[int]:
-        """A feed is wanted where it is first used, and a frame where it starts."""
-        feeds = {each: self._reach[each][0] for each in self.wanted if each in self._reach}
-        places = [feeds.get(w, self._frame_starts.get(w, self.place.get(w))) for w in self.wanted]
-        last = repeat.steps[len(repeat.turns) * repeat.period - 1]
-        while isinstance(last, Group):
-            last = last.steps[-1]
-        within = range(self._start(repeat), self.place[last.id] + 1)
-        steps = (bisect_right(repeat.steps, p, key=self._start) - 1 for p in places if p in within)
-        return {step // repeat.period for step in steps}
+    def _holding(self, steps: list[Member]) -> list[int]:
+        """Which of these hold something that is wanted. A feed counts where it is first used."""
+        users = (self._reach[each][0] for each in self.wanted if each in self._reach)
+        sought = {*self.wanted, *(self._graph.boxes[place].id for place in users)}
+        return [at for at, step in enumerate(steps) if ids_in(step) & sought] if sought else []
+
+    def _close_in(self, steps: list[Member]) -> list[Member]:
+        """Fold what is far from all that is wanted, but for the last step, which is the result."""
+        if not (holding := self._holding(steps)):
+            return steps
+        start, stop = max(holding[0] - NEAR, 0), holding[-1] + NEAR + 1
+        before, after = (
+            [self._stretch(far)] if len(far) > 1 else far for far in (steps[:start], steps[stop:-1])
+        )
+        return [*before, *steps[start:stop], *after, *steps[stop:][-1:]]
 
     def _bundle(self, feeds: list[Box], group: Group) -> list[Member]:
         shared = [box for box in feeds if box.parameter] if group.kind == "repeat" else []
@@ -176,7 +215,8 @@ class Tree:
 
     def _divide(self, group: Group) -> list[Member]:
         if group.turns:
-            picked = self._wanted_turns(group) if group.kind == "repeat" else set()
+            steps = group.steps[: len(group.turns) * group.period] * (group.kind == "repeat")
+            picked = {at // group.period for at in self._holding(steps)}
             return _divide_turns(group, picked if len(picked) <= MAX_PICKED else set())
         steps, found, done = group.steps, list[Member](), 0
         for start, period, turns in find_repeats([_signature(step) for step in steps]):
@@ -184,12 +224,15 @@ class Tree:
                 start, turns = start + period, turns - 1
             stop = start + period * turns
             after = steps[stop] if stop < len(steps) else None
-            stop += isinstance(after, Box) and self._operands[after.id] >= max(turns, 3)  # a stack
+            is_stack = isinstance(after, Box) and len(self._operands(after)) >= max(turns, 3)
+            stop += is_stack
             body = _body_name(steps[start : start + period])
             found += steps[done:start]
             found.append(_turns("repeat", body, steps[start:stop], period, range(turns)))
             done = stop
         found += steps[done:]
+        if self.close_up and not (group.frame and group.frame.id in self.wanted):
+            found = self._close_in(found)
         if len(found) <= MAX_STEPS:
             return found
         last, size = found.pop(), _piece_size(len(found))
@@ -202,17 +245,6 @@ class Tree:
             while isinstance(end := ends[side], Group):
                 ends[side] = end.steps[side]
         return Group("stretch", " … ".join(_name(end) for end in ends), steps)
-
-
-def _masked(graph: Graph, boxes: dict[str, Box]) -> set[str]:
-    """The boxes whose infinities the user put there on purpose, as an attention mask does."""
-    given = (box for box in graph.boxes if box.kind in ("constant", "number") or box.op in FILLS)
-    masked = {box.id for box in given if box.infinite or box.name in ("inf", "-inf")}
-    for edge in graph.edges if masked else ():
-        target = boxes[edge.target]
-        if edge.source in masked and (target.infinite or target.finite is None):
-            masked.add(target.id)
-    return masked - {graph.output}
 
 
 def _divide_turns(group: Group, picked: set[int]) -> list[Member]:

@@ -4,7 +4,7 @@ from collections import deque
 from functools import cache
 
 from ..model.graph import FIRST_BOXES, MAX_BOXES, Box, Limit
-from .groups import MAX_STEPS, Group, Tree, likeness
+from .groups import MAX_STEPS, Group, Tree, ids_in, likeness
 
 WITH_LAYERS = 36  # boxes: the insides of built-in layers would bury a larger picture's own ops
 LARGE_LAYER = 12  # ops
@@ -52,20 +52,18 @@ def open_what_fits(
         opened.update(groups)
         return True
 
-    @cache
-    def members(group: Group) -> set[str]:
-        return {box.id for box in group.boxes()} | {frame.id for frame in group.frames()}
-
     def to_open(group: Group) -> list[Group]:
-        parts = [p for p in _inner(tree, group) if p in opened or not _stays_folded(p, group)]
+        parts = [p for p in _inner(tree, group) if p in opened or not _stays_folded(tree, p)]
         return parts[::-1] if backward else parts
 
-    ends = []
+    ends, members = [], cache(ids_in)
     for name in wanted:
         path = [top]
         for group in path:
             path += [part for part in _inner(tree, group) if name in members(part)]
         ends += path[-1:] * open_all(path, anyway=name == wanted[0])
+    if ends and tree.close_up and not tree.in_focus:
+        return opened
 
     room, layers, seen = max(room - spare, 0), [], {likeness(group) for group in opened}
     starts = ends if tree.in_focus and ends else [top]
@@ -90,15 +88,14 @@ def has_large_layer(tree: Tree) -> bool:
     """Whether even a small graph has something to fold."""
     groups = [tree.root]
     for group in groups:
-        if any(_stays_folded(part, group) for part in _inner(tree, group)):
-            return True
-        groups += _inner(tree, group)
-    return False
+        groups += [step for step in group.steps if isinstance(step, Group)]
+    return any(_stays_folded(tree, group) for group in groups)
 
 
-def _stays_folded(group: Group, parent: Group) -> bool:
+def _stays_folded(tree: Tree, group: Group) -> bool:
     """Whether it is a large built-in layer, such as a GRU, within the user's own model."""
-    if not (group.frame and group.frame.is_layer and parent.frame) or parent.frame.is_layer:
+    caller = tree.frames.get(group.frame.parent or "") if group.frame else None
+    if not (group.frame and group.frame.is_layer and caller) or caller.is_layer:
         return False
     modules = (frame for frame in group.frames() if frame.kind == "module")
     ops = sum(box.kind == "result" for box in group.boxes())

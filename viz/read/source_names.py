@@ -7,7 +7,7 @@ op and a number.
 
 import re
 from collections import Counter, defaultdict
-from functools import cache
+from functools import cache, cached_property
 from itertools import groupby
 
 from ..model.graph import Box, Edge, Frame, Graph, frames_around
@@ -32,41 +32,61 @@ class _Naming:
         self.boxes = {box.id: box for box in graph.boxes}
         self.frames = {frame.id: frame for frame in graph.frames}
         self.written = cache(written_at)
-        self.operands: dict[str, list[Box]] = defaultdict(list)
-        self.uses: dict[str, list[Edge]] = defaultdict(list)
-        for edge in graph.edges:
-            if edge.kind in ("gradient", "constant"):
-                self.operands[edge.target].append(self.boxes[edge.source])
-                self.uses[edge.source].append(edge)
+        self.edges = [edge for edge in graph.edges if edge.kind in ("gradient", "constant")]
+        self.used_in_place: dict[Box, set[str]] = defaultdict(set)  # by ops of the same expression
+        for edge in self.edges:
+            box, user = self.boxes[edge.source], self.boxes[edge.target]
+            if box.source == user.source:
+                self.used_in_place[box].add(user.op)
         self.results = [box for box in graph.boxes if box.kind == "result"]
-        self.first = {box.frame: box for box in reversed(self.results) if not self._is_weight(box)}
-        self.last = {box.frame: box for box in self.results}  # in each frame, or within it
-        places = {box: place for place, box in enumerate(self.results)} if self.frames else {}
+        framed = self.results if self.frames else []
+        self.first = {box.frame: box for box in reversed(framed) if not self._is_weight(box)}
+        self.last = {box.frame: box for box in framed}  # in each frame, or within it
+        places = {box: place for place, box in enumerate(framed)}
         for frame in reversed(graph.frames):
             ends = [self.last[each] for each in (frame.id, frame.parent) if each in self.last]
             if ends:
                 self.last[frame.parent] = max(ends, key=places.__getitem__)
         self.variables: dict[Box, tuple[str, str | None]] = {}  # each with the frame that has it
         self.leaving = self._find_leaving()
-        self.taken: set[str] = set()
         self.counts = Counter[str]()
 
     def run(self) -> None:
-        nameless = [box for box in self.boxes.values() if not box.name and box.kind != "number"]
+        boxes = (box for box in self.boxes.values() if box.kind != "number")
+        nameless = [box for box in boxes if not box.name or _is_unknown(box)]
         self._unpack_in_turn()
         self._unpack_calls()
         for box in nameless:
-            if box not in self.variables:
+            if not box.name and box not in self.variables:
                 self._from_source(box)
         self._number_variables([box for box in nameless if box in self.variables])
-        self.taken = {box.name for box in self.boxes.values() if not _is_unknown(box)}
-        for box in self.boxes.values():  # operands first
+        is_unclear = cache(UNCLEAR.search)
+        for box in nameless:  # operands first
             if _is_unknown(box):
                 box.name = self._for_data(box)
-            elif box.kind == "result" and (
-                not box.name or (not box.named and UNCLEAR.search(box.name))
-            ):
+            elif not box.name or (box.kind == "result" and not box.named and is_unclear(box.name)):
                 box.name = self._from_op(box)
+
+    # These tables are as large as the graph, and one whose source names every box needs none.
+
+    @cached_property
+    def operands(self) -> dict[str, list[Box]]:
+        operands = defaultdict(list)
+        for edge in self.edges:
+            operands[edge.target].append(self.boxes[edge.source])
+        return operands
+
+    @cached_property
+    def uses(self) -> dict[str, list[Edge]]:
+        uses = defaultdict(list)
+        for edge in self.edges:
+            uses[edge.source].append(edge)
+        return uses
+
+    @cached_property
+    def taken(self) -> set[str]:
+        """The names in use, once the source has given all that it can."""
+        return {box.name for box in self.boxes.values() if not _is_unknown(box)}
 
     def _find_leaving(self) -> dict[str, dict[Box, list[Box]]]:
         """For each frame, the results made in it that are used outside it, with those users."""
@@ -139,8 +159,7 @@ class _Naming:
         if frame and frame.source == box.source and frame.kind == "module":
             return self.last[self._call(frame).id] is box
         # `h = h * w` in a loop is also used at the place that made it, but by an op like itself.
-        users = (self.boxes[edge.target] for edge in self.uses.get(box.id, ()))
-        return all(user.op == box.op == written.op for user in users if user.source == box.source)
+        return all(op == box.op == written.op for op in self.used_in_place.get(box, ()))
 
     def _state(self, box: Box, written: Written, frame: Frame) -> str:
         """The variable of one of the values that a built-in cell returns together."""
@@ -199,7 +218,8 @@ class _Naming:
         shared, values = set(live), defaultdict(list)
         for box in boxes:
             name, frame = self.variables[box]
-            operands = (self.variables.get(each, ("", "")) for each in self.operands[box.id])
+            inputs = self.operands[box.id] if self.frames else ()
+            operands = (self.variables.get(each, ("", "")) for each in inputs)
             if box.is_leaf or any(other == name and home != frame for other, home in operands):
                 shared.add(name)
         for box in boxes:
@@ -224,19 +244,23 @@ class _Naming:
 
     def _may_drop(self, product: Box) -> bool:
         """Whether it is in a call whose only products with data are dropout's."""
-        around = (self.frames[each] for each in frames_around(product.frame, self.frames)[::-1])
-        layer = next((frame for frame in around if frame.kind == "module"), None)
-        call = layer.label if layer and layer.built_in else ""
-        if "LSTM" in call and any(each.op == "sigmoid" for each in self.operands[product.id]):
+        layer = self._layer_of(product)
+        if "LSTM" in layer and any(each.op == "sigmoid" for each in self.operands[product.id]):
             return False  # a gate times the first state
-        return bool(DROPPING.search(call)) or "dropout" in self.written(product.source).op
+        return bool(DROPPING.search(layer)) or "dropout" in self.written(product.source).op
+
+    def _layer_of(self, box: Box) -> str:
+        """The class of the module that made it, if that is a built-in layer."""
+        frame = self.frames.get(box.frame or "")
+        while frame and frame.kind != "module":
+            frame = self.frames.get(frame.parent or "")
+        return frame.label if frame and frame.is_layer else ""
 
     def _from_op(self, box: Box) -> str:
         """Its expression, or where that would be long or taken, a name such as `add₃`."""
         op, operands = box.op if box.op in INFIX else box.label, self.operands[box.id]
-        frame = self.frames.get(box.frame or "")
-        layer = frame.label if frame and frame.is_layer else ""
-        if frame and layer and (self.last[frame.id] is box or box in self.leaving[frame.id]):
+        frame, layer = self.frames.get(box.frame or ""), self._layer_of(box)
+        if frame and frame.is_layer and box in (self.last[frame.id], *self.leaving[frame.id]):
             op, operands = layer, self.operands[self.first.get(frame.id, box).id]
         if op in INFIX and len(operands) == 2:
             name = f" {INFIX[op]} ".join(_bracketed(each, op) for each in operands)

@@ -26,9 +26,8 @@ EXPRESSION = re.compile(r"[ (\[]")  # a variable has none of these
 
 
 def _name(box: Box) -> Piece:
-    name = (
-        box.name.replace(": ", ":\n", 1) if box.hidden and len(box.name) > NAME_WIDTH else box.name
-    )
+    is_long_title = box.hidden and len(box.name) > NAME_WIDTH
+    name = re.sub("(?<=:) | (?=… )", "\n", box.name, count=1) if is_long_title else box.name
     lines = [
         line[start : start + NAME_WIDTH]
         for line in printable(name).split("\n")

@@ -87,10 +87,11 @@ class Outline:
         rare = dict.fromkeys(node for node in nodes if node.name in (*ARRAY_OPS, "block_exit"))
         arrays = array_names(rare, self.user_names.variables)
         slots = record_slots(rare, arrays)
-        tokens = {meta for meta in metas if meta.node in rare and is_token(meta, self.users[meta])}
+        of_rare = [meta for meta in metas if meta.node in rare] if rare else []
+        tokens = {meta for meta in of_rare if is_token(meta, self.users[meta])}
         exits: dict[Node, list[AutogradMeta]] = defaultdict(list)
-        for meta in metas:
-            if meta.node in rare and meta.node.name == "block_exit":
+        for meta in of_rare:
+            if meta.node.name == "block_exit":
                 exits[meta.node].append(meta)
         # The constants that tokens are made from get no box.
         for meta in (meta for meta in tokens if meta.node in exits):
@@ -141,12 +142,13 @@ class Outline:
         name_results(graph)
         self._frames.name_rules()
         place_inputs(graph, boxes)
-        for edge in graph.edges:
-            ends = boxes[edge.source].kind, boxes[edge.target].kind
-            if edge.kind != "ghost" and "token" in ends:
+        rare = [box for box in graph.boxes if box.kind in ("token", "ghost")]
+        tokens = {box.id for box in rare if box.kind == "token"}
+        for edge in graph.edges if tokens else ():
+            if edge.kind != "ghost" and (edge.source in tokens or edge.target in tokens):
                 edge.kind, edge.role = "token", ""
         # A cond with no exit in this graph still had an arm that did not run.
-        with_ghost = {box.frame for box in graph.boxes if box.kind == "ghost"}
+        with_ghost = {box.frame for box in rare if box.kind == "ghost"}
         ghosts = [
             Box(f"{frame.id}_ghost", frame.skipped, "ghost", source=frame.source, frame=frame.id)
             for frame in graph.frames

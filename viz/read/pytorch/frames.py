@@ -195,7 +195,8 @@ class CallFrames(NestedFrames):
 
     def _new(self, call: TorchCall, parent: Frame | None) -> Frame:
         outer, depth = (parent.id, parent.depth + 1) if parent else (None, 1)
-        frame = Frame(f"f{len(self.all)}", "module", call.label, outer, depth, call.label)
+        label = call.label.removeprefix("NonDynamicallyQuantizable")  # attention's last Linear
+        frame = Frame(f"f{len(self.all)}", "module", label, outer, depth, label)
         if call.site:
             frame.source = self._lines(call.site)
         frame.built_in = call.module is None or _is_built_in(call.module())
@@ -203,7 +204,7 @@ class CallFrames(NestedFrames):
             frame.module, frame.path = call.module, self._names.modules.get(id(module), "")
             attribute = self._names.paths.get(id(module_of(call.parent)), {}).get(id(module))
             if name := attribute or frame.path:
-                frame.title = f"{name}: {call.label}"
+                frame.title = f"{name}: {label}"
         self.all.append(frame)
         return frame
 
