@@ -177,7 +177,8 @@ def stepper(
     recorder = PassRecorder(reader, gradient)
     top = fold(focused(reader, focus), depth, reader.fill)
     views, graphs = record_views(reader.graph, top, style._replace(values=True))
-    recording = recorder.record(top, views) | {"machinery": bool(machinery)}
+    recording = recorder.record(top, views)
+    recording["machinery"] = bool(machinery)
     if forward:
         recording["forward_steps"] = forward_steps(reader.graph, top, recording["paths"])
     stills = (BothPassesStills if forward else PassStills)(recording, graphs, style, reader.graph)

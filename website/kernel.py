@@ -80,7 +80,7 @@ def parts_of(thing: Any) -> list[Part]:
 
 
 def drawn(picture: Picture) -> str:
-    """Its labels, edges and heat maps, before Graphviz and the fonts have had their say."""
+    """Its labels, edges and tiles, before Graphviz and the fonts have had their say."""
     more = []
     if isinstance(picture, GraphPicture):
         graph = picture._choices[0]
@@ -88,6 +88,7 @@ def drawn(picture: Picture) -> str:
         more = [f"{edge.source}>{edge.target}" for edge in graph.edges]
         summaries = [each or {} for box in graph.boxes for each in (box.value, box.gradient)]
         more += [str(summary.get("values", "")) for summary in summaries]
+        more += [f"{x:e}" for summary in summaries for x in np.ravel(summary.get("tiles", ()))]
     return " ".join([*re.findall(r"(?i)>([^<>]+)(?=</|<br)", picture.source), *more])
 
 

@@ -136,7 +136,8 @@ def test_a_value_that_is_gone_or_has_changed_is_not_passed_off_as_the_one_used(p
 
 def test_a_saved_step_hides_what_is_to_come_and_no_box_moves(tmp_path):
     widget, pictures = viz.stepper(ledger(), forward=True), []
-    for widget.index in range(len(widget)):
+    for index in range(len(widget)):
+        widget.index = index
         widget.save(tmp_path / "step.svg")
         pictures.append((tmp_path / "step.svg").read_text("utf-8"))
     assert [">441<" in each for each in pictures[:4]] == [False, False, True, True]

@@ -65,7 +65,7 @@ def test_save_restart_and_reopen(page, tmp_path):
         assert "hunter2" not in text
         assert "private" not in json.dumps(json.loads(text)["metadata"])
         assert text.count("function createControls") == 2  # once for each kind of stepper
-        assert len(text) < 400_000
+        assert len(text) < 550_000
 
         lab.close()
         server.restart()

@@ -10,7 +10,7 @@ from minigrad.viz.widgets import views
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
-WAY = ["turns 31 to 40", "turn 40"]
+WAY = ["turns 31 to 40", "turn 39"]
 
 
 class Cell(nn.Module):
@@ -44,27 +44,29 @@ def press(stepper, label, index):
 def test_next_steps_over_a_fold_and_the_index_stays_the_engines(page, tmp_path):
     stepper = opened(page, viz.stepper(rnn()), tmp_path)
     assert stepper.locator("[data-box]").count() < 12
-    press(stepper, "Next", 1)
-    press(stepper, "Next", 148)
-    expect(stepper.locator(".mg-story")).to_contain_text("Stepped over steps 2 to 148")
-    expect(stepper.locator(".mg-equation").first).to_contain_text("=3")
+    for index in (1, 2, 3, 4, 148):  # the turn that backward reaches first is open
+        press(stepper, "Next", index)
+    expect(stepper.locator(".mg-story")).to_contain_text("Stepped over steps 5 to 148")
+    expect(stepper.locator(".mg-equation").first).to_contain_text("=0.2979")
     expect(stepper.locator(".mg-story")).to_contain_text("49 of 50")
-    press(stepper, "Back", 1)
-    stepper.locator("[data-box]", has_text="49").first.click()
-    expect(stepper.locator(".mg-crumbs")).to_contain_text("49")
+    press(stepper, "Back", 4)
+    stepper.locator("[data-box]", has_text="turns 1 to 48").first.click()
+    expect(stepper.locator(".mg-crumbs")).to_contain_text("48")
     expect(stepper.locator(".mg-notice")).to_contain_text("which is folded too")
-    expect(stepper.locator(".mg-story")).to_contain_text("Step 2 ran inside this folded box")
+    expect(stepper.locator(".mg-story")).to_contain_text("Step 5 ran inside this folded box")
     press(stepper, "Next", 28)
     press(stepper, "Next", 58)
     expect(stepper.locator(".mg-crumbs strong")).to_have_text("turns 31 to 40")
     press(stepper, "Step into", 29)
-    press(stepper, "Step into", 29)
+    for index in (30, 31, 34):
+        press(stepper, "Next", index)
+    press(stepper, "Step into", 32)
     expect(stepper.locator(".mg-story")).to_contain_text("def tanh")
     for part in ("crumbs", "frames"):
         expect(stepper.locator(f".mg-{part}")).to_contain_text(" \u203a ".join(WAY))
-    press(stepper, "Next", 30)
-    press(stepper, "Step out", 31)
-    press(stepper, "Next", 34)
+    press(stepper, "Next", 33)
+    press(stepper, "Step out", 34)
+    press(stepper, "Next", 37)
     press(stepper, "First", 0)
     assert stepper.locator("[data-box]").count() < 12
 
@@ -83,8 +85,8 @@ def test_a_fold_that_was_stepped_over_says_so_though_its_leaves_run_later(page, 
 def test_a_fold_beyond_the_budget_says_how_to_go_further(page, tmp_path, monkeypatch):
     monkeypatch.setattr(views, "INSIDE_BOXES", 0)
     stepper = opened(page, viz.stepper(rnn()), tmp_path)
-    press(stepper, "Next", 1)
-    press(stepper, "Next", 148)
+    for index in (1, 2, 3, 4, 148):
+        press(stepper, "Next", index)
     press(stepper, "Step into", 148)
     expect(stepper.locator(".mg-notice")).to_contain_text("a larger depth=")
 

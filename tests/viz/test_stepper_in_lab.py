@@ -104,7 +104,7 @@ def test_every_way_of_moving_through_two_steppers(lab):
     expect(second.locator(".mg-quiz")).to_be_hidden()
 
     # Enter lists the boxes, and does not start editing the cell.
-    first.get_by_label("Predict").select_option("node")
+    first.get_by_label("Predict").select_option("next node")
     first.focus()
     for key in ("Enter", "ArrowUp", "Enter"):
         page.keyboard.press(key)

@@ -2,8 +2,8 @@
 
 Nothing runs again: the graph says which op came when, and the recording has the values it gave.
 The first step lists the `inputs`. Each later one has the `boxes` that one op made, and its
-`operands`. The first also lists the inputs that were `changed` later, whose values are no longer those
-that were used. These steps go in the recording's `forward_steps`.
+`operands`. The first also lists the inputs that were `changed` later, whose values are no longer
+those that were used. These steps go in the recording's `forward_steps`.
 """
 
 from collections import defaultdict
