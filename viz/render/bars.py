@@ -63,7 +63,8 @@ def scale_for(graph: Graph, style: Style) -> Scale | None:
     sizes += [size for box in graph.boxes for size in profile_of(box)]
     if not (known := [size for size in sizes if size and math.isfinite(size)]):
         return None
-    spelled_out = all("cells" in b.gradient for b in graph.boxes if "shape" in (b.gradient or ()))
+    gradients = (box.gradient for box in graph.boxes if box.gradient and "shape" in box.gradient)
+    spelled_out = all("cells" in gradient for gradient in gradients)
     if spelled_out and not any(box.hidden for box in graph.boxes) and not _is_uneven(known):
         return None
     high = math.ceil(math.log10(max(known)))
