@@ -16,18 +16,19 @@ sys.path[:0] = [str(DOCS.parent / "tests"), str(DOCS.parent / "benchmarks")]
 from browser import Lab, LabServer, open_chromium  # noqa: E402
 from pictures import module_rnn, transformer  # noqa: E402
 
-NEURON = """\
+PIXEL = """\
 import minigrad as mg
-from minigrad import viz
+from minigrad import nn, viz
 
-w = mg.tensor(0.5, requires_grad=True)
-b = mg.tensor(-0.5, requires_grad=True)
-wx = w * 2
-z = wx + b
-out = mg.tanh(z)
-loss = out * out
+rows = "........ .######. ......#. .....#.. ....#... ...#.... ...#.... ........".split()
+image = mg.tensor([[[[float(pixel == "#") for pixel in row] for row in rows]]], requires_grad=True)
+mg.manual_seed(0)
+conv = nn.Conv2d(1, 1, 3, padding=1)
+with viz.remember():
+    edges = conv(image)
+    loss = (edges * edges).sum()
 stepper = viz.stepper(loss)
-stepper.index = 2
+stepper.index = 3
 stepper"""
 
 
@@ -72,7 +73,12 @@ def photograph_stepper():
     ):
         page = chromium.new_page(viewport={"width": 1300, "height": 1100}, device_scale_factor=1.5)
         lab = Lab(server, page)
-        lab.run([NEURON]).locator(".mg-stepper").screenshot(path=DOCS / "pictures/stepper.png")
+        stepper = lab.run([PIXEL]).locator(".mg-stepper")
+        stepper.locator(".mg-sent .mg-tile-sheet").first.click()
+        for key in [*["ArrowUp", "ArrowLeft"] * 8, *["ArrowDown"] * 3, *["ArrowRight"] * 5]:
+            page.keyboard.press(key)
+        page.mouse.move(0, 0)
+        stepper.screenshot(path=DOCS / "pictures/stepper.png")
         lab.close()
 
 

@@ -1,14 +1,15 @@
 """Pictures of a graph and of its backward pass, for minigrad's tensors and for PyTorch's.
 
-`draw` shows a graph, `stepper` and `forward_stepper` walk a pass, `diagnose` says why a network
-does not learn, and `plots` draws with matplotlib.
+`draw` shows a graph, `stepper` and `forward_stepper` walk a pass, `explain` traces one element of
+a gradient, `solution` works a pass by hand, `diagnose` says why a network does not learn, and
+`plots` draws with matplotlib.
 
-**PyTorch's graphs.** `draw`, `stepper`, `diagnose`, `plots.gradient_sizes` and
-`plots.GradientHistory` take PyTorch's tensors and modules, with the same arguments. That graph
-keeps less than minigrad's, and `remember` notes the rest. There is a box for each result of each
-`grad_fn`. One call often makes several, as `linear` makes `t` and `addmm`, and those stand in one
-frame. Where a setting changes the maths, the box says so: `torch.add(a, b, alpha=-3)` is a
-`scaled_add`.
+**PyTorch's graphs.** `draw`, `stepper`, `explain`, `solution`, `diagnose`, `plots.tiles`,
+`plots.gradient_sizes` and `plots.GradientHistory` take PyTorch's tensors and modules, with the same
+arguments. That graph keeps less than minigrad's, and `remember` notes the rest. There is a box for
+each result of each `grad_fn`. One call often makes several, as `linear` makes `t` and `addmm`, and
+those stand in one frame. Where a setting changes the maths, the box says so:
+`torch.add(a, b, alpha=-3)` is a `scaled_add`.
 
 Looking changes no `.grad`, not even a retained one, frees nothing, and leaves no hook behind, even
 after an error or an interrupt. The random numbers go on as if you had not looked, and buffers that
@@ -16,19 +17,20 @@ a checkpoint writes to are put back. Your gradient hooks run once for each look,
 run after `.grad` is filled.
 
 - A freed graph is drawn, but the stepper stops at the first node that needs a freed value.
-- A tensor that needs no gradient has no graph. It is refused, as are complex, meta and nested
-  tensors. bfloat16 is shown exactly, by way of float32.
+- A tensor that needs no gradient has no graph. It is refused, as are a complex loss and meta and
+  nested tensors. Complex values inside a model are shown as magnitudes. bfloat16 is shown exactly.
 - Values on a GPU are copied to the host. The test for this has never run on a GPU.
-- The part that `torch.compile` compiled is one node, and `detach()` leaves no trace.
+- The part that `torch.compile` compiled is one node. Once that has been trained, its backward pass
+  cannot be run just to look, so use the uncompiled model. `detach()` leaves no trace.
 - The steps end at `checkpoint(..., use_reentrant=True)`, which PyTorch will not run without filling
   `.grad`. Pass `use_reentrant=False`.
 - minigrad never imports PyTorch before you do. It needs a few of PyTorch's private names, all in
-  `read/pytorch/private.py`, and is tested with PyTorch 2.13. If another version lacks one of them,
-  an error says so.
+  `read/pytorch/private.py`, and works from PyTorch 2.10 on. If a version lacks one, the picture
+  loses only the detail that needs it, and says so.
 
 **The source.** Imports point down this list only, and a test holds that.
 
-- `show.py` has `draw`, the steppers and `remember`.
+- `show.py` has `draw`, the steppers and `remember`, and `explaining.py` has `explain`.
 - `doctor/` and `plots/` have a file for each check and plot. Start at `doctor/diagnose.py`.
 - `widgets/` has what a notebook shows. Start at `recording.py`.
 - `render/` and `fold/` turn records into pictures, and into fewer records. They see only `model/`.

@@ -58,6 +58,7 @@ def draw(
       and whether it is freed or recomputed.
     - `depth=n` opens n levels of folds, even in a small graph, and `depth="all"` opens every one.
     - `focus=tensor` keeps only the paths from that tensor to `output`. There must be one.
+      `focus=module` opens that module's calls with their inputs, and folds what is far from them.
     - `view="backward"` turns the arrows round, and writes on each the gradient that it carries.
     - `direction` lays the forward pass out left to right ("LR") or top to bottom ("TB"). The
       default is "LR" if that fits a notebook, and otherwise whichever is narrower.
@@ -66,9 +67,9 @@ def draw(
 
     **Folding.** Above 60 boxes, a teal block may stand for a frame, for the same ops or modules
     repeated (as by a plain Python loop), for more than 32 steps with no pattern, or for more than
-    16 inputs side by side. A repeat of more than 12 turns opens into turn 0 and the rest, and then
-    into tens, hundreds or thousands. Up to eight of your own named inputs and weights stay outside
-    a fold.
+    16 inputs side by side. A repeat of more than 12 turns opens into its first turn, its last and
+    the rest, and then into tens, hundreds or thousands. Up to eight of your own named inputs and
+    weights stay outside a fold. A built-in layer of more than 12 ops starts folded in any graph.
 
     The first picture opens what fits, outer levels first, and only the first of several like
     blocks. Built-in layers open last, and only if that leaves at most 36 boxes. If the picture is
@@ -90,7 +91,7 @@ def draw(
     **Limits.** The graph may have 1,000,000 boxes, of which a plain number is one. The picture, and
     the graph of a backward view, may have 10,000 boxes. Each may have twice as many edges. Past
     these, the call raises `ValueError`. Layout, where many long edges are what costs, raises
-    `TimeoutError` after 60 seconds. Past 100,000 cells of heat maps, norm and range stand in.
+    `TimeoutError` after 60 seconds. Past 100,000 cells of tiles, norm and range stand in.
     """
     require_depth(depth)
     style = style_for(view, direction, values)
@@ -219,7 +220,7 @@ def forward_stepper(
     style = style_for("forward", direction, values)._replace(tangents=True)
     with np.errstate(all="ignore"):
         run = read_forward(f, primals, tangents, FOLLOWABLE)
-        top = fold(run.graph, depth, lambda box: None)  # they are filled already
+        top = fold(run.graph, depth, lambda box: None, backward=False)  # they are filled already
         views, graphs = record_views(run.graph, top, style._replace(values=True))
         recording = ForwardRecorder(run).record(top, views)
     return ForwardStepper(recording, ForwardStills(recording, graphs, style))

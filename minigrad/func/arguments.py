@@ -66,10 +66,11 @@ def float_tensors(values: Any) -> list[Tensor]:
 def matching(vectors: Any, values: Any, tensors: list[Tensor], what: str) -> list[Tensor]:
     """One of `vectors` for each of `tensors`, the leaves of `values`, with its shape and dtype."""
     if outline(vectors) != outline(values):
+        wanted, given = (str(outline(each)).replace("None", "x") for each in (values, vectors))
         raise TypeError(
-            f"The {what}s must be laid out like their values. With None for each tensor or array, "
-            f"the values are {outline(values)}, but the {what}s are {outline(vectors)}. A list "
-            "counts as several of them, so make a list of numbers into an array."
+            f"The {what}s must be laid out like their values, as {wanted} with an x for each "
+            f"tensor or array, and not as {given}. A list counts as several of them, so make a "
+            "list of numbers into an array."
         )
     result = []
     for v, x in zip(leaves(aligned(vectors, values)), tensors, strict=True):

@@ -569,6 +569,7 @@ def test_a_gpt_folds_by_module(forward):
     frames = {frame.id: frame for frame in reader.graph.frames}
     head = frames[reader.box_of(model.head.weight).frame]
     inside = [box.label for box in reader.graph.boxes if box.frame == head.id and not box.is_leaf]
+    inside = [label.removeprefix("unsafe_") for label in inside]  # as PyTorch 2.16 has it
     assert (head.path, inside) == ("model.head", ["view", "t", "addmm", "view"])
     assert reader.box_of(model.head.weight).name == "head.weight"
 

@@ -100,3 +100,11 @@ def test_half_precision_has_terms():
         loss = layer(x).softmax(-1).square().sum()
     steps = viz.stepper(loss)._recording["steps"][1:]
     assert all("terms" in sent for step in steps for sent in step["sent"])
+
+
+def test_a_layers_weight_is_not_transposed_twice():
+    layer, unused = nn.Linear(2, 3), nn.LazyLinear(2).requires_grad_(False)
+    steps = viz.stepper(layer(torch.ones(4, 2, requires_grad=True)).sum())._recording["steps"]
+    sent = next(each for each in steps[2]["sent"] if each["input"] == "x")
+    assert sent["headline"].endswith("@ layer.weight") and ".T" not in str(sent["maths"])
+    assert unused.has_uninitialized_params()

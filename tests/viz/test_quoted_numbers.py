@@ -52,6 +52,13 @@ QUOTED = {
     "stepper.md": [
         "Above {autograd.steps.RUNNING_TOTAL_SIZE:,} elements",
         "more than {viz.model.summaries.MAX_NUMBERS} elements",
+        "Up to {viz.model.tiles.MAX_CELLS:,} elements, every",
+        "its first {viz.model.tiles.FIRST_TILES} tiles",
+        "holds {viz.widgets.tables.MAX_ELEMENTS:,} cells",
+        "have up to {viz.widgets.terms.MAX_RESULTS:,} elements",
+        "after {viz.widgets.terms.MAX_CALLS:,} calls",
+        "rule, {viz.widgets.terms.MAX_TERMS:,} terms or {viz.widgets.terms.MAX_SECONDS:g} seconds",
+        "may have {viz.widgets.deck.MAX_PAGES} pages",
         "may have {viz.show.STEPPABLE.boxes:,} boxes",
         "with {viz.widgets.views.MAX_SHOWN:,} boxes on show",
         "up to {viz.widgets.views.INSIDE_BOXES:,} boxes",
@@ -63,7 +70,6 @@ QUOTED = {
     "viz.widgets.picture.GraphPicture": [
         "at {viz.render.labels.NAME_LINES} lines of {viz.render.labels.NAME_WIDTH} characters",
         "Up to {viz.model.summaries.MAX_NUMBERS} elements",
-        "Up to {viz.model.summaries.MAX_SIDE} by",
         "array of more than {core.meta.SMALL} elements",
         "first {viz.read.minigrad.sparse_rows.ROWS_SHOWN} touched rows",
         "a leaf with more than {viz.render.dot.MAX_LEAF_USERS} uses",
@@ -82,6 +88,11 @@ QUOTED = {
         "every {viz.plots.training.PAUSE} seconds",
     ],
     "viz.plots.live_bytes": ["to {viz.read.minigrad.memory.MAX_OPS:,} ops"],
+    "viz.explain": ["after {viz.explaining.MAX_SECONDS} seconds"],
+    "viz.plots.tiles": [
+        "Past {viz.plots.tensors.MAX_TILES} tiles",
+        "past {viz.plots.tensors.MAX_SIDE} rows",
+    ],
     "viz.plots.jacobian": [
         "have {viz.plots.jacobians.MAX_SIDE:,} elements",
         "up to {viz.plots.jacobians.NUMBERED} by",

@@ -19,9 +19,7 @@ def leaf(data, name=None):
 
 class Recorded:
     def __init__(self, loss, gradient=None):
-        self.json = json.dumps(
-            viz.stepper(loss, gradient)._recording, allow_nan=False
-        )
+        self.json = json.dumps(viz.stepper(loss, gradient)._recording, allow_nan=False)
         self.data = json.loads(self.json)
         self.steps = self.data["steps"]
         self.failure = self.steps[-1].get("failure")

@@ -60,6 +60,7 @@ def diagnose(loss: Any, model: Any = None) -> Diagnosis:
                 "diagnose needs a loss of one number, but this tensor has shape "
                 f"{case.loss.shape}. Reduce it first, with .mean() or .sum()."
             )
+        case.unchecked += [f"some faults, since {each}" for each in case.reader.blind_spots]
         check_reach(case, model)
         if case.loss.requires_grad:
             _examine(case)

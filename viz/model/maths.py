@@ -140,7 +140,10 @@ class Typesetter(NamedTuple):
         return self.of(node)
 
     def _transposed(self, node: ast.expr) -> Tree:
-        return ["msup", tight(self.of(node), ATOM), ["mo", "⊤"]]
+        match inner := self.of(node):
+            case ["mi", str(name)] if name.endswith(".T"):  # PyTorch saves `weight.T`
+                return ["mi", name.removesuffix(".T")]
+        return ["msup", tight(inner, ATOM), ["mo", "⊤"]]
 
     def _operation(self, node: ast.BinOp) -> Tree:
         left, right = self.of(node.left), self.of(node.right)

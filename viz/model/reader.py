@@ -36,6 +36,8 @@ class Reader(Protocol):
     module_type: ClassVar[type[Any]]
     keepdims: ClassVar[str] = "keepdims"  # how the engine spells this argument, for advice
 
+    blind_spots: Collection[str] = ()  # what this version of the engine hides, as sentences
+
     graph: Graph
     boxes: dict[str, Box]  # the graph's, by id
 
@@ -95,6 +97,10 @@ class Reader(Protocol):
         """
 
     # For the plots
+
+    @staticmethod
+    def numbers_of(tensor: Any) -> Numbers:
+        """Its value."""
 
     @staticmethod
     def grad_of(tensor: Any) -> Numbers | None:

@@ -104,7 +104,8 @@ class Headlines:
         words = self._words(step, formula, names)
         if formula.placed is None:
             whole = summed(formula.expression, formula.shape, sent.gradient.shape)
-            return f"{target} {equals} {substitute(whole, words)}"
+            code = re.sub(r"\.T\.T\b", "", substitute(whole, words))  # PyTorch saves `weight.T`
+            return f"{target} {equals} {code}"
         places = substitute(f"_[{formula.placed.places}]", words)[2:-1]
         g, rest = words["g"], "  # 0 elsewhere" * (equals == "=")
         if not formula.placed.may_repeat:

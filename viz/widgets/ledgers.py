@@ -30,7 +30,8 @@ class Ledgers:
     def enter(self, step: NodeStep, sender: str, changes: dict[str, Record]) -> list[Record]:
         """Each receiver's ledger after this step. What its box must now show goes in `changes`."""
         for sent in step.sent:
-            text = "" if sent.gradient.shape else as_text(sent.gradient.summary)
+            is_number = sent.gradient.whole and not sent.gradient.shape
+            text = as_text(sent.gradient.summary) if is_number else ""
             terms = self._terms[sent.box]
             value = sent.gradient.array[()] if text and not sent.gradient.is_none else None
             terms.append(Term(len(terms) + 1, sender, text, sent.owned, value))
@@ -79,7 +80,7 @@ def _words(terms: list[Term]) -> list[str]:
 def _sum(terms: list[Term], total: Numbers | None) -> str:
     """A term that is None adds nothing."""
     end = ""
-    if total is not None and not total.shape and len(terms) > 1:
+    if total is not None and total.whole and not total.shape and len(terms) > 1:
         end = f" = {as_text(total.summary)}"
         known = terms if len(terms) <= TERMS_SHOWN else []
         if numbers := {f"n{t.number}": t.value for t in known if t.value is not None}:

@@ -98,13 +98,15 @@ class GraphPicture(Picture):
     **Names.** A box takes the first that it has of: its `name=` or its place in a module, a
     variable that holds it, the variable that it was assigned to, its expression, and its layer or
     op. The last is all there is where Python kept no source, as under `exec`. A variable that held
-    several values gives `h₁`, `h₂` and at last `h`. Hover over a box for its op, its settings, its
-    line and its whole name, which the box cuts at 6 lines of 32 characters.
+    several values gives `h₁`, `h₂` and at last `h`, and a long expression becomes `add₃`. Hover
+    over a box for its op, its settings, its line and its whole name, which the box cuts at 6 lines
+    of 32 characters.
 
-    **Values.** Up to 12 elements are shown as numbers, to four digits at most. Up to 32 by 32 are a
-    heat map on its own scale, with the last axis across: blue is negative, orange positive, grey
-    zero, and black (yellow in a dark theme) NaN or infinite. Of a larger value you see the norm and
-    range of the finite elements. The legend names the usual dtype, unless that is float64.
+    **Values.** Up to 12 elements are shown as numbers, to four digits at most. More are tiles on
+    their own scale, one for each matrix in the last two axes: blue is negative, orange positive,
+    grey zero, and black (yellow in a dark theme) NaN or infinite. What does not fit is shown as its
+    first tiles or as the means of blocks, and the box says so. The range is that of all the finite
+    elements. The legend names the usual dtype, unless that is float64.
 
     **Gradients.** A leaf shows its `.grad`, which adds up over passes, and a result shows what it
     got in the latest pass. A sparse gradient is two tables: the rows as they were sent, and the
@@ -120,6 +122,11 @@ class GraphPicture(Picture):
     - *grad is from before* means that no pass has run through this graph.
     - *again* marks a repeat of a box that is drawn in full elsewhere: a leaf with more than 3 uses,
       or a result with more than 12 uses.
+
+    A bar shows a gradient's norm, on one log scale for the whole picture, and is empty for zero or
+    None. A fold's bar is for its parameters. If the gradients inside it differ more than 1,000
+    times, it has upright bars from its start to its end. `frozen`, `detached` and `no gradient`
+    mark what backward cannot reach.
 
     **Edges.** Each operand has an arrow, which is pale if no gradient goes back along it. A
     broadcast shows the sum that undoes it, and `detach()` is a red dashed line that ends in a bar.

@@ -55,7 +55,7 @@ class Stepper(anywidget.AnyWidget):
         show. It holds your source lines and the answers.
 
         Boxes keep their places from one step's picture to the next. A step that a fold hides is
-        drawn in that fold's own layout, so pass `depth="all"` for one layout throughout. If saving
+        drawn in a close-up of its own, so pass `depth="all"` for one layout throughout. If saving
         fails, an older file stays whole.
         """
         if steps is not None:

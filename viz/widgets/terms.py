@@ -55,6 +55,8 @@ class TermFinder:
         real = [each for each in step.sent if not each.gradient.is_none and each.gradient.whole]
         positions = {each.position for each in real if fits_whole(each.gradient.shape)}
         size = sum(math.prod(g.shape) for g in step.received.values())
+        if step.probe and any("complex" in each.gradient.summary for each in step.sent):
+            step.probe()  # which says why not
         if size > MAX_RESULTS or not positions or step.probe is None:
             return {}, 0.0
         if size * len(step.sent) > self._calls:

@@ -146,6 +146,10 @@ class MinigradReader(Reader):
         ]
 
     @staticmethod
+    def numbers_of(tensor: Tensor) -> Numbers:
+        return lend(tensor)
+
+    @staticmethod
     def grad_of(tensor: Tensor) -> Numbers | None:
         kept = tensor.grad is not None or tensor.is_leaf or tensor.autograd_meta.keeps_grad
         return lend(tensor.grad) if kept else None

@@ -40,7 +40,8 @@ def key_of(thing: Any) -> Hashable:
         return None
     if (node := node_of(thing)) is not None:
         return node, thing.output_nr
-    if thing.requires_grad or thing.layout != torch.strided or not has_numbers(thing):
+    is_plain = thing.layout == torch.strided and not torch.nn.parameter.is_lazy(thing)
+    if thing.requires_grad or not is_plain or not has_numbers(thing):
         return id(thing)
     signs = thing.is_conj(), thing.is_neg()  # x.conj() shares the memory of x
     return thing.device, thing.data_ptr(), thing.dtype, thing.shape, thing.stride(), signs

@@ -15,13 +15,15 @@ from ..untouched import UsersRule, quietly
 from . import private
 from .lending import array_of
 from .nodes import NodeFacts
+from .outline import TorchOutline
+from .watching import undone
 
 
 def users_rule(facts: NodeFacts) -> UsersRule | None:
     return UsersRule([facts.function.backward, vars(facts.node)]) if facts.function else None
 
 
-def probe_for(facts: NodeFacts, own: UsersRule | None) -> Probe:
+def probe_for(outline: TorchOutline, facts: NodeFacts, own: UsersRule | None) -> Probe:
     slots = {box.id: slot for slot, box in facts.boxes.items()}
     layouts = private.results_of(facts.node)
     operands = {at: each for at, each in enumerate(facts.operands) if each.edge is not None}
@@ -35,7 +37,8 @@ def probe_for(facts: NodeFacts, own: UsersRule | None) -> Probe:
             g if slot == slots[result] else g.new_zeros(each.shape, dtype=each.dtype)
             for slot, each in enumerate(layouts)
         ]
-        by_edge = quietly(partial(_call_function, facts, given)) if own else facts.node(*given)
+        call = partial(_call_function, outline, facts, given)
+        by_edge = quietly(call) if own else facts.node(*given)
         by_edge = by_edge if isinstance(by_edge, tuple) else (by_edge,)
         found = ((at, by_edge[operands[at].edge or 0]) for at in positions)
         return {
@@ -66,6 +69,8 @@ def probe_for(facts: NodeFacts, own: UsersRule | None) -> Probe:
             "A checkpoint or a hook has packed what it saved, and would run again for each term. "
             "Leave that out to see its terms."
         )
+    if facts.may_be_packed:
+        raise UntraceableError("This PyTorch hides what it saved, so it was not run again.")
     if own:
         own.require_pure()
     boxes = [*facts.boxes.values(), *(each.box for each in operands.values())]
@@ -75,9 +80,9 @@ def probe_for(facts: NodeFacts, own: UsersRule | None) -> Probe:
     return Probe(ask, transposed, max(torch.finfo(dtype).eps for dtype in dtypes))
 
 
-def _call_function(facts: NodeFacts, given: list[Any]) -> tuple[Any, ...]:
+def _call_function(outline: TorchOutline, facts: NodeFacts, given: list[Any]) -> tuple[Any, ...]:
     """A `Function` answers for each of its arguments, and has edges only for the tensors."""
-    with torch.random.fork_rng([each.device for each in given if each.device.type == "cuda"]):
+    with undone(outline):
         answers = facts.node.apply(*given)
     answers = answers if isinstance(answers, tuple | list) else (answers,)
     needed = (x for x, needs in zip(answers, facts.node.needs_input_grad, strict=False) if needs)

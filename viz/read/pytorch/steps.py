@@ -81,7 +81,7 @@ def _steps(
         if (run := runs.get(facts := ready.pop())) is None:
             continue  # a leaf of a pass that failed
         step = _record(run)
-        step.probe = None if run.error else partial(probe_for, facts, own[facts])
+        step.probe = None if run.error else partial(probe_for, outline, facts, own[facts])
         for node, _ in () if run.error else facts.inputs:
             waits[nodes[node]] -= 1
             if not waits[nodes[node]]:

@@ -12,7 +12,7 @@ const KEYS = "Arrows choose a cell, Page Up and Down a tile, Enter its terms. Ba
 const NO_NUMBERS = "This stepper had no room for its numbers. Use plots.tiles or viz.explain.";
 
 /** `onChange()` asks for the stepper to be drawn again. */
-export function createLens(recording, history, { onChange }) {
+export function createLens(recording, onChange) {
   const { steps, values, names, value_of = {} } = recording;
   const element = html("div.mg-lens");
   element.tabIndex = 0;

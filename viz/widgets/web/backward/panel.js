@@ -70,9 +70,9 @@ export function explain(recording, view, shown, question, lens) {
 
   function given() {
     // The rule's `y` may be the user's `W2`.
-    const label = ({ box, name: own, value: number }) => {
+    const label = ({ box, name: theirs, value: number }) => {
       const isPlain = !box || name(box) === recording.values[number].text;
-      return isPlain ? `the rule's ${own}` : `${name(box)} (the rule's ${own})`;
+      return isPlain ? `the rule's ${theirs}` : `${name(box)} (the rule's ${theirs})`;
     };
     const arrays = step.arguments.filter((each) => "value" in each);
     const settings = step.arguments.filter((each) => "text" in each);
@@ -200,7 +200,7 @@ export function explain(recording, view, shown, question, lens) {
 
   /** The steps in a folded box, as one: the gradients that crossed its border. */
   function folded(fold, hidden, first, last) {
-    const own = new Set(hidden.flatMap((each) => each.boxes));
+    const inside = new Set(hidden.flatMap((each) => each.boxes));
     const members = new Set(fold.members);
     const all = hidden.flatMap((each) => each.sent);
     const fed = new Map();
@@ -211,7 +211,7 @@ export function explain(recording, view, shown, question, lens) {
       .filter(({ box }) => (fed.get(box) ?? 0) < expected(box));
     const sums = new Map();
     for (const { changes, sent: gradients } of hidden) {
-      for (const { box } of gradients) if (!own.has(box)) sums.set(box, changes[box]);
+      for (const { box } of gradients) if (!inside.has(box)) sums.set(box, changes[box]);
     }
     const outside = [...sums].sort(([a], [b]) => members.has(a) - members.has(b));
     const warned = hidden.find((each) => each.warning);

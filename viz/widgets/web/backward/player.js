@@ -31,7 +31,7 @@ export function mount(element, recording, options = {}) {
     Enter: () => lens.isOpen() || graph.choose(),
   };
   const controls = createControls(last, () => shown, move, { first, beside: neighbour, moreKeys });
-  const lens = createLens(recording, history, { onMove: moveWithLens, onChange: render });
+  const lens = createLens(recording, render);
   const quiz = createQuiz(recording, history, {
     onAnswer,
     onMode,
@@ -129,11 +129,6 @@ export function mount(element, recording, options = {}) {
 
   function move(wanted) {
     lens.close();
-    moveWithLens(wanted);
-  }
-
-  /** A move that leaves the lens as it is, for the lens itself to ask for. */
-  function moveWithLens(wanted) {
     const target = clamp(wanted, first, last);
     const allowed = predict === "off" ? target : reach(target);
     const wasReviewing = reviewed === shown;
@@ -196,7 +191,6 @@ export function mount(element, recording, options = {}) {
     if (question === "node" || shown < 0) return onPick(id);
     controls.pause();
     lens.open(id);
-    render();
   }
 
   function onAnswer(missedGradient) {
