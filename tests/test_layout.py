@@ -166,10 +166,12 @@ VIZ_MAY_IMPORT = {
     "doctor": {"model", "read", "fold", "render", "widgets"},
     "show": {"model", "read", "fold", "render", "widgets"},
     "explaining": {"model", "read"},
-    "__init__": {"show", "explaining", "doctor", "plots", "widgets"},
+    "by_hand": {"model", "read", "render", "widgets"},
+    "__init__": {"show", "explaining", "by_hand", "doctor", "plots"},
 }
 # And of the engine, outside read/. "minigrad" itself has only public names.
 ENGINE_OPEN_TO = {"widgets": {"minigrad.saving.files"}, "plots": {"minigrad"}, "show": {"minigrad"}}
+ENGINE_OPEN_TO["by_hand"] = ENGINE_OPEN_TO["widgets"]
 VIZ_FILES = [name for name, path in FILES.items() if VIZ in path.parents]
 
 

@@ -30,7 +30,8 @@ run after `.grad` is filled.
 
 **The source.** Imports point down this list only, and a test holds that.
 
-- `show.py` has `draw`, the steppers and `remember`, and `explaining.py` has `explain`.
+- `show.py` has `draw`, the steppers and `remember`, `explaining.py` has `explain`, and
+  `by_hand.py` has `solution`.
 - `doctor/` and `plots/` have a file for each check and plot. Start at `doctor/diagnose.py`.
 - `widgets/` has what a notebook shows. Start at `recording.py`.
 - `render/` and `fold/` turn records into pictures, and into fewer records. They see only `model/`.
@@ -41,10 +42,10 @@ run after `.grad` is filled.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from .by_hand import solution
 from .doctor import diagnose
 from .explaining import explain
 from .show import draw, forward_stepper, remember, stepper
-from .widgets.solution import solution
 
 __all__ = [
     "diagnose",

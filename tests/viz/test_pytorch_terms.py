@@ -103,8 +103,8 @@ def test_half_precision_has_terms():
 
 
 def test_a_layers_weight_is_not_transposed_twice():
-    layer, unused = nn.Linear(2, 3), nn.LazyLinear(2).requires_grad_(False)
+    layer, unused = nn.Linear(2, 3), nn.UninitializedParameter(requires_grad=False)
     steps = viz.stepper(layer(torch.ones(4, 2, requires_grad=True)).sum())._recording["steps"]
     sent = next(each for each in steps[2]["sent"] if each["input"] == "x")
     assert sent["headline"].endswith("@ layer.weight") and ".T" not in str(sent["maths"])
-    assert unused.has_uninitialized_params()
+    assert nn.parameter.is_lazy(unused)

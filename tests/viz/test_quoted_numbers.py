@@ -36,6 +36,7 @@ QUOTED = {
     ],
     "viz.draw": [
         "at most {viz.read.minigrad.programs.MAX_LINES:,} lines",
+        "layer of more than {viz.fold.opening.LARGE_LAYER} ops",
         "Above {viz.model.graph.FIRST_BOXES} boxes",
         "more than {viz.fold.groups.MAX_STEPS} steps",
         "more than {viz.fold.groups.MAX_FEEDS} inputs",
@@ -70,6 +71,7 @@ QUOTED = {
     "viz.widgets.picture.GraphPicture": [
         "at {viz.render.labels.NAME_LINES} lines of {viz.render.labels.NAME_WIDTH} characters",
         "Up to {viz.model.summaries.MAX_NUMBERS} elements",
+        "differ more than {viz.render.bars.UNEVEN:,} times",
         "array of more than {core.meta.SMALL} elements",
         "first {viz.read.minigrad.sparse_rows.ROWS_SHOWN} touched rows",
         "a leaf with more than {viz.render.dot.MAX_LEAF_USERS} uses",

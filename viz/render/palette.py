@@ -4,8 +4,6 @@ Graphviz draws with the light ones. The SVG's style sheet ties each to a CSS var
 `--mg-graph-leaf`, so no two roles may share a light colour.
 """
 
-from ..model.summaries import Summary
-
 THEMES = {
     "paper": ("#ffffff", "#111111"),
     "box": ("#fdfdfe", "#1d2027"),
@@ -78,21 +76,6 @@ TINTS = 3  # orders from this one up share a colour
 
 def tint(order: int) -> str:
     return f"order-{min(order, TINTS)}"
-
-
-def heat_colours(summary: Summary) -> list[list[str]]:
-    scale = max(abs(float(summary["min"])), abs(float(summary["max"])))
-    return [[_heat_colour(number, scale) for number in row] for row in summary["values"]]
-
-
-def _heat_colour(number: float | str, scale: float) -> str:
-    """Orange above zero and blue below, at full strength at `scale`. Only zero itself is grey."""
-    if isinstance(number, str):
-        return COLOURS["heat-nonfinite"]
-    if not number:
-        return COLOURS["heat-zero"]
-    shade = max(1, round(abs(number) / scale * SHADES))
-    return COLOURS[f"heat-{'plus' if number > 0 else 'minus'}-{shade}"]
 
 
 def style_sheet() -> str:

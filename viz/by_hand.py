@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from ...saving.files import write_whole
-from ..model.expressions import names_in
-from ..model.graph import Box, Graph, Limit
-from ..model.maths import (
+from ..saving.files import write_whole
+from .model.expressions import names_in
+from .model.graph import Box, Graph, Limit
+from .model.maths import (
     PRODUCT,
     NoShortForm,
     Tree,
@@ -29,19 +29,19 @@ from ..model.maths import (
     row,
     tight,
 )
-from ..model.numbers import Numbers, to_host
-from ..model.reader import Reader
-from ..model.steps import NodeStep, Sent
-from ..model.summaries import NOT_KEPT, Record, Shape, Summary, describe
-from ..model.words import format_number, shorten
-from ..model.working import digits_for
-from ..read import read_graph
-from ..render.document import Block, Heading, latex_of, markdown_of
-from .chain_rule import Concrete, is_long, loss_of
-from .headlines import Headlines, summed
-from .rules import sent_record
-from .tables import Tables
-from .terms import TermFinder
+from .model.numbers import Numbers, to_host
+from .model.reader import Reader
+from .model.steps import NodeStep, Sent
+from .model.summaries import NOT_KEPT, Record, Shape, Summary, describe
+from .model.words import format_number, shorten
+from .model.working import digits_for
+from .read import read_graph
+from .render.document import Block, Heading, latex_of, markdown_of
+from .widgets.chain_rule import Concrete, is_long, loss_of
+from .widgets.headlines import Headlines, summed
+from .widgets.rules import sent_record
+from .widgets.tables import Tables
+from .widgets.terms import TermFinder
 
 BY_HAND = Limit(
     300, "Nobody could work it by hand. Use a smaller example, or walk this one with viz.stepper."
