@@ -97,7 +97,7 @@ def cnn_loss(engine: Any) -> Any:
     nn = engine.nn
     engine.manual_seed(0)
     layers = [nn.Conv2d(1, 4, 3, padding=1), nn.ReLU(), nn.Conv2d(4, 8, 3, padding=1), nn.ReLU()]
-    model = nn.Sequential(*layers, nn.MaxPool2d(2), nn.Flatten(), nn.Linear(128, 10))
+    model = nn.Sequential(*layers, nn.MaxPool2d(2), nn.Flatten(), nn.Linear(128, 8))
     images = engine.randn(2, 1, 8, 8, requires_grad=True)
     with viz.remember():
         return nn.functional.cross_entropy(model(images), engine.tensor([3, 7])), model
