@@ -121,7 +121,7 @@ def _checked(index: Any, box: Box) -> Index:
 @np.errstate(all="ignore")
 def _explain(reader: Reader, seed: Any, box: Box, index: Index) -> Explanation:
     users = {edge.target for edge in reader.graph.edges if edge.source == box.id}
-    terms, deadline = list[Term](), time.monotonic() + MAX_SECONDS
+    terms, deadline = list[Term](), time.process_time() + MAX_SECONDS
     for step in reader.backward(seed, {box.id, *users}).steps:
         if box.id in step.boxes and (box.id in step.received or step.error is None):
             after = step.received.get(box.id, Numbers(None))

@@ -208,8 +208,8 @@ def test_the_page_writes_numbers_as_python_does(page):
     numbers = (random.normal(size=400) * 10.0 ** random.integers(-9, 9, 400)).tolist()
     numbers += [0.0, 1.0, 999.96, 999_999.7, 0.0009996, 0.09996, 1e21, 1e-300]
     for extra in (0, 3):
-        code = f"window.found = {json.dumps(numbers)}.map((x) => formatNumber(x, {extra}));"
+        code = f"window.found{extra} = {json.dumps(numbers)}.map((x) => formatNumber(x, {extra}));"
         page.add_script_tag(type="module", content=script("numbers.js") + code)
-        found = page.evaluate("window.found")
+        found = page.wait_for_function(f"window.found{extra}").json_value()
         assert [*map(float, found)] == [float(format_number(x, extra)) for x in numbers]
         assert found[:400] == [format_number(x, extra) for x in numbers[:400]]

@@ -76,7 +76,7 @@ def all_terms(
             row = to_host(sent.get(position, 0.0)).ravel()
             found.append((elements := _real_slopes(row), row[elements]))
             room -= len(elements)
-        if room < 0 or time.monotonic() > deadline:
+        if room < 0 or time.process_time() > deadline:
             return None
     return {position: _by_element(found) for position, found in rows.items()}
 
@@ -107,7 +107,7 @@ def terms_of_one(
         weights = np.random.default_rng(0).uniform(1, 2, column.size)
         stretches = [(0, column.size)]
         while stretches:
-            if time.monotonic() > until:
+            if time.process_time() > until:
                 raise UntraceableError(
                     "Its rule cannot be differentiated, so it is asked for one term at a time, "
                     "and that took too long. Use a smaller batch."

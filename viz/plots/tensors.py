@@ -103,7 +103,8 @@ def _draw(
     elif not finite.all():  # one cell of thousands would be too small to see
         which, down, across = np.nonzero(~finite)
         xs, ys = corners[which].T + np.array([across, down]) + 0.5
-        mark(ax, "NaN", xs[:MARKED], ys[:MARKED]).set_markersize(4)
+        crosses = mark(ax, "NaN", xs[:MARKED], ys[:MARKED], COLOURS["heat-nonfinite"])
+        crosses.set(markersize=8, markeredgecolor=COLOURS["paper"], markeredgewidth=0.7)
     faults = f": {np.count_nonzero(~finite):,} nan or inf" * (not finite.all())
     ax.text(left, 1.01, title + faults, transform=ax.transAxes, va="bottom")
     bar = ax.inset_axes((left + 0.8 / count, 0, 0.025 / count, 1))

@@ -66,9 +66,9 @@ class TermFinder:
         for box, g in received.items():
             if g.is_none:
                 continue
-            deadline = time.monotonic() + self._seconds
+            deadline = time.process_time() + self._seconds
             by_position = all_terms(probe, box, g, positions, self._terms, deadline)
-            self._seconds = deadline - time.monotonic()
+            self._seconds = deadline - time.process_time()
             if by_position is None:
                 raise UntraceableError(BEYOND_BUDGET)
             for position, terms in by_position.items():

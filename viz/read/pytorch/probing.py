@@ -46,8 +46,13 @@ def probe_for(outline: TorchOutline, facts: NodeFacts, own: UsersRule | None) ->
         }
 
     def ask(result: str, g: Array, positions: Collection[int]) -> dict[int, Array]:
-        with torch.no_grad(), private.unobserved():
-            found = sent(result, as_result(result, g), positions)
+        # For a small convolution, setting oneDNN up costs several times more than the work.
+        was_on, torch.backends.mkldnn.enabled = torch.backends.mkldnn.enabled, False
+        try:
+            with torch.no_grad(), private.unobserved():
+                found = sent(result, as_result(result, g), positions)
+        finally:
+            torch.backends.mkldnn.enabled = was_on
         return {at: array_of(x) for at, x in found.items()}
 
     def transposed(result: str, position: int, seed: Array) -> Array | None:

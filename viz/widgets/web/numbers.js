@@ -24,3 +24,7 @@ export function indexOf(flat, shape) {
 }
 
 export const indexText = (index) => (index.length ? `[${index.join(", ")}]` : "");
+
+/** `x[0, 1]`, or `(a + b)[0, 1]`. */
+export const elementName = (name, place) =>
+  place && !/^[\p{L}\p{N}_.']+$/u.test(name) ? `(${name})${place}` : name + place;

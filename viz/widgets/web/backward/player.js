@@ -31,7 +31,7 @@ export function mount(element, recording, options = {}) {
     Enter: () => lens.isOpen() || graph.choose(),
   };
   const controls = createControls(last, () => shown, move, { first, beside: neighbour, moreKeys });
-  const lens = createLens(recording, render);
+  const lens = createLens(recording, renderPanel);
   const quiz = createQuiz(recording, history, {
     onAnswer,
     onMode,
@@ -93,8 +93,6 @@ export function mount(element, recording, options = {}) {
   function render() {
     root.dataset.index = shown - first;
     question = quiz.show(predict, view, shown, reviewed === shown);
-    lens.show(Math.max(shown, 0), question);
-    root.dataset.lens = lens.isOpen() ? "open" : "";
     showCrumbs(question === "gradient" ? shown + 1 : shown);
     root.dataset.question = question ?? "";
     graph.show(shown, question);
@@ -102,6 +100,12 @@ export function mount(element, recording, options = {}) {
     into.classList.toggle("mg-idle", !view.foldAt(shown));
     out.classList.toggle("mg-idle", view.number === 0);
     notice.textContent = "";
+    renderPanel();
+  }
+
+  function renderPanel() {
+    lens.show(Math.max(shown, 0), question);
+    root.dataset.lens = lens.isOpen() ? "open" : "";
     const tell = forward ? explainForward : shown < 0 ? explainForwardPass : explain;
     panel.replaceChildren(...(lens.explanation() ?? tell(recording, view, shown, question, lens)));
   }

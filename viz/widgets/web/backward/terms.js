@@ -26,10 +26,32 @@ export function usedBy(packed, cell) {
   return elements.filter((_, n) => results[n] === cell);
 }
 
-/** Each gradient that has been sent to this box by step `shown`, with the `step` that sent it. */
-export function arrivalsAt({ steps }, box, shown) {
-  const own = (step) => (step.sent ?? []).filter((sent) => sent.box === box);
-  return steps.slice(0, shown + 1).flatMap((step) => own(step).map((sent) => ({ ...sent, step })));
+/** One element of a value, or undefined if the recording does not hold it. None adds 0. */
+export function numberAt({ numbers, text }, cell) {
+  if (numbers) return fromJson(numbers[cell]);
+  return text === "None" ? 0 : undefined;
+}
+
+/**
+ * A box's gradient at step `shown`: the `arrivals` of the `expected`, and their sum as its `value`.
+ * A large one has no sum until it is complete, and then the latest arrival stands in.
+ */
+export function gradientSoFar({ steps, values }, box, shown) {
+  const past = steps.slice(0, shown + 1);
+  const arrivals = past.flatMap((step) =>
+    (step.sent ?? [])
+      .filter((sent) => sent.box === box)
+      .map((sent) => ({ ...sent, step, value: values[sent.gradient] })),
+  );
+  const sum = values[(arrivals.at(-1)?.step ?? steps[0]).changes[box]?.gradient];
+  const received = past.flatMap((step) => step.received ?? []).find((each) => each.box === box);
+  return {
+    arrivals,
+    expected: steps[0].changes[box]?.expected,
+    value: sum ?? arrivals.at(-1)?.value,
+    isSum: Boolean(sum) || arrivals.length < 2,
+    afterHooks: received && "before_hooks" in received ? values[received.gradient] : undefined,
+  };
 }
 
 /** For each result of the node that sent this: its `box` and `gradient`, and the cell's `terms`. */
@@ -41,7 +63,7 @@ export function termsOf({ values }, arrival, cell) {
     for (let n = elements.indexOf(cell); elements[n] === cell; n += 1) {
       terms.push({
         cell: results[n],
-        g: fromJson(gradient.numbers?.[results[n]]),
+        g: numberAt(gradient, results[n]),
         slope: slopeOf(n),
       });
     }
@@ -49,11 +71,11 @@ export function termsOf({ values }, arrival, cell) {
   });
 }
 
-/** The fewest extra digits with which the `[g, slope]` pairs, as written, add up to the total. */
-export function digitsFor(pairs, total) {
+/** The fewest extra digits with which these terms, as written, add up to the total. */
+export function digitsFor(terms, total) {
   for (let extra = 0; extra <= MOST_DIGITS; extra += 1) {
     const read = (x) => fromJson(formatNumber(x, extra));
-    const sum = pairs.reduce((sum, [g, slope]) => sum + read(read(g) * read(slope)), 0);
+    const sum = terms.reduce((sum, { g, slope }) => sum + read(read(g) * read(slope)), 0);
     if (formatNumber(sum) === formatNumber(total)) return extra;
   }
   return undefined;

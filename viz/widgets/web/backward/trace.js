@@ -2,133 +2,141 @@
 
 import { button, html } from "../dom.js";
 import { mathElement } from "../maths.js";
-import { formatNumber, fromJson, indexOf, indexText } from "../numbers.js";
+import { elementName, formatNumber, fromJson, indexOf, indexText } from "../numbers.js";
 import { note } from "../parts.js";
 import { createSheet, gridOf } from "../tiles.js";
-import { digitsFor, termsOf, usedBy } from "./terms.js";
+import { nameOfBoxes } from "./telling.js";
+import { digitsFor, numberAt, termsOf, usedBy } from "./terms.js";
 
-const TERMS_LISTED = 64; // of one result; past that, the largest
+const TERMS_LISTED = 72; // of one result; past that, the largest
 const SOURCES_SHOWN = 6; // of the nodes that sent a gradient; past that, the latest
+const PARTS_WRITTEN = 8; // of what they sent, in the total
 const SOURCE_TILES = 16;
 const SOURCE_ROOM = { width: 380, height: 100, cell: 18 };
+const COLUMN_TITLES = ["j", "gradient", "", "local slope", "", "term"];
 const LET_GO = "This stepper had no room for the numbers of that gradient. Use viz.explain.";
 
-/** `∂loss/∂x[0, 1] = Σ ∂loss/∂h[j] · ∂h[j]/∂x[0, 1]` */
+const productOf = ({ g, slope }) => g * slope;
+const sumOf = (terms) => terms.reduce((sum, term) => sum + productOf(term), 0);
+const spans = (texts) => texts.map((words) => html("span", words));
+
+/** `Σ ∂loss/∂h[j] · ∂h[j]/∂x[0, 1]` */
 function sumInSymbols({ symbols, loss }, box, index, result) {
   const at = (id, place) => (place ? ["msub", symbols[id], place] : symbols[id]);
   const slope = (top, bottom) => ["mfrac", ...[top, bottom].map((x) => ["mrow", ["mi", "∂"], x])];
   const j = result.gradient.shape.length > 0 && ["mi", "j"];
   const [x, h] = [at(box, index.length > 0 && ["mn", index.join(",")]), at(result.box, j)];
-  const local = ["mrow", { class: "mg-local" }, slope(h, x)];
-  return ["mrow", j && ["munder", ["mo", "∑"], j], slope(loss, h), ["mo", "·"], local].filter(
-    Boolean,
+  const term = [slope(loss, h), ["mo", "·"], ["mrow", { class: "mg-local" }, slope(h, x)]];
+  return ["mrow", ...(j ? [["munder", ["mo", "∑"], j]] : []), ...term];
+}
+
+/** One result's gradient with the cells that matter lit, and a line for the term of each. */
+function termTable(name, { box, gradient, terms, packed }, extra, { onFollow, onAside }) {
+  const { size } = gridOf(gradient);
+  const cells = terms.map((term) => term.cell);
+  const tiles = [...new Set(cells.map((cell) => Math.floor(cell / size)))];
+  const options = { tiles: tiles.slice(0, SOURCE_TILES), onChoose: (cell) => onFollow(box, cell) };
+  const sheet = gradient.numbers.length > 1 ? createSheet(gradient, SOURCE_ROOM, options) : null;
+  sheet?.mark("lit", cells);
+
+  function point(term) {
+    sheet?.mark("chosen", term ? [term.cell] : []);
+    onAside(term ? usedBy(packed, term.cell) : []);
+  }
+
+  function line(term) {
+    const place = elementName(name, indexText(indexOf(term.cell, gradient.shape)));
+    const [g, slope] = [term.g, term.slope].map((x) => formatNumber(x, extra));
+    const product = formatNumber(fromJson(g) * fromJson(slope), extra);
+    const parts = spans([place, g, "×", slope, "=", product]);
+    const row = button(`Follow ${place}`, parts, () => onFollow(box, term.cell));
+    row.onpointerenter = row.onfocus = () => point(term);
+    row.onpointerleave = row.onblur = () => point(undefined);
+    return row;
+  }
+
+  const bySize = terms.toSorted((a, b) => Math.abs(productOf(b)) - Math.abs(productOf(a)));
+  const rest = bySize.splice(TERMS_LISTED);
+  const some = tiles.length > SOURCE_TILES ? ` (${SOURCE_TILES} of ${tiles.length} tiles)` : "";
+  return [
+    sheet && note(`The gradient of ${name}, with the cells that it came from${some}:`),
+    sheet?.element,
+    html(
+      "div.mg-terms",
+      html("div", spans(COLUMN_TITLES)),
+      (rest.length ? bySize : terms).map(line),
+    ),
+    rest.length > 0 &&
+      note(`${rest.length} smaller terms add up to ${formatNumber(sumOf(rest), extra)}.`),
+  ];
+}
+
+/** What one node sent to the chosen element. */
+function contribution(recording, { box, cell }, arrival, actions) {
+  const { step, value, untraced, untraced_at } = arrival;
+  const from = nameOfBoxes(recording, step.boxes);
+  const sent = numberAt(value, cell);
+  const title = `From ${from} (${step.op})${sent === undefined ? "" : `: ${formatNumber(sent)}`}`;
+  const told = (count, ...parts) => html("section", html("div.mg-heading", title, count), parts);
+  if (untraced && (untraced_at?.includes(cell) ?? true)) return told("", note(untraced));
+  if (value.text === "None") return told("", note("It sent None: no gradient reached it."));
+  const results = termsOf(recording, arrival, cell).filter(({ terms }) => terms.length > 0);
+  if (sent === undefined || results.some((each) => !each.gradient.numbers)) {
+    return told("", note(LET_GO));
+  }
+  if (results.length === 0) {
+    return told("", note(`Every slope is 0: by its rule, this element does not move ${from}.`));
+  }
+  const terms = results.flatMap((each) => each.terms);
+  const extra = digitsFor(terms, sent);
+  const maths = sumInSymbols(recording, box, indexOf(cell, value.shape), results[0]);
+  const [own, engines] = [sumOf(terms), sent].map((x) => formatNumber(x));
+  return told(
+    `, in ${terms.length} ${terms.length === 1 ? "term" : "terms"}`,
+    html("div.mg-maths", mathElement(maths)),
+    results.map((result) => termTable(recording.names[result.box], result, extra ?? 0, actions)),
+    extra === undefined &&
+      note(`Unrounded, these add up to ${own}. In the engine's own floats, it is ${engines}.`),
   );
 }
 
 /**
- * `onFollow(box, cell)` hears that a term was chosen, and `onAside(cells)` that the reader points
- * at one, whose result used those cells. Returns the story, and the total as text.
+ * `gradient` is as `gradientSoFar` gives it. Of the `actions`, `onFollow(box, cell)` hears that a
+ * term was chosen, and `onAside(cells)` that the reader points at one whose result used those cells.
  */
-export function trace(recording, { box, cell }, arrivals, { onFollow, onAside }) {
-  const { names, values } = recording;
-  const numberIn = (position) => fromJson(values[position].numbers?.[cell] ?? 0);
+export function trace(recording, chosen, { arrivals, value }, actions) {
+  if (arrivals.length === 0) return note("This is the seed: backward starts from it.");
+  if (value.tiling?.caveats.length) return note(arrivals.at(-1).untraced);
+  const told = (some) => some.map((each) => contribution(recording, chosen, each, actions));
+  const hidden = arrivals.slice(0, -SOURCES_SHOWN);
+  const earlier = html("details", html("summary", `${hidden.length} earlier gradients`));
+  earlier.addEventListener("toggle", () => earlier.append(...told(hidden)), { once: true });
+  return [hidden.length > 0 && earlier, told(arrivals.slice(-SOURCES_SHOWN))];
+}
 
-  function source(result, arrival, extra, isAlone) {
-    const { gradient, terms, packed } = result;
-    const place = (at) => names[result.box] + indexText(indexOf(at, gradient.shape));
-    const { size } = gridOf(gradient);
-    const tiles = [...new Set(terms.map((term) => Math.floor(term.cell / size)))];
-    const options = {
-      tiles: tiles.slice(0, SOURCE_TILES),
-      onChoose: (at) => onFollow(result.box, at),
-    };
-    const sheet = gradient.numbers.length > 1 && createSheet(gradient, SOURCE_ROOM, options);
-    if (sheet)
-      sheet.mark(
-        "lit",
-        terms.map((term) => term.cell),
-      );
-
-    function point(term) {
-      if (sheet) sheet.mark("chosen", term ? [term.cell] : []);
-      onAside(term ? usedBy(packed, term.cell) : []);
-    }
-
-    function line(term) {
-      const [g, slope] = [term.g, term.slope].map((x) => formatNumber(x, extra));
-      const product = formatNumber(fromJson(g) * fromJson(slope), extra);
-      const parts = [place(term.cell), g, "×", slope, "=", product].map((words) =>
-        html("span", words),
-      );
-      const row = button(`Follow ${place(term.cell)}`, parts, () =>
-        onFollow(result.box, term.cell),
-      );
-      row.onpointerenter = row.onfocus = () => point(term);
-      row.onpointerleave = row.onblur = () => point(undefined);
-      return row;
-    }
-
-    const product = ({ g, slope }) => g * slope;
-    const bySize = terms.toSorted((a, b) => Math.abs(product(b)) - Math.abs(product(a)));
-    const listed = terms.length > TERMS_LISTED ? bySize.slice(0, TERMS_LISTED) : terms;
-    const rest = bySize.slice(listed.length).reduce((sum, term) => sum + product(term), 0);
-    const titles = ["j", "gradient", "", "local slope", "", "term"].map((words) =>
-      html("span", words),
-    );
-    const index = indexOf(cell, values[arrival.gradient].shape);
-    const left = tiles.length > SOURCE_TILES ? ` (${SOURCE_TILES} of ${tiles.length} tiles)` : "";
-    return [
-      isAlone && html("div.mg-maths", mathElement(sumInSymbols(recording, box, index, result))),
-      sheet &&
-        note(`The gradient of ${names[result.box]}, with the cells that it came from${left}:`),
-      sheet?.element,
-      html("div.mg-terms", html("div", titles), listed.map(line)),
-      listed.length < terms.length &&
-        note(
-          `${terms.length - listed.length} smaller terms add up to ${formatNumber(rest, extra)}.`,
-        ),
-    ];
+/** The engine's own sum of what has arrived at the chosen element. */
+export function totalOf({ cell, label }, { value, isSum, arrivals, expected, afterHooks }) {
+  const total = numberAt(value, cell);
+  const parts = arrivals.map((each) => ({ g: numberAt(each.value, cell), slope: 1 }));
+  let sum = "";
+  if (
+    parts.length > 1 &&
+    parts.length <= PARTS_WRITTEN &&
+    parts.every(({ g }) => g !== undefined)
+  ) {
+    const extra = digitsFor(parts, total);
+    const words = parts.map(({ g }) => formatNumber(g, extra));
+    sum = words.map((each, i) => (i && each[0] === "-" ? `(${each})` : each)).join(" + ");
+    sum += extra === undefined ? " ≈ " : " = ";
   }
-
-  /** What one node sent to this element. */
-  function contribution(arrival) {
-    const { step, untraced, untraced_at } = arrival;
-    const sent = numberIn(arrival.gradient);
-    const from = step.boxes
-      .slice(0, 3)
-      .map((id) => names[id])
-      .join(", ");
-    const known = values[arrival.gradient].numbers || values[arrival.gradient].text === "None";
-    const title = (count) =>
-      html(
-        "div.mg-heading",
-        `From ${from} (${step.op})${known ? `: ${formatNumber(sent)}` : ""}${count}`,
-      );
-    if (untraced && (untraced_at?.includes(cell) ?? true))
-      return html("section", title(""), note(untraced));
-    const results = termsOf(recording, arrival, cell).filter(({ terms }) => terms.length > 0);
-    if (!known || results.some(({ gradient }) => !gradient.numbers)) {
-      return html("section", title(""), note(LET_GO));
-    }
-    const pairs = results.flatMap(({ terms }) => terms.map(({ g, slope }) => [g, slope]));
-    const extra = digitsFor(pairs, sent);
-    const sum = pairs.reduce((sum, [g, slope]) => sum + g * slope, 0);
-    return html(
-      "section",
-      title(`, in ${pairs.length} ${pairs.length === 1 ? "term" : "terms"}`),
-      pairs.length === 0 &&
-        note(`Every slope is 0: a small change to this element would not move ${from}.`),
-      results.map((result, i) => source(result, arrival, extra ?? 0, i === 0)),
-      extra === undefined &&
-        note(
-          `These add up to ${formatNumber(sum)}, which the engine's rounding makes ${formatNumber(sent)}.`,
-        ),
-    );
-  }
-
-  const hidden = arrivals.length - SOURCES_SHOWN;
-  const earlier = html("details", html("summary", `${hidden} earlier gradients`));
-  earlier.ontoggle = () =>
-    earlier.children.length === 1 && earlier.append(...arrivals.slice(0, hidden).map(contribution));
-  return [hidden > 0 && earlier, arrivals.slice(-SOURCES_SHOWN).map(contribution)];
+  const hooked = afterHooks && numberAt(afterHooks, cell);
+  const isPartial = arrivals.length > 0 && arrivals.length < expected;
+  return [
+    isSum &&
+      html("div.mg-total", `gradient of ${label} = ${sum}`, html("strong", formatNumber(total))),
+    isPartial && note(`So far: ${arrivals.length} of its ${expected} gradients have arrived.`),
+    hooked !== undefined &&
+      hooked !== total &&
+      note(`A hook then made it ${formatNumber(hooked)}.`),
+  ];
 }
