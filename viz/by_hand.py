@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..saving.files import write_whole
-from .model.expressions import names_in
+from .model.expressions import names_in, summed
 from .model.graph import Box, Graph, Limit
 from .model.maths import (
     PRODUCT,
@@ -33,12 +33,13 @@ from .model.numbers import Numbers, to_host
 from .model.reader import Reader
 from .model.steps import NodeStep, Sent
 from .model.summaries import NOT_KEPT, Record, Shape, Summary, describe
-from .model.words import format_number, shorten
+from .model.words import SUBSCRIPTS, format_number, shorten
 from .model.working import digits_for
 from .read import read_graph
+from .read.source_names import INFIX
 from .render.document import Block, Heading, latex_of, markdown_of
 from .widgets.chain_rule import Concrete, is_long, loss_of
-from .widgets.headlines import Headlines, summed
+from .widgets.headlines import Headlines
 from .widgets.rules import sent_record
 from .widgets.tables import Tables
 from .widgets.terms import TermFinder
@@ -47,8 +48,6 @@ BY_HAND = Limit(
     300, "Nobody could work it by hand. Use a smaller example, or walk this one with viz.stepper."
 )
 MOST_NUMBERS, MOST_COLUMNS = 36, 12  # in a value that is written out
-INFIX = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "power": "**", "matmul": "@"}
-LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 ROUNDING = (
     "Numbers are rounded to about four digits, or to more where the arithmetic needs them. "
     "Functions, powers, fractions and a circled dot work on each element, as in NumPy."
@@ -209,9 +208,8 @@ class _Writer:
             lines.append(row(*_is(gradient.summary)))
         else:
             equals = "+=" if rule.is_part else "="
-            lines.append(
-                row(["mtext", "so "], self._gradient(sent.box), *_is(gradient.summary, equals))
-            )
+            value = _is(gradient.summary, equals)
+            lines.append(row(["mtext", "so "], self._gradient(sent.box), *value))
         lines = lines if gradient.shape else [row(*lines)]
         if not worked:
             lines += _example(sent_record(step, sent, formula, terms, Tables()))
@@ -233,7 +231,7 @@ class _Writer:
 def _renamed(graph: Graph) -> Graph:
     """With a short name for each value, and no two the same."""
     loss, uses = loss_of(graph, None), Counter(box.name for box in graph.boxes)
-    spare = (name for n in count(1) if (name := f"t{n}".translate(LOWERED)) not in uses)
+    spare = (name for n in count(1) if (name := f"t{n}".translate(SUBSCRIPTS)) not in uses)
 
     def name_for(box: Box) -> str:
         is_fit = box.named and uses[box.name] == 1 and not is_long(box.name)

@@ -21,9 +21,10 @@ from .widgets.forward import ForwardRecorder, ForwardStills
 from .widgets.forward_pass import forward_steps
 from .widgets.forward_stills import BothPassesStills
 from .widgets.picture import GraphPicture, Picture, ProgramPicture
+from .widgets.program_stills import ProgramStills
 from .widgets.recording import PassRecorder
 from .widgets.stepper import PREDICT, ForwardStepper, PassStepper, ProgramStepper, Stepper
-from .widgets.stills import PassStills, ProgramStills
+from .widgets.stills import PassStills
 from .widgets.tables import Tables
 from .widgets.views import record_views
 
@@ -109,11 +110,10 @@ def draw(
     limit = UNFOLDED if depth == "all" and focus is None else FOLDABLE
     with collector_paused():
         reader = read_graph(output, PASSABLE if style.backward else limit)
-        whole = focused(reader, focus)
-        picture = GraphPicture(choices_for(whole, depth, reader.fill), style)
+        picture = GraphPicture(choices_for(focused(reader, focus), depth, reader.fill), style)
     if not style.backward:
         return picture
-    graph, style = backward_view(reader, whole, picture.graph, style)
+    graph, style = backward_view(reader, picture.graph, style)
     return GraphPicture([graph], style)
 
 
@@ -177,7 +177,7 @@ def stepper(
     reader = read_graph(output, STEPPABLE)
     recorder = PassRecorder(reader, gradient)
     top = fold(focused(reader, focus), depth, reader.fill)
-    views, graphs = record_views(reader.graph, top, style._replace(values=True))
+    views, graphs = record_views(top, style._replace(values=True))
     recording = recorder.record(top, views)
     recording["machinery"] = bool(machinery)
     if forward:
@@ -221,7 +221,7 @@ def forward_stepper(
     with np.errstate(all="ignore"):
         run = read_forward(f, primals, tangents, FOLLOWABLE)
         top = fold(run.graph, depth, lambda box: None, backward=False)  # they are filled already
-        views, graphs = record_views(run.graph, top, style._replace(values=True))
+        views, graphs = record_views(top, style._replace(values=True))
         recording = ForwardRecorder(run).record(top, views)
     return ForwardStepper(recording, ForwardStills(recording, graphs, style))
 

@@ -4,6 +4,8 @@ Broadcasting lines shapes up from the right. So in `c / c.sum(1)` each row's tot
 column, and if `c` is square there is no error.
 """
 
+from itertools import permutations
+
 from ..model.graph import Box
 from .case import RESHAPES, Case
 from .losses import ARITHMETIC
@@ -17,9 +19,9 @@ NEAR = 4  # elementwise ops that are looked through, as in sqrt(x.var(1) + 1e-5)
 def check_keepdims(case: Case) -> None:
     sites = set()
     for box in (box for box in case.results if box.op in ARITHMETIC):
-        for small, whole in (
-            (case.operands[box], case.operands[box][::-1]) if _uneven(case, box) else ()
-        ):
+        for small, whole in permutations(case.operands[box], 2):
+            if len(small.shape) >= len(whole.shape):
+                continue
             for total in _behind(case, small):
                 axes = _moved_axes(case, total, whole)
                 if axes and total.source not in sites and not _also_a_column(case, total):
@@ -35,10 +37,6 @@ def check_keepdims(case: Case) -> None:
                     )
 
 
-def _uneven(case: Case, box: Box) -> bool:
-    return len({len(each.shape) for each in case.operands[box]}) == 2
-
-
 def _behind(case: Case, box: Box) -> list[Box]:
     """This value, and those of its shape that it was made from, element by element."""
     found = [box]
@@ -50,7 +48,7 @@ def _behind(case: Case, box: Box) -> list[Box]:
 
 def _moved_axes(case: Case, total: Box, whole: Box) -> list[int]:
     """The axes that `total` reduced, if it is a total of `whole` that no longer lines up."""
-    if total.op not in REDUCTIONS or len(total.shape) >= len(whole.shape):
+    if total.op not in REDUCTIONS:
         return []
     source, axis = case.operands[total][0], case.reader.settings(total).get("axis")
     if axis is None or source.shape != whole.shape:

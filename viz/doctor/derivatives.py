@@ -33,13 +33,11 @@ def check_create_graph(case: Case) -> None:
     shifts = _shifts(case) if calls else []
     for user, call in itertools.product(shifts, reversed(calls)):
         constants = (at for at, each in enumerate(case.operands[user]) if not each.requires_grad)
-        if call.sequence < user.sequence and any(
-            flows_into(call.line, user.source, position) for position in constants
-        ):
+        flows = (flows_into(call.line, user.source, position) for position in constants)
+        if call.sequence < user.sequence and any(flows):
             seen = "A term of the loss is made from this gradient, but it is a constant, so no "
-            return case.report(
-                "create_graph", user, seen + "parameter learns from it.", FIX, line=call.line
-            )
+            seen += "parameter learns from it."
+            return case.report("create_graph", user, seen, FIX, line=call.line)
     for user in shifts:
         if earlier := [call for call in calls if call.sequence < user.sequence]:
             place = str(user.source) or f"in {case.name(user)}"

@@ -7,8 +7,8 @@ from ..model.graph import Box
 from .case import Case
 
 MIN_TERMS = 3
-REDUCTIONS = {"mean", "sum", "mse_loss", "cross_entropy", "binary_cross_entropy_with_logits"}
-REDUCTIONS |= {"nll_loss"}
+OF_ONE_SAMPLE = {"sum", "cross_entropy", "nll_loss"}  # given a vector, these take it for no batch
+REDUCTIONS = OF_ONE_SAMPLE | {"mean", "mse_loss", "binary_cross_entropy_with_logits"}
 LET_GO = (
     "Keep a running total as a number: total += loss.item(). Carry a state into the next step as "
     "state.detach()."
@@ -73,11 +73,7 @@ def _are_separate_batches(case: Case, terms: list[Box]) -> bool:
                 stack += case.operands[box]
                 if box.op in REDUCTIONS:
                     shape = case.operands[box][0].shape
-                    is_one_sample = len(shape) == 1 and box.op in (
-                        "sum",
-                        "cross_entropy",
-                        "nll_loss",
-                    )
+                    is_one_sample = len(shape) == 1 and box.op in OF_ONE_SAMPLE
                     batched |= math.prod(shape[:1]) > 1 and not is_one_sample
             elif owner[box] is not term:
                 return False

@@ -47,10 +47,8 @@ def _crosses(case: Case, box: Box) -> bool:
     if column.shape != (*vector.shape, 1) or vector.shape[-1:] in ((), (1,)):
         return False
     prediction, target = sorted(pair, key=lambda each: not each.requires_grad)
-    by_hand = column.op in ("index", "expand_dims") or (
-        column.op == "reshape" and box.op != "subtract"
-    )
-    by_hand = by_hand and len(case.operands[column][0].shape) < len(column.shape)
+    adds_axis = {"index", "expand_dims"} | ({"reshape"} if box.op != "subtract" else set())
+    by_hand = column.op in adds_axis and len(case.operands[column][0].shape) < len(column.shape)
     return not (by_hand or prediction.is_leaf or target.requires_grad)
 
 

@@ -85,9 +85,8 @@ def check_first_loss(case: Case) -> None:
         case.report("initial", use, f"{seen} {worst.describe(case)}.", fix, case.name(worst.weight))
     elif spreads:
         box = max(spreads, key=spreads.__getitem__)
-        case.report(
-            "inputs", box, f"{seen} The inputs have a spread of {spreads[box]:.3g}.", STANDARDISE
-        )
+        seen += f" The inputs have a spread of {spreads[box]:.3g}."
+        case.report("inputs", box, seen, STANDARDISE)
 
 
 def _worse_than_guessing(case: Case) -> str | None:
@@ -116,9 +115,8 @@ def _classes(case: Case, box: Box) -> int:
     shape, chooser = case.operands[box][0].shape, box
     if box.op == "exp":  # a softmax written by hand
         chooser = next((user for user in case.users[box] if user.op == "sum"), box)
-    axis = (
-        min(1, len(shape) - 1) if "entropy" in box.op else case.reader.settings(chooser).get("axis")
-    )
+    given = case.reader.settings(chooser).get("axis")
+    axis = min(1, len(shape) - 1) if "entropy" in box.op else given
     axis = axis[0] if isinstance(axis, tuple) and len(axis) == 1 else axis
     return shape[axis] if shape and isinstance(axis, int) else 0
 

@@ -108,9 +108,8 @@ class _View:
         """`homes` has, for each real frame that we are in, the innermost frame drawn for it."""
         real = group.frame.id if group.frame else next(reversed(homes), None)
         if group.frame or group.kind in ("repeat", "turn"):
-            frame = group.frame or Frame(
-                f"f{group.id}", group.kind, group.title, None, 0, group.title
-            )
+            kind, title = group.kind, group.title
+            frame = group.frame or Frame(f"f{group.id}", kind, title, None, 0, title)
             parent, depth = (around.id, around.depth + 1) if around else (None, 1)
             frame = replace(frame, parent=parent, depth=depth, detail=group.detail)
             around = self._frames.setdefault(frame.id, frame)
@@ -134,8 +133,8 @@ class _View:
         self._owner.update((box.id, group.id) for box in boxes)
         fold = Box(group.id, group.title, "folded", settings=group.detail, frame=frame)
         fold.hidden = _hidden(boxes, group, self.tree.masked)
-        last = next((box for box in reversed(boxes) if box.kind == "result"), None)
-        if last and group.steps:
+        last = self.tree.box(fold.out)
+        if last.kind == "result" and group.steps:
             self.fill(last)
             fold.shape, fold.value, fold.gradient = last.shape, last.value, last.gradient
             fold.source, fold.order, fold.sequence = last.source, last.order, last.sequence
@@ -192,6 +191,8 @@ def _hidden(boxes: list[Box], group: Group, masked: set[str]) -> Hidden:
     # A module's frame speaks for all those within it.
     frames = [group.frame] if group.frame and group.frame.module else [*_outer_modules(group)]
     return Hidden(
+        members=[box.id for box in boxes],
+        out=next((box for box in reversed(boxes) if box.kind == "result"), boxes[0]).id,
         ops=ops.total(),
         last="",
         contents="" if obvious else ", ".join(common + ["…"] * (len(ops) > 3)),

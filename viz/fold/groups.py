@@ -103,10 +103,11 @@ class Tree:
 
     def _operands(self, box: Box) -> list[Edge]:
         edges, place = self._graph.edges, self.place[box.id]
-        ends = (
-            bisect_left(edges, p, key=lambda e: self.place[e.target]) for p in (place, place + 1)
-        )
-        return edges[slice(*ends)]
+        start = bisect_left(edges, place, key=self._target)
+        return edges[start : bisect_right(edges, place, key=self._target)]
+
+    def _target(self, edge: Edge) -> int:
+        return self.place[edge.target]
 
     def _find_masked(self, rare: list[Box]) -> set[str]:
         """The boxes whose infinities the user put there on purpose, as an attention mask does."""
@@ -133,9 +134,8 @@ class Tree:
                     first, last = min(first, reach[source][0]), max(last, reach[source][1])
                 reach[source] = first, last
         # A ghost with no edges stands with its cond's first result.
-        if ghosts := [
-            box for box in rare if box.kind == "ghost" and box.id == f"{box.frame}_ghost"
-        ]:
+        ghosts = [box for box in rare if box.kind == "ghost" and box.id == f"{box.frame}_ghost"]
+        if ghosts:
             starts = {box.frame: box for box in reversed(graph.boxes) if box.kind == "result"}
             for box in (box for box in ghosts if box.frame in starts):
                 reach[box.id] = (self.place[starts[box.frame].id],) * 2
@@ -195,9 +195,7 @@ class Tree:
         if not (holding := self._holding(steps)):
             return steps
         start, stop = max(holding[0] - NEAR, 0), holding[-1] + NEAR + 1
-        before, after = (
-            [self._stretch(far)] if len(far) > 1 else far for far in (steps[:start], steps[stop:-1])
-        )
+        before, after = self._gathered(steps[:start]), self._gathered(steps[stop:-1])
         return [*before, *steps[start:stop], *after, *steps[stop:][-1:]]
 
     def _bundle(self, feeds: list[Box], group: Group) -> list[Member]:
@@ -237,14 +235,17 @@ class Tree:
             return found
         last, size = found.pop(), _piece_size(len(found))
         pieces = [found[start : start + size] for start in range(0, len(found), size)]
-        return [*(self._stretch(p) if len(p) > 1 else p[0] for p in pieces), last]
+        return [*(part for piece in pieces for part in self._gathered(piece)), last]
 
-    def _stretch(self, steps: list[Member]) -> Group:
+    def _gathered(self, steps: list[Member]) -> list[Member]:
+        """As one stretch, if there are several."""
+        if len(steps) < 2:
+            return steps
         ends: list[Member] = [steps[0], steps[-1]]
         for side in (0, -1):
             while isinstance(end := ends[side], Group):
                 ends[side] = end.steps[side]
-        return Group("stretch", " … ".join(_name(end) for end in ends), steps)
+        return [Group("stretch", " … ".join(_name(end) for end in ends), steps)]
 
 
 def _divide_turns(group: Group, picked: set[int]) -> list[Member]:

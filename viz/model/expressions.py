@@ -14,6 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from .summaries import Shape
+
 Names = dict[str, Any]
 UNKNOWN: Any = object()
 
@@ -127,3 +129,22 @@ def axes_text(axes: Iterable[int]) -> str:
     """`0` or `(0, 1)`."""
     axes = tuple(axes)
     return str(axes[0] if len(axes) == 1 else axes)
+
+
+def summed_axes(wide: Shape, shape: Shape) -> list[int]:
+    """Those along which `shape` was broadcast to `wide`."""
+    new = len(wide) - len(shape)
+    return [axis for axis, size in enumerate(wide) if axis < new or shape[axis - new] != size]
+
+
+def summed(expression: str, wide: Shape, shape: Shape) -> str:
+    """The expression, and then the sum that undoes broadcasting."""
+    if wide == shape:
+        return expression
+    new, axes, whole = len(wide) - len(shape), summed_axes(wide, shape), bracketed(expression)
+    if not shape:
+        return f"{whole}.sum()"
+    if not new:
+        return f"{whole}.sum(axis={axes_text(axes)}, keepdims=True)"
+    reshape = f".reshape({shape})" * (len(axes) != new)
+    return f"{whole}.sum(axis={axes_text(axes)}){reshape}"

@@ -155,12 +155,8 @@ class Formula:
         return not self.placed and not any(map(_has_axes, self.names.values()))
 
     @property
-    def calls_users_own(self) -> bool:
-        return any(isinstance(value, UsersOwn) for value in self.names.values())
-
-    @property
     def elementwise(self) -> bool:
-        if self.placed or self.calls_users_own:
+        if self.placed or any(isinstance(value, UsersOwn) for value in self.names.values()):
             return False
         return _is_elementwise(self.expression, frozenset(self.rule.elementwise))
 

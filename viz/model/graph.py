@@ -118,8 +118,10 @@ class SlotRow:
 
 @dataclass
 class Hidden:
-    """What a folded box stands for. The box's own value and gradient are those of `last`."""
+    """What a folded box stands for. The box's own value and gradient are those of `out`."""
 
+    members: list[str]  # the boxes that it hides, in the order of the forward pass
+    out: str  # the last result among those, or else the first of them
     ops: int
     last: str  # the name of its last result, if it has one
     contents: str  # its commonest ops
@@ -130,7 +132,7 @@ class Hidden:
     nonfinite: list[str]  # the first few boxes with nan or inf, in a value or a gradient
     masked: bool  # whether some infinities come from a mask, and so are no fault
     all_seen: bool  # False if the engine has let some value go
-    norms: list[float | None]  # of the gradient of each box, in the order of the forward pass
+    norms: list[float | None]  # of the gradient of each member
     detached: list[str]  # the values that were cut off from their past
     frozen: Sequence[str] = ()  # as in a frame
     unreached: Sequence[str] = ()
@@ -188,6 +190,16 @@ class Box:
     @property
     def is_leaf(self) -> bool:
         return self.kind in ("leaf", "constant")
+
+    @property
+    def members(self) -> list[str]:
+        """The boxes that it stands for: those that it hides, or else itself."""
+        return self.hidden.members if self.hidden else [self.id]
+
+    @property
+    def out(self) -> str:
+        """The box whose value and gradient it shows."""
+        return self.hidden.out if self.hidden else self.id
 
     @property
     def recomputed(self) -> list[str]:

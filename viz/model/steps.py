@@ -74,9 +74,8 @@ class NodeStep:
         formula = sent.rule.formula(self.gradient.array, self.given_to(sent.rule), sent.position)
         if formula is None:
             return None
-        formula.shape = (
-            sent.gradient if isinstance(formula.expression, Summed) else sent.raw
-        ).shape
+        is_summed = isinstance(formula.expression, Summed)
+        formula.shape = sent.gradient.shape if is_summed else sent.raw.shape
         if sent.raw is sent.gradient and formula.elementwise:  # a reader may not know `raw`
             shapes = (x.shape for x in formula.names.values() if is_array(x))
             with suppress(ValueError):

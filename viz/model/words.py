@@ -2,6 +2,8 @@
 
 from typing import Any
 
+SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+
 
 def format_number(number: Any, extra: int = 0) -> str:
     """Four significant digits, or fewer where they would be long, and `extra` more.

@@ -46,16 +46,14 @@ def work_out(expression: str, names: Names, result: Any) -> Working:
             extra = digits_for(expression, names, own)
         else:
             equals = "≈"  # it calls a function that only the engine may run
-    words = {
-        name: format_number(x, extra or 0)
-        if _is_float(x)
-        else str(x)
-        if np.isscalar(x)
-        else repr(x)
-        for name, x in names.items()
-    }
-    words |= {name: repr(x) for name, x in names.items() if isinstance(x, str)}
+    words = {name: _written(x, extra or 0) for name, x in names.items()}
     return Working(substitute(expression, words), equals, format_number(result), words)
+
+
+def _written(x: Any, extra: int) -> str:
+    if _is_float(x):
+        return format_number(x, extra)
+    return str(x) if np.isscalar(x) and not isinstance(x, str) else repr(x)
 
 
 def _is_rounding(expression: str, names: Names, own: Any, result: Any) -> bool:

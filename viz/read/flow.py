@@ -13,7 +13,7 @@ CUTS = {"detach", "item", "data", "numpy", "shape"}  # these say that a constant
 
 def flows_into(start: SourceLine, end: SourceLine, position: int) -> bool:
     """Whether what was assigned at `start` reaches this operand of the operator at `end`."""
-    first, last = _statement_at(start), _node_at(end)
+    first, last = _around(_node_at(start), start, (ast.stmt,)), _node_at(end)
     if not isinstance(first, ast.Assign) or not isinstance(last, ast.BinOp | ast.AugAssign):
         return False
     carriers, home = _names(*first.targets), _home(first, start)
@@ -30,11 +30,10 @@ def flows_into(start: SourceLine, end: SourceLine, position: int) -> bool:
 def _follow(statements: list[ast.stmt], carriers: set[str], home: ast.AST) -> None:
     for statement in statements:
         match statement, home:
-            case ast.Assign(targets, value), _:
-                change = (
-                    carriers.update if _carries(value, carriers) else carriers.difference_update
-                )
-                change(_names(*targets))
+            case ast.Assign(targets, value), _ if _carries(value, carriers):
+                carriers |= _names(*targets)
+            case ast.Assign(targets), _:
+                carriers -= _names(*targets)
             case ast.Return(ast.expr() as value), ast.FunctionDef(name):
                 carriers.update([name] * _carries(value, carriers))
 
@@ -67,10 +66,6 @@ def _around(node: ast.AST | None, place: SourceLine, kinds: tuple[type, ...]) ->
     while node is not None and not isinstance(node, kinds):
         node = parents.get(node)
     return node
-
-
-def _statement_at(place: SourceLine) -> ast.AST | None:
-    return _around(_node_at(place), place, (ast.stmt,))
 
 
 def _home(node: ast.AST, place: SourceLine) -> ast.AST:

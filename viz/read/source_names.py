@@ -11,6 +11,7 @@ from functools import cache, cached_property
 from itertools import groupby
 
 from ..model.graph import Box, Edge, Frame, Graph, frames_around
+from ..model.words import SUBSCRIPTS
 from .written import OPERATORS, WIDTH, Written, written_at
 
 INFIX = dict(OPERATORS.values())
@@ -19,7 +20,6 @@ WEIGHTED = ("linear", "conv2d", "layer_norm", "batch_norm")  # these take x, a w
 DROPPING = re.compile("(?i)dropout|attention|transformer|rnn|gru|lstm")
 UNCLEAR = re.compile(r"^…|… [-+*/@]|[-+*/@] …")  # as `… + …`, which could be anything
 UNKNOWN = ("data", "constant", "mask")  # what a reader may call data that has no name
-SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
 def name_results(graph: Graph) -> None:
@@ -271,9 +271,8 @@ class _Naming:
         name += f"[{box.part}]" * (box.part is not None)
         # A layer's inner steps are many, and its slices all look alike.
         is_tangled = layer not in ("", op) and (name.count("(") > 1 or box.op == "index")
-        return self._own(
-            name if len(name) <= WIDTH and "…" not in name and not is_tangled else "", op
-        )
+        is_clear = len(name) <= WIDTH and "…" not in name and not is_tangled
+        return self._own(name if is_clear else "", op)
 
     def _own(self, name: str, stem: str) -> str:
         """The name, if there is one and it is free. Otherwise the stem, with the next number."""

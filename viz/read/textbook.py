@@ -58,9 +58,8 @@ def relu_x(g: Any, out: Any) -> str:
 @form
 def power_x(y: Any) -> str:
     if np.ndim(y) or hasattr(y, "strides"):
-        return (
-            "g * y * x ** (y - 1)" if (y != 0).all() else "where(y == 0, 0, g * y * x ** (y - 1))"
-        )
+        general = "g * y * x ** (y - 1)"
+        return general if (y != 0).all() else f"where(y == 0, 0, {general})"
     less = round(y - 1, 15)
     return {0: "0 * g", 1: "g", 2: "g * 2 * x"}.get(y, f"g * y * x ** {less}")
 

@@ -42,9 +42,8 @@ def to_dot(graph: Graph, style: Style) -> str:
             boxes[tail] = boxes[edge.source]
             labels[tail], homes[tail] = repeat_label(boxes[tail]), homes[edge.target]
 
-    across = style.direction == "LR" or (
-        style.direction is None and _runs_across(graph, tails, labels, style)
-    )
+    chosen = style.direction
+    across = chosen == "LR" if chosen else _runs_across(graph, tails, labels, style)
     font = {"fontname": FONT, "fontsize": "12", "fontcolor": COLOURS["ink"]}
     dot = graphviz.Digraph(
         graph_attr={

@@ -10,14 +10,7 @@ from .bars import Scale, bar, columns, norms_inside, profile_of, size_of
 from .palette import COLOURS
 from .pieces import LETTER, WIDE_LETTER, Piece, cell, room, run_on, spread, stack, table, text
 from .style import Style
-from .values import (
-    gradient_place,
-    norm,
-    number,
-    says_something,
-    shown,
-    value_and_gradient,
-)
+from .values import gradient_place, norm, number, says_something, shown, value_and_gradient
 
 NAME_WIDTH, NAME_LINES = 32, 6  # a longer name wraps, and is whole only on hover
 NARROW, BRIEF = 24, 34  # letters in the heading of a narrow box, and of a brief one
@@ -62,9 +55,8 @@ def frame_label(frame: Frame) -> Piece:
 
 def _idle(holder: Frame | Hidden) -> list[Piece]:
     """The layers that will not learn."""
-    return _listed("frozen", holder.frozen, "ink") + _listed(
-        "no gradient", holder.unreached, "alarm"
-    )
+    frozen = _listed("frozen", holder.frozen, "ink")
+    return frozen + _listed("no gradient", holder.unreached, "alarm")
 
 
 def _listed(title: str, names: Sequence[str], colour: str) -> list[Piece]:
@@ -116,9 +108,8 @@ def box_label(box: Box, style: Style, scale: Scale | None) -> Piece:
         letters = BADGE_LETTERS + 8 * bool(box.hidden)
         above = [room([text(words, state, "b")], max(letters * LETTER + 12, label.width))]
     if box.mark:
-        lines = textwrap.wrap(
-            f"! {box.mark}", NAME_WIDTH + 4, max_lines=NAME_LINES, placeholder=" …"
-        )
+        words = f"! {box.mark}"
+        lines = textwrap.wrap(words, NAME_WIDTH + 4, max_lines=NAME_LINES, placeholder=" …")
         above += [text(line, "alarm", "b") for line in lines]
     return stack([*above, label]) if above else label
 

@@ -11,17 +11,16 @@ HEAT_WORDS = {"minus": "negative", "plus": "positive"}
 NOT_YET_HINT = "not yet: backward has not computed it"
 NO_GRAD_YET = "Where a box has no grad, backward has not computed it yet."
 NOT_KEPT_HINT = "not kept: too large; see viz.remember()"
-LEFT_OUT = "Where a box has no value or grad, it was not kept: see viz.remember()."
+LEFT_OUT = "Where a box has no value{}, it was not kept: see viz.remember()."
 
 
 def legend(graph: Graph, style: Style, scale: Scale | None) -> Piece:
-    kinds = {
-        box.kind.replace("number", "constant") for box in graph.boxes if box.id != graph.output
-    }
+    others = (box for box in graph.boxes if box.id != graph.output)
+    kinds = {"output", *(box.kind.replace("number", "constant") for box in others)}
     entries = [
         _key(*LOOKS[kind][:2], "input" if style.tangents and kind == "leaf" else kind)
         for kind in ("leaf", "constant", "result", "folded", "output")
-        if kind in kinds or kind == "output"
+        if kind in kinds
     ]
     summaries = [box.value for box in graph.boxes]
     summaries += [box.gradient for box in graph.boxes if not style.blank_gradients]
@@ -40,9 +39,7 @@ def legend(graph: Graph, style: Style, scale: Scale | None) -> Piece:
     no_grad = NO_GRAD_YET.replace(".", ", or it was not kept.") if lost else NO_GRAD_YET
     hints = [no_grad if style.narrow else NOT_YET_HINT] * not_yet
     if "not kept" in shown and not any("remember()" in note for note in graph.notes):
-        left_out = (
-            LEFT_OUT.replace(" or grad", "") if style.blank_gradients or not_yet else LEFT_OUT
-        )
+        left_out = LEFT_OUT.format("" if style.blank_gradients or not_yet else " or grad")
         hints.append(left_out if style.narrow else NOT_KEPT_HINT)
     hints += [f"Floats are {style.dtype}, unless marked."] * (style.dtype != "float64")
     hints += ["Too many heat maps to draw: norm and range stand in."] * (not style.heat_maps)

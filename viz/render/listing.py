@@ -57,11 +57,9 @@ def listing_dot(rows: list[Record], progress: Progress | None = None) -> str:
         elif tied:
             cells[0] = f'<td rowspan="{len(cells)}"></td>{cells[0]}'
         markup += cells
-    columns = 3 + bool(progress)
     if tied:
-        markup.append(
-            _cell([text("∂ n marks the gradient ops of line n.", "muted")], colspan=columns)
-        )
+        key = text("∂ n marks the gradient ops of line n.", "muted")
+        markup.append(_cell([key], colspan=3 + bool(progress)))
 
     dot = graphviz.Digraph(graph_attr={"pad": "0.1", "bgcolor": COLOURS["paper"]})
     if progress:

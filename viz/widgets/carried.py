@@ -15,7 +15,7 @@ from ..model.summaries import NOT_YET, NUMBERS_IN_A_ROW, Summary, as_text
 from ..model.words import format_number, shorten
 from ..render.labels import edge_id
 from ..render.style import Style
-from .arrows import Arrows, owners
+from .arrows import Arrows
 from .headlines import gradient_of
 
 NOTE_LETTERS = 84
@@ -31,13 +31,12 @@ FREED = (
 KEPT = "* What a value with a single use got in its latest pass, after any hooks."
 
 
-def backward_view(reader: Reader, whole: Graph, shown: Graph, style: Style) -> tuple[Graph, Style]:
-    """`shown` is `whole` with its folds. Returns it, and the style that writes on its arrows."""
-    owner = owners(whole, shown)
+def backward_view(reader: Reader, shown: Graph, style: Style) -> tuple[Graph, Style]:
+    """`shown` is the graph with its folds. Returns it, and the style that writes on its arrows."""
     if not style.values:
-        return shown, _named(reader, shown, Arrows(shown, owner), style)
+        return shown, _named(reader, shown, style)
     with np.errstate(all="ignore"):
-        return Traffic(reader, shown, owner).view(style)
+        return Traffic(reader, shown).view(style)
 
 
 def _gradient_edges(reader: Reader) -> list[Edge]:
@@ -61,9 +60,9 @@ def key_to_names(shown: Graph, output: str) -> str:
     return f"{gradient_of(name)} is the gradient of {shorten(output)} for {name}."
 
 
-def _named(reader: Reader, shown: Graph, arrows: Arrows, style: Style) -> Style:
+def _named(reader: Reader, shown: Graph, style: Style) -> Style:
     """Each arrow has the name of its gradient. No pass is run."""
-    edges = _gradient_edges(reader)
+    edges, arrows = _gradient_edges(reader), Arrows(shown)
     uses, bundles = Counter(edge.source for edge in edges), defaultdict(list)
     for edge in edges:
         for arrow in arrows.along([edge_id(edge)], edge.source):
@@ -125,27 +124,17 @@ def _lines(summary: Summary) -> list[str]:
 class Traffic:
     """Runs the pass, and notes what crosses each arrow and what reaches each box."""
 
-    def __init__(self, reader: Reader, shown: Graph, owner: dict[str, str]) -> None:
-        self._reader, self._shown, self._owner = reader, shown, owner
-        self._arrows = Arrows(shown, owner)
+    def __init__(self, reader: Reader, shown: Graph) -> None:
+        self._reader, self._shown, self._arrows = reader, shown, Arrows(shown)
         self._edges = {edge_id(edge): edge for edge in _gradient_edges(reader)}
         self._loads: dict[str, Load] = defaultdict(Load)
         for name, edge in self._edges.items():
             for arrow in self._arrows.along([name], edge.source):
                 self._loads[arrow].edges.add(name)
-        self._members: dict[str, list[Box]] = defaultdict(list)  # in the order of the forward pass
-        for box in reader.graph.boxes:
-            self._members[owner.get(box.id, "")].append(box)
-        self._outs = {box.id: self._out_of(box) for box in shown.boxes}
-        self._wanted = set(self._outs.values())
+        self._wanted = {box.out for box in shown.boxes}
         self._received: dict[str, Summary] = {}
         self._norms: dict[str, float] = {}
         self._spoiled: set[str] = set()
-
-    def _out_of(self, box: Box) -> str:
-        """The box whose gradient this one shows."""
-        results = [each.id for each in self._members[box.id] if each.kind == "result"]
-        return results[-1] if box.hidden and results else box.id
 
     def view(self, style: Style) -> tuple[Graph, Style]:
         output = self._reader.boxes[self._reader.graph.output]
@@ -230,9 +219,9 @@ class Traffic:
         box = replace(box, notes=[note for note in box.notes if "grad" not in note])
         if box.gradient is not None:
             unreached = NOT_YET if failed else Numbers(None).summary
-            box.gradient = self._received.get(self._outs[box.id], unreached)
+            box.gradient = self._received.get(box.out, unreached)
         if box.hidden:
-            members = self._members[box.id]
+            members = [self._reader.boxes[each] for each in box.members]
             norms = [self._norms.get(each.id) for each in members if each.kind == "leaf"]
             known = [norm for norm in norms if norm is not None]
             whole = known and not (failed and None in norms)
@@ -243,6 +232,6 @@ class Traffic:
                 norms=[self._norms.get(each.id) for each in members],
                 nonfinite=list(dict.fromkeys(box.hidden.nonfinite + spoiled))[:8],
             )
-        if failed and box.id == self._owner.get(failed.boxes[0]):
+        if failed and failed.boxes[0] in box.members:
             box.mark = str(failed.error).partition("\n")[0] or type(failed.error).__name__
         return box

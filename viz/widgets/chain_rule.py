@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from ..model.expressions import bracketed, substitute
+from ..model.expressions import axes_text, bracketed, substitute, summed_axes
 from ..model.formula import Formula
 from ..model.graph import Box, Graph
 from ..model.maths import (
@@ -106,14 +106,9 @@ class Concrete(NamedTuple):
         node = parsed(expression := self.expression)
         node = node if setter.is_outer(node) else factored(expression) or node
         if wide != shape:
-            axes = ast.keyword("axis", parsed(summed_axes(wide, shape) if shape else "None"))
-            node = ast.Call(ast.Attribute(node, "sum"), [], [axes])
+            axes = parsed(axes_text(summed_axes(wide, shape)) if shape else "None")
+            node = ast.Call(ast.Attribute(node, "sum"), [], [ast.keyword("axis", axes)])
         return setter.of(node)
-
-
-def summed_axes(wide: Shape, shape: Shape) -> str:
-    new = len(wide) - len(shape)
-    return ", ".join(str(i) for i, n in enumerate(wide) if i < new or shape[i - new] != n)
 
 
 class ChainRule(NamedTuple):

@@ -70,10 +70,8 @@ def save_deck(path: str | os.PathLike[str], stills: Callable[[int], Picture], co
     deck, file = PdfWriter(), io.BytesIO()
     for index in range(count):
         page, picture = deck.add_blank_page(WIDTH, HEIGHT), stills(index)
-        if isinstance(picture, Slide):
-            _lay_out(page, picture)
-        else:
-            _place(page, _drawn(picture.source), (24, 18, 912, 504))
+        assert isinstance(picture, Slide)  # only the picture of the whole graph is none
+        _lay_out(page, picture)
         page.compress_content_streams()
     deck.compress_identical_objects()
     deck.write(file)

@@ -10,7 +10,6 @@ from ..fold.folding import Folded
 from ..model.expressions import bracketed, substitute
 from ..model.graph import Graph
 from ..model.numbers import Numbers
-from ..model.steps import NodeStep
 from ..model.summaries import Record
 from ..model.tangents import ForwardRun, TangentStep, TangentTerm
 from ..model.words import format_number, shorten
@@ -73,7 +72,7 @@ class ForwardRecorder:
 
     def _step(self, step: TangentStep) -> Record:
         results = list(step.made)
-        names = self._headlines.names(NodeStep(results, {}))
+        names = self._headlines.names(results)
         made = [self._named(box, tangent, names[box]) for box, tangent in step.made.items()]
         operands = [names.get(box) or self._name(box) for box in step.operands]
         sent = [self._term(term, step, operands[term.position]) for term in step.terms]

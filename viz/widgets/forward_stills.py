@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from ..model.graph import Graph
+from ..model.graph import Box, Graph
 from ..model.summaries import Record
 from ..model.words import shorten
 from ..render.dot import to_dot
@@ -60,36 +60,33 @@ class BothPassesStills(PassStills):
     def __call__(self, index: int | None) -> Picture:
         return super().__call__(None if index is None else (index + self._start) % len(self._steps))
 
-    def _still(
-        self, index: int, graph: Graph, owners: dict[str, str], room: Room, close_up: Slide | None
-    ) -> Still:
-        still = super()._still(index, graph, owners, room, close_up)
+    def _still(self, index: int, graph: Graph, room: Room, close_up: Slide | None) -> Still:
+        still = super()._still(index, graph, room, close_up)
         if index < self._start or not self._style.values:
             return still
         veiled = VeiledStill(graph, still._style, still.caption, close_up)
         veiled.veils, (badges, _) = {}, self._states(index, graph)
         for box in graph.boxes:
-            if any(step > index for step in self._steps_of(box.id, index)):
+            if any(step > index for step in self._steps_of(box)):
                 state, words = badges.get(box.id, ("waiting", ""))
                 lines = [text(words, state, "b"), text(shorten(box.name), "ink", "b" * box.named)]
                 veiled.veils[box.id] = stack([*lines, text("not computed", "muted", "i")]).markup
         return veiled
 
-    def _steps_of(self, box: str, index: int) -> list[int]:
+    def _steps_of(self, box: Box) -> list[int]:
         """Those that compute this box, or all that it hides."""
-        fold = self._views[self._view_of(index)]["folds"].get(box, {"members": [box]})
-        return [self._made_at[each] for each in fold["members"] if each in self._made_at]
+        return [self._made_at[each] for each in box.members if each in self._made_at]
 
     def _states(self, index: int, graph: Graph) -> tuple[dict[str, tuple[str, str]], Record]:
         badges, gradients = super()._states(index, graph)
-        for box, (state, _) in badges.items():
+        for box in (box for box in graph.boxes if box.id in badges):
             if index >= self._start:
-                steps = self._steps_of(box, index)
+                steps = self._steps_of(box)
                 state = "done" if max(steps, default=0) <= index else "waiting"
                 state = "running" if index in steps else state
-                badges[box] = state, f"{STATE_MARKS[state]} {state if steps else 'given'}"
-            elif index == self._start - 1 and state == "running":  # no later picture could say so
-                badges[box] = "done", f"{STATE_MARKS['done']} done"
+                badges[box.id] = state, f"{STATE_MARKS[state]} {state if steps else 'given'}"
+            elif index == self._start - 1 and badges[box.id][0] == "running":
+                badges[box.id] = "done", f"{STATE_MARKS['done']} done"  # no later picture says so
         return badges, gradients if index < self._start else {}
 
     def _caption(self, index: int) -> list[str]:

@@ -9,21 +9,12 @@ from itertools import islice
 from numbers import Real
 from typing import Any
 
-from ..model.expressions import (
-    FUNCTIONS,
-    METHODS,
-    axes_text,
-    bracketed,
-    called,
-    names_in,
-    substitute,
-)
+from ..model.expressions import FUNCTIONS, METHODS, bracketed, called, names_in, substitute, summed
 from ..model.formula import Arrived, Formula, is_array
 from ..model.graph import Box, Graph
 from ..model.maths import Tree, name_of
 from ..model.numbers import Numbers
 from ..model.steps import NodeStep, Sent
-from ..model.summaries import Shape
 from ..model.words import format_number, shorten
 from .chain_rule import Cast, ChainRule, Concrete, loss_of
 
@@ -35,20 +26,6 @@ PLAIN_CALLS = {*FUNCTIONS, *METHODS, "gelu_slope", "solve"}  # others in minigra
 def gradient_of(name: str) -> str:
     """`d_h`, or `grad[h @ Wh]` and `grad[blocks.0.fc.weight]`, which `d_` would leave in doubt."""
     return f"d_{name}" if re.fullmatch(r"\w+'*", name) else f"grad[{name}]"
-
-
-def summed(expression: str, wide: Shape, shape: Shape) -> str:
-    """The expression, and then the sum that undoes broadcasting."""
-    if wide == shape:
-        return expression
-    new, whole = len(wide) - len(shape), bracketed(expression)
-    axes = [axis for axis, size in enumerate(wide) if axis < new or shape[axis - new] != size]
-    if not shape:
-        return f"{whole}.sum()"
-    if not new:
-        return f"{whole}.sum(axis={axes_text(axes)}, keepdims=True)"
-    reshape = f".reshape({shape})" * (len(axes) != new)
-    return f"{whole}.sum(axis={axes_text(axes)}){reshape}"
 
 
 class Headlines:
@@ -64,14 +41,10 @@ class Headlines:
                 self._operands[edge.owner or edge.target][edge.position] = self._boxes[edge.source]
 
     def of(self, step: NodeStep, sent: Sent, formula: Formula | None) -> str:
-        names, result = self.names(step), self._boxes[step.boxes[0]]
+        names, result = self.names(step.boxes), self._boxes[step.boxes[0]]
         line = self._line(step, sent, formula, names)
-        taken = any(name == "out" for name in names.values())
-        if (
-            len(line) > LINE
-            and line.count(result.name) > 1
-            and not (result.named or taken or "  # " in line)
-        ):
+        may_rename = not (result.named or "out" in names.values() or "  # " in line)
+        if may_rename and len(line) > LINE and line.count(result.name) > 1:
             line = self._line(step, sent, formula, names | {result.id: "out"})
             return f"{line}  # out is {result.name}"
         return line
@@ -89,7 +62,7 @@ class Headlines:
         # A rule of the user's may be wrong, or mean to be no derivative, so we vouch for none.
         if formula and formula.rule.built_in and _readable(formula):
             concrete = Concrete(formula, self._meanings(step, formula))
-        cast = Cast(self._loss, self._boxes, self.names(step), step.boxes)
+        cast = Cast(self._loss, self._boxes, self.names(step.boxes), step.boxes)
         return ChainRule(step, sent, concrete, cast, self._expected[sent.box] > 1)
 
     def _line(
@@ -116,7 +89,7 @@ class Headlines:
 
     def words(self, step: NodeStep, formula: Formula) -> dict[str, str]:
         """What the user would call each name in the formula."""
-        return self._words(step, formula, self.names(step))
+        return self._words(step, formula, self.names(step.boxes))
 
     def _words(self, step: NodeStep, formula: Formula, names: dict[str, str]) -> dict[str, str]:
         words = {
@@ -150,11 +123,11 @@ class Headlines:
                 meanings[name] = shorten(repr(value), 60)
         return meanings
 
-    def names(self, step: NodeStep) -> dict[str, str]:
-        """By box. If two have one name, the later gets a prime: `h'`."""
+    def names(self, results: list[str]) -> dict[str, str]:
+        """Of one node's results and operands, by box. If two have one name, the later is `h'`."""
         names: dict[str, str] = {}  # the boxes, by name
-        operands = [box.id for box in islice(self._operands[step.boxes[0]].values(), 8)]
-        for box in dict.fromkeys([*operands, *step.boxes]):
+        operands = [box.id for box in islice(self._operands[results[0]].values(), 8)]
+        for box in dict.fromkeys([*operands, *results]):
             name = self._boxes[box].name
             while name in names:
                 name = bracketed(name) + "'"
@@ -169,15 +142,12 @@ class Headlines:
         arrived = Arrived(came, fill)
         if rule.joining and (short := rule.joining(arrived, step.given_to(rule), sent.position)):
             return short
-        call = (
-            f"{rule.name or step.op}({arrived.listed}{', …' * bool(rule.reads or not rule.name)})"
-        )
-        shared = any(
-            each is not sent and (each.rule is rule or not rule.name) for each in step.sent
-        )
-        return (
-            summed(call, sent.raw.shape, sent.gradient.shape) + "  # this operand's part" * shared
-        )
+        more = ", …" * bool(rule.reads or not rule.name)
+        call = f"{rule.name or step.op}({arrived.listed}{more})"
+        others = (each for each in step.sent if each is not sent)
+        shared = any(each.rule is rule or not rule.name for each in others)
+        remark = "  # this operand's part" * shared
+        return summed(call, sent.raw.shape, sent.gradient.shape) + remark
 
 
 def _readable(formula: Formula) -> bool:

@@ -10,14 +10,14 @@ import math
 
 import numpy as np
 
-from ..model.expressions import UNKNOWN, evaluate
+from ..model.expressions import UNKNOWN, evaluate, summed
 from ..model.formula import Formula, is_array
 from ..model.numbers import Element, to_host
 from ..model.steps import NodeStep, Sent
 from ..model.summaries import MAX_NUMBERS, Record
 from ..model.words import format_number
 from ..model.working import rounded, work_out
-from .headlines import Headlines, summed
+from .headlines import Headlines
 from .rules import is_small
 
 

@@ -45,9 +45,8 @@ def sent_record(
     record["returned_at"] = formula.line
     # A rule that works element by element says more than its one term does: how the slope arose.
     element = sent.gradient.sample if formula.shape == sent.gradient.shape else None
-    if element and (
-        one := formula if formula.scalar and not element.shape else formula.at(element)
-    ):
+    one = element and (formula if formula.scalar and not element.shape else formula.at(element))
+    if element and one:
         working = work_out(one.expression, one.names, element.value)
         working = working._replace(numbers=shorten(working.numbers, LETTERS_WORKED))
         record.pop("example", None)

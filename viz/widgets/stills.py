@@ -1,4 +1,4 @@
-"""One step of a stepper as a picture, for slides.
+"""One step of a pass as a picture, for slides.
 
 These only replay a recording, by the rules that web/backward/graph.js paints it by.
 """
@@ -12,20 +12,19 @@ from ..model.expressions import bracketed
 from ..model.graph import Graph
 from ..model.summaries import Record
 from ..model.words import shorten
-from ..render.listing import COLUMNS, FONT, Progress, listing_dot
 from ..render.notation import plain_lines
 from ..render.style import Direction, Moment, Style
 from ..render.svg import size_of
 from .arrows import Arrows
 from .carried import gradient_name, key_to_names
-from .deck import Slide, text_dot, wrapped
-from .picture import GraphPicture, Picture, ProgramPicture
+from .deck import Slide, wrapped
+from .picture import GraphPicture, Picture
 
 STATE_MARKS = {"waiting": "○", "ready": "●", "running": "▶", "done": "✓", "failed": "✕"}
 CAPTION_LETTERS = 72
 LONGEST_SIDE = 1600  # pixels; in a folded graph, a larger view gives way to a close-up
 NEIGHBOURS = 4  # in a close-up
-BOXES_ON_A_SLIDE, ROWS_ON_A_SLIDE = 24, 15
+BOXES_ON_A_SLIDE = 24
 DIRECTIONS: list[Direction] = ["LR", "TB"]
 CLOSE_UP = "A close-up: this step, and the boxes next to it."
 
@@ -69,18 +68,17 @@ class PassStills:
         if index is None:
             return self._whole
         number, step = self._view_of(index), self._steps[index]
-        graph, owners = self._graphs[number], self._owners[number]
-        close_up = None
+        graph, arrows, close_up = self._graphs[number], self._arrows[number], None
         if not step.get("unfocused") and (near := _around(step["boxes"], self._unfolded or graph)):
-            close_up = self._still(index, near, {}, self._room([index], Arrows(near, {})), None)
-            is_hidden = index and step["boxes"][0] in owners
+            close_up = self._still(index, near, self._room([index], Arrows(near)), None)
+            is_hidden = index and self._fold_around(step["boxes"][0], number)
             is_large = max(size_of(self._views[number]["picture"])) > LONGEST_SIDE
             if is_hidden or (is_large and self._views[0]["folds"]):
                 return close_up
         if number not in self._rooms:
             fellows = [each for each in range(len(self._steps)) if self._view_of(each) == number]
-            self._rooms[number] = self._room(fellows, Arrows(graph, owners))
-        return self._still(index, graph, owners, self._rooms[number], close_up)
+            self._rooms[number] = self._room(fellows, arrows)
+        return self._still(index, graph, self._rooms[number], close_up)
 
     def _room(self, indices: list[int], arrows: Arrows) -> Room:
         """The most that any of these steps writes: in its caption, and on each arrow."""
@@ -92,10 +90,8 @@ class PassStills:
                 letters[arrow] = max(letters.get(arrow, 0), len(words))
         return size, letters
 
-    def _still(
-        self, index: int, graph: Graph, owners: dict[str, str], room: Room, close_up: Slide | None
-    ) -> Still:
-        caption, crossed = self._caption(index), self._crossed(index, Arrows(graph, owners))
+    def _still(self, index: int, graph: Graph, room: Room, close_up: Slide | None) -> Still:
+        caption, crossed = self._caption(index), self._crossed(index, Arrows(graph))
         lines = wrapped(caption, CAPTION_LETTERS)
         moment = Moment(lines, room[0], *self._states(index, graph), crossed, room[1])
         style = self._style._replace(blank_gradients=self._style.values, moment=moment)
@@ -107,19 +103,18 @@ class PassStills:
         return key_to_names(graph, self._recording["names"][self._steps[0]["boxes"][0]])
 
     @cached_property
-    def _owners(self) -> list[dict[str, str]]:
-        """For each view, the fold that hides each hidden box."""
-        return [
-            {member: name for name, fold in view["folds"].items() for member in fold["members"]}
-            for view in self._views
-        ]
+    def _arrows(self) -> list[Arrows]:
+        return [*map(Arrows, self._graphs)]
+
+    def _fold_around(self, box: str, view: int) -> Record:
+        """Empty if no fold of that view hides the box."""
+        folds: dict[str, Record] = self._views[view]["folds"]
+        return folds.get(self._arrows[view].owner.get(box, ""), {})
 
     def _view_of(self, index: int) -> int:
         """The innermost view that was drawn around this step. The seed's is the first."""
         number, box = 0, next(iter(self._steps[index]["boxes"]), "")
-        while index and "inside" in (
-            fold := self._views[number]["folds"].get(self._owners[number].get(box), {})
-        ):
+        while index and "inside" in (fold := self._fold_around(box, number)):
             number = fold["inside"]
         return number
 
@@ -132,9 +127,7 @@ class PassStills:
             path.insert(0, self._recording["paths"][place]["title"])
             place = self._recording["paths"][place]["parent"]
         lines = [f"Step {index} of {len(self._steps) - 1}: {what}"]
-        lines += ["in " + " \N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK} ".join(path)] * bool(
-            path
-        )
+        lines += ["in " + " › ".join(path)] * bool(path)
         lines += ["This step is out of focus."] * bool(step.get("unfocused"))
         lines += [step[card]["title"] for card in ("failure", "warning") if card in step]
         lines += self._caption_lines(step)
@@ -209,23 +202,22 @@ class PassStills:
                 now[box] |= change
         # No later picture could show that the last step is done.
         running = set(self._steps[index]["boxes"] if 0 < index < len(self._steps) - 1 else ())
-        folds, badges, gradients = self._views[self._view_of(index)]["folds"], {}, {}
-        for name in (box.id for box in graph.boxes):
-            fold = folds.get(name, {"members": [name], "out": name})
-            states = [now[member]["state"] for member in fold["members"] if member in now]
+        badges, gradients = {}, {}
+        for box in graph.boxes:
+            states = [now[member]["state"] for member in box.members if member in now]
             if not states:
                 continue
             states = [each for each in states if each != "given"]  # forward mode's inputs never run
-            state = words = _state_of(states, not running.isdisjoint(fold["members"]))
+            state = words = _state_of(states, not running.isdisjoint(box.members))
             if not states:
                 state, words = "done", "given"
-            elif state == "waiting" and name in folds:
+            elif state == "waiting" and box.hidden:
                 words = f"{states.count('done')} of {len(states)} run"
-            elif state == "waiting" and "count" in now[name]:
-                words = f"{now[name]['count']} of {now[name]['expected']}"
-            badges[name] = state, f"{STATE_MARKS[state]} {words}"
-            if "gradient" in now.get(fold["out"], ()):
-                gradients[name] = self._recording["values"][now[fold["out"]]["gradient"]]
+            elif state == "waiting" and "count" in now[box.id]:
+                words = f"{now[box.id]['count']} of {now[box.id]['expected']}"
+            badges[box.id] = state, f"{STATE_MARKS[state]} {words}"
+            if "gradient" in now.get(box.out, ()):
+                gradients[box.id] = self._recording["values"][now[box.out]["gradient"]]
         return badges, gradients
 
 
@@ -248,62 +240,3 @@ def _state_of(members: list[str], is_running: bool) -> str:
     if set(members) == {"done"}:
         return "done"
     return "ready" if "ready" in members else "waiting"
-
-
-class ProgramStill(ProgramPicture, Slide):
-    def __init__(self, rows: list[Record], progress: Progress) -> None:
-        super().__init__(rows, progress)
-        self.caption, self._bare = (
-            progress.caption,
-            progress._replace(caption=[" "], caption_lines=1),
-        )
-
-    def figures(self) -> Iterator[str]:
-        """The whole listing, and then only the lines around the one that runs."""
-        if len(self._rows) <= 2 * ROWS_ON_A_SLIDE:
-            yield listing_dot(self._rows, self._bare)
-        running, lines = self._bare.line or 0, []
-        first = max(running - ROWS_ON_A_SLIDE // 2, 0)
-        for at, row in enumerate(self._rows[first : first + ROWS_ON_A_SLIDE], first):
-            sign = "▶" if at == self._bare.line else " "
-            lines.append(
-                shorten(f"{sign} {at + 1:>4}  {'│ ' * row['depth']}{row['text']}", COLUMNS)
-            )
-        yield text_dot(lines, FONT, bold=running - first)
-
-
-class ProgramStills:
-    def __init__(self, recording: Record) -> None:
-        self._recording, self._whole = recording, ProgramPicture(recording["lines"])
-
-    def __call__(self, index: int | None) -> Picture:
-        if index is None:
-            return self._whole
-        step = self._recording["steps"][index]
-        progress = Progress(step["line"], "failure" in step, self._caption(index), self._height)
-        return ProgramStill(self._recording["lines"], progress)
-
-    @cached_property
-    def _height(self) -> int:
-        return max(len(self._caption(index)) for index in range(len(self._recording["steps"])))
-
-    def _caption(self, index: int) -> list[str]:
-        steps, rows = self._recording["steps"], self._recording["lines"]
-        step, what = steps[index], "the run" if index else "the inputs"
-        if step["line"] is not None:
-            what = f"{rows[step['line']]['op']}, line {step['line'] + 1}"
-            what += f" (run {step['visit']})" * (step["visit"] > 1)
-        freed = shorten(", ".join(step["freed"]) or "nothing", 48)
-        lines = [f"Step {index} of {len(steps) - 1}: {what}"]
-        lines.append(
-            f"Live bytes: {step['live_bytes']:,}." + f" Just freed: {freed}." * (index > 0)
-        )
-        lines += [step["failure"]["title"]] if "failure" in step else []
-        for result in step["results"]:
-            if "value" in result:
-                lines.append(
-                    f"{result['name']} = {self._recording['values'][result['value']]['text']}"
-                )
-            else:
-                lines.append(f"{result['name']} = array of length {result['length']}")
-        return wrapped(lines, COLUMNS)

@@ -7,7 +7,7 @@ own `folds`: each with a `name`, its `members`, the last result `out`, and the v
 
 import re
 import time
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterator
 from itertools import count
 
@@ -29,7 +29,7 @@ BEYOND_BUDGET = (
 )
 
 
-def record_views(whole: Graph, top: Folded, style: Style) -> tuple[list[Record], list[Graph]]:
+def record_views(top: Folded, style: Style) -> tuple[list[Record], list[Graph]]:
     """The views, and the graph that each one draws."""
     style, graphs = style._replace(width=PANE_WIDTH, blank_gradients=True), [top.graph]
     if len(top.graph.boxes) > MAX_SHOWN:
@@ -39,9 +39,8 @@ def record_views(whole: Graph, top: Folded, style: Style) -> tuple[list[Record],
             f"{len(top.graph.boxes):,}. Leave depth out and click a folded box to open it, give a "
             f"smaller depth{focus}."
         )
-    results = {box.id: place for place, box in enumerate(whole.boxes) if box.kind == "result"}
     view: Record = {"picture": to_svg(top.graph, style), "title": "all", "parent": None}
-    views = [{**view, "folds": _folds(top, results)}]
+    views = [{**view, "folds": _folds(top.graph)}]
 
     deadline, size = time.monotonic() + INSIDE_SECONDS, 0
     insides = list(_insides(top, deadline - INSIDE_SECONDS / 2))
@@ -57,7 +56,7 @@ def record_views(whole: Graph, top: Folded, style: Style) -> tuple[list[Record],
         fold = views[parent]["folds"][box]
         fold["inside"] = len(views)
         view = {"picture": picture, "title": fold["name"], "parent": parent, "box": box}
-        views.append({**view, "folds": _folds(inside, results)})
+        views.append({**view, "folds": _folds(inside.graph)})
         graphs.append(inside.graph)
     return views, graphs
 
@@ -86,16 +85,6 @@ def _insides(top: Folded, deadline: float) -> Iterator[tuple[int, str, Folded]]:
         yield parent, name, inside
 
 
-def _folds(folded: Folded, results: dict[str, int]) -> Record:
-    members = defaultdict(list)
-    for member, owner in folded.owner.items():
-        members[owner].append(member)
-    return {
-        box.id: {
-            "name": box.name,
-            "members": members[box.id],
-            "out": max(members[box.id], key=lambda member: results.get(member, -1)),
-        }
-        for box in folded.graph.boxes
-        if box.kind == "folded"
-    }
+def _folds(graph: Graph) -> Record:
+    folds = (box for box in graph.boxes if box.hidden)
+    return {box.id: {"name": box.name, "members": box.members, "out": box.out} for box in folds}

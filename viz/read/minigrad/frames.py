@@ -36,13 +36,11 @@ def arms_of(cond: Scope) -> tuple[str, str]:
 
 
 class Frames(NestedFrames):
-    """Makes one frame for each scope that it is asked about, and for the scopes around it."""
+    """Here a call is a scope."""
 
     def __init__(self, names: UserNames, lines: Callable[[Site], SourceLine]) -> None:
-        super().__init__()
-        self.all: list[Frame] = []  # each after its parent
+        super().__init__(names, lines)
         self.results: dict[int, Box] = {}  # those so far, by their node's sequence
-        self._names, self._lines = names, lines
         self._rules: list[tuple[Frame, Box]] = []
 
     def name_rules(self) -> None:
@@ -50,9 +48,8 @@ class Frames(NestedFrames):
         for frame, box in self._rules:
             frame.detail += f" ({box.name})"
 
-    def _new(self, scope: Scope, parent: Frame | None) -> Frame:
-        outer, depth = (parent.id, parent.depth + 1) if parent else (None, 1)
-        frame = Frame(f"f{len(self.all)}", scope.kind, scope.label, outer, depth, scope.label)
+    def _describe(self, frame: Frame, scope: Scope) -> None:
+        frame.kind = scope.kind
         if "site" in scope.details:
             frame.source = self._lines(scope.details["site"])
         if scope.kind == "cond":
@@ -61,22 +58,14 @@ class Frames(NestedFrames):
         elif scope.kind == "checkpoint":
             frame.title, frame.detail = "checkpoint", scope.label * (scope.label != "<lambda>")
         elif scope.kind == "module":
-            frame.path = self._names.modules.get(id(called_in(scope)), "")
             frame.built_in, frame.module = scope.label in vars(nn), scope.details["module"]
-            name = self._attribute(scope) or frame.path
-            frame.title = f"{name}: {scope.label}" if name else scope.label
+            outer = scope.parent
+            while outer is not None and outer.kind != "module":
+                outer = outer.parent
+            self._name_module(frame, called_in(scope), called_in(outer))
         elif scope.kind == "rule":
             frame.title = f"order {order_of(scope)}"
             # A leaf has no rule. What is made there is the copy that the caller gets.
             frame.detail = "handed to a leaf" if scope.label == "leaf" else f"rule of {scope.label}"
             if box := self.results.get(scope.details["sequence"]):
                 self._rules.append((frame, box))
-        self.all.append(frame)
-        return frame
-
-    def _attribute(self, scope: Scope) -> str | None:
-        """A module's name within the module that called it."""
-        outer = scope.parent
-        while outer is not None and outer.kind != "module":
-            outer = outer.parent
-        return self._names.paths.get(id(called_in(outer)), {}).get(id(called_in(scope)))

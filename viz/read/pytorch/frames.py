@@ -7,15 +7,12 @@ that holds both.
 
 import weakref
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
 from torch import nn
 
-from ....core.sites import Site
-from ...model.graph import Frame, SourceLine
-from ..live_names import UserNames
+from ...model.graph import Frame
 from ..nesting import NestedFrames
 from .nodes import NodeFacts
 from .private import TorchNode
@@ -60,9 +57,8 @@ def infer_calls(nodes: dict[TorchNode, NodeFacts], models: list[Any]) -> dict[No
         stack = stack[:kept]
         calls |= dict.fromkeys(between, stack)
         for module in chain[kept:]:
-            stack += (
-                TorchCall(type(module).__name__, stack[-1] if stack else None, weakref.ref(module)),
-            )
+            outer = stack[-1] if stack else None
+            stack += (TorchCall(type(module).__name__, outer, weakref.ref(module)),)
             first_used[stack[-1]] = key
         calls[facts], between = stack, []
     _widen_layers(results, nodes, calls)
@@ -131,9 +127,8 @@ def _finish_recurrences(results: list[NodeFacts], calls: dict[NodeFacts, Chain])
         label = facts.kind.label
         if (own := calls.get(facts)) and isinstance(layer := module_of(own[-1]), nn.RNNBase):
             chain, tail, unrolled = own, [], label in ("t", "addmm", "mm")
-            endings = (
-                ["stack"] * 3 + ["cat"] * layer.bidirectional + ["transpose"] * layer.batch_first
-            )
+            extras = ["cat"] * layer.bidirectional + ["transpose"] * layer.batch_first
+            endings = ["stack"] * 3 + extras
             inside.add(facts.node)
         elif chain and unrolled and label != "stack":
             tail.append(facts)
@@ -150,15 +145,11 @@ def _name_masks(results: list[NodeFacts]) -> None:
     """Dropout leaves only a product, with a mask in which all that is not 0 is 1 / (1 - p)."""
     for facts in results:
         mask = facts.held("other") if facts.kind.label == "mul" else None
-        if (
-            mask is not None
-            and not mask.requires_grad
-            and mask.is_floating_point()
-            and mask.numel()
-        ):
-            kept = mask.max()
-            if kept > 1 and ((mask == 0) | (mask == kept)).all() and not mask.all():
-                facts.operands[1].box.name = facts.operands[1].box.name or "mask"
+        if mask is None or mask.requires_grad or not mask.is_floating_point() or not mask.numel():
+            continue
+        kept = mask.max()
+        if kept > 1 and ((mask == 0) | (mask == kept)).all() and not mask.all():
+            facts.operands[1].box.name = facts.operands[1].box.name or "mask"
 
 
 def _group_products(
@@ -181,32 +172,20 @@ def _group_products(
 
 
 class CallFrames(NestedFrames):
-    """Makes one frame for each call that it is asked about, and for the calls around it."""
-
-    def __init__(self, names: UserNames, lines: Callable[[Site], SourceLine]) -> None:
-        super().__init__()
-        self.all: list[Frame] = []  # each after its parent
-        self._names, self._lines = names, lines
-
     def _is_drawn(self, call: TorchCall, around: Frame | None) -> bool:
         """A layer such as Linear is one call of a function, and needs no second border."""
         in_layer = around is not None and around.built_in and not _has_parts(call.parent)
         return call.module is not None or (call.nodes > 1 and not in_layer)
 
-    def _new(self, call: TorchCall, parent: Frame | None) -> Frame:
-        outer, depth = (parent.id, parent.depth + 1) if parent else (None, 1)
-        label = call.label.removeprefix("NonDynamicallyQuantizable")  # attention's last Linear
-        frame = Frame(f"f{len(self.all)}", "module", label, outer, depth, label)
+    def _describe(self, frame: Frame, call: TorchCall) -> None:
+        # Attention's last Linear has this before its name.
+        frame.label = frame.title = call.label.removeprefix("NonDynamicallyQuantizable")
         if call.site:
             frame.source = self._lines(call.site)
         frame.built_in = call.module is None or _is_built_in(call.module())
         if (module := module_of(call)) is not None:
-            frame.module, frame.path = call.module, self._names.modules.get(id(module), "")
-            attribute = self._names.paths.get(id(module_of(call.parent)), {}).get(id(module))
-            if name := attribute or frame.path:
-                frame.title = f"{name}: {label}"
-        self.all.append(frame)
-        return frame
+            frame.module = call.module
+            self._name_module(frame, module, module_of(call.parent))
 
 
 def module_of(call: TorchCall | None) -> Any:

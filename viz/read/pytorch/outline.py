@@ -58,9 +58,9 @@ class TorchOutline:
         self.remembered: dict[Box, Numbers] = {}
         self.by_key: dict[Hashable, Box] = {}
         self.alive, modules = all_alive()
-        self.models = models_of(
-            [each.leaf for each in self.nodes.values() if not each.edges], modules
-        )
+        self._results = [facts for facts in self.nodes.values() if facts.leaf is None]
+        leaves = [facts.leaf for facts in self.nodes.values() if not facts.edges]
+        self.models = models_of(leaves, modules)
         self.user_names = UserNames(torch.nn.Module, key_of, self._modules())
         self._lines = cache(source_line)
         self._frames = CallFrames(self.user_names, self._lines)
@@ -99,8 +99,8 @@ class TorchOutline:
             _require_numbers(results[slot], facts)
             box = facts.boxes[slot] = Box(f"b{number}_{slot}", "", "result", named=False)
             (box.op, box.label), box.sequence = _op_and_label(facts), number
-            box.shape, box.requires_grad = tuple(results[slot].shape), True
-            box.dtype, box.device = _dtype(results[slot]), str(results[slot].device)
+            box.requires_grad = True
+            _take_layout(box, results[slot])
             box.part = slot if len(results) > 1 and (len(slots) > 1 or box.op == "split") else None
             box.source = SourceLine(offset=number)
             if facts.memo and facts.memo.call.site:
@@ -156,11 +156,7 @@ class TorchOutline:
         if tensor is not None and has_numbers(tensor):
             self.tensors[box] = tensor
             self.by_key[key] = box
-            box.shape, box.dtype, box.device = (
-                tuple(tensor.shape),
-                _dtype(tensor),
-                str(tensor.device),
-            )
+            _take_layout(box, tensor)
         elif type(number) in (int, float):
             self.remembered[box] = Numbers(number)
         elif given:
@@ -191,12 +187,11 @@ class TorchOutline:
 
     def _find_what_ran(self) -> None:
         """A pass leaves its mark only on nodes that saved something, or that have a memo."""
-        results = [facts for facts in self.nodes.values() if facts.leaf is None]
-        for facts in reversed(results):
+        for facts in reversed(self._results):
             facts.ran |= facts.has("freed") or bool(facts.memo and facts.memo.gradients)
             for node, _ in facts.inputs if facts.ran else ():
                 self.nodes[node].ran = True
-        for facts in results:
+        for facts in self._results:
             before = [self.nodes[node] for node, _ in facts.inputs if self.nodes[node].edges]
             if before and not facts.saved and not facts.memo:
                 facts.ran |= all(each.ran for each in before)
@@ -218,9 +213,8 @@ class TorchOutline:
                 box.name = "complex" if "complex" in summary else as_text(summary)
             elif box.kind == "leaf" and not box.name:
                 box.name = "parameter" * isinstance(self.tensors[box], torch.nn.Parameter)
-        results = [facts for facts in self.nodes.values() if facts.leaf is None]
-        if any(facts.memo for facts in results):
-            calls = {facts: facts.memo.call for facts in results if facts.memo}
+        results = self._results
+        if calls := {facts: facts.memo.call for facts in results if facts.memo}:
             unknown = self.facts.keys() - self.tensors.keys() - self.remembered.keys()
             self.graph.notes += [INNER] * (bool(unknown) and len(calls) == len(results))
         else:
@@ -230,12 +224,9 @@ class TorchOutline:
             for box in facts.boxes.values():
                 box.frame = self._frames.id_of(calls.get(facts))
                 is_written = facts.memo and facts.memo.call.nodes == 1
-                if (
-                    box.label == "t"
-                    and not (box.name or is_written)
-                    and facts.operands[0].box.named
-                ):
-                    box.name = f"{facts.operands[0].box.name}.T"
+                is_implicit = box.label == "t" and not (box.name or is_written)
+                if is_implicit and (weight := facts.operands[0].box).named:
+                    box.name = f"{weight.name}.T"
         name_results(replace(self.graph, edges=sorted(self.graph.edges, key=self._place_in_call)))
         place_inputs(self.graph, self.boxes)
 
@@ -293,8 +284,9 @@ def _least_shape(other: Shape, result: Shape) -> Shape:
     return tuple(needed[next((i for i, size in enumerate(needed) if size != 1), len(needed)) :])
 
 
-def _dtype(tensor: Any) -> str:
-    return str(tensor.dtype).removeprefix("torch.")
+def _take_layout(box: Box, tensor: Any) -> None:
+    box.shape, box.device = tuple(tensor.shape), str(tensor.device)
+    box.dtype = str(tensor.dtype).removeprefix("torch.")
 
 
 def _require_numbers(result: Any, facts: NodeFacts) -> None:

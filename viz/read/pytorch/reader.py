@@ -48,9 +48,11 @@ class TorchReader(Reader):
             self._output, self._outline = output, TorchOutline(output, limit)
             self.graph, self.boxes = self._outline.graph, self._outline.boxes
             for box in self.graph.boxes:
-                box.note_health(
-                    self._outline.remembered.get(box) or self.value(box), self.grad(box)
-                )
+                box.note_health(self._shown(box), self.grad(box))
+
+    def _shown(self, box: Box) -> Numbers | None:
+        """A summary that was remembered is of the value as it was made, so that comes first."""
+        return self._outline.remembered.get(box) or self.value(box)
 
     @cached_property
     def _users(self) -> dict[Box, list[NodeFacts]]:
@@ -61,7 +63,7 @@ class TorchReader(Reader):
         return users
 
     def fill(self, box: Box) -> None:
-        value, gradient = self._outline.remembered.get(box) or self.value(box), self.grad(box)
+        value, gradient = self._shown(box), self.grad(box)
         box.value = NOT_KEPT if value is None else value.summary
         if box.dtype.startswith("complex"):
             box.notes = ["complex: magnitudes"]
@@ -69,10 +71,10 @@ class TorchReader(Reader):
             return
         if gradient is not None:
             box.gradient = gradient.summary
-        elif box.kind == "leaf":
-            box.gradient = Numbers(None).summary if facts.ran or not private.HAS_SAVED else NOT_YET
+        elif facts.ran or not private.HAS_SAVED:
+            box.gradient = Numbers(None).summary if box.kind == "leaf" else NOT_KEPT
         else:
-            box.gradient = NOT_KEPT if facts.ran or not private.HAS_SAVED else NOT_YET
+            box.gradient = NOT_YET
         if box.kind == "leaf":
             if self._writes_at_uses(box) - {private.writes(facts.leaf)} or any(self._uses(box)):
                 box.notes = [*box.notes, "changed since it was used"]

@@ -201,11 +201,8 @@ def _keep_value(tensor: Any) -> None:
 def _given(argument: Any) -> Given | None:
     if type(argument) in (int, float):
         return Given(None, 0, (), lend(torch.tensor(argument, dtype=torch.float64)).summary)
-    if (
-        not isinstance(argument, torch.Tensor)
-        or argument.requires_grad
-        or not has_numbers(argument)
-    ):
+    is_data = isinstance(argument, torch.Tensor) and not argument.requires_grad
+    if not (is_data and has_numbers(argument)):
         return None
     shape = tuple(argument.shape)
     return Given(weakref.ref(argument), private.writes(argument), shape, lend(argument).summary)
@@ -214,9 +211,9 @@ def _given(argument: Any) -> Given | None:
 def _flat(thing: Any) -> list[Any]:
     if isinstance(thing, dict):
         thing = list(thing.values())
-    return (
-        [x for item in thing for x in _flat(item)] if isinstance(thing, list | tuple) else [thing]
-    )
+    if not isinstance(thing, list | tuple):
+        return [thing]
+    return [x for item in thing for x in _flat(item)]
 
 
 @lru_cache(maxsize=4096)

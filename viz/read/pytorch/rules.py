@@ -35,6 +35,8 @@ COMPLEX = (
 ADDMM = (("matmul", 0), ("matmul", 1), ("add", 1))
 REDUCTION_BY_CODE = ("none", "mean", "sum")
 
+_our_source = cache(source_of)
+
 
 class Explained(NamedTuple):
     about: str
@@ -47,7 +49,7 @@ def explain(facts: NodeFacts) -> Explained:
     if facts.kind.same_rules and not facts.is_complex and (borrowed := _borrow(facts)):
         return borrowed
     if facts.function and facts.function.backward:
-        about, rule = CUSTOM, _own_source(facts.function.backward)
+        about, rule = CUSTOM, RuleSource(RuleSource.of(facts.function.backward, ()).text)
     elif facts.function:
         about, rule = "", RuleSource("# This PyTorch does not lead to the function's backward.")
     else:
@@ -151,14 +153,5 @@ def _argument(facts: NodeFacts, inputs: Any, parameter: str) -> Argument | None:
 
 
 @cache
-def _our_source(function: Any) -> RuleSource:
-    return source_of(function)
-
-
-@cache
 def _in_cpp(name: str) -> RuleSource:
     return RuleSource(f"# PyTorch computes {name.rpartition('::')[2]} in C++.")
-
-
-def _own_source(backward: Any) -> RuleSource:
-    return RuleSource(RuleSource.of(backward, ()).text)

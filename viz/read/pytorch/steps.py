@@ -28,9 +28,8 @@ def read_pass(
     outline: TorchOutline, output: Any, gradient: Any, whole: Collection[str] = ()
 ) -> PassSteps:
     seed, nodes = _seed_for(output, gradient), outline.nodes
-    expected = Counter(
-        nodes[n].boxes[slot].id for each in nodes.values() for n, slot in each.inputs
-    )
+    edges = (edge for facts in nodes.values() for edge in facts.inputs)
+    expected = Counter(nodes[node].boxes[slot].id for node, slot in edges)
     expected[outline.output.id] = 1
     siblings = [[box.id for box in facts.boxes.values()] for facts in nodes.values()]
     results = {box: boxes for boxes in siblings for box in boxes}
