@@ -11,6 +11,7 @@ from minigrad.viz.render import layout
 from minigrad.viz.render.palette import COLOURS
 from minigrad.viz.render.style import Style
 from minigrad.viz.render.svg import hover_areas, size_of
+from minigrad.viz.widgets.picture import GraphPicture
 
 
 def leaf(value, name=None):
@@ -140,7 +141,7 @@ def test_a_leaf_with_many_uses_is_repeated_and_scripts_can_find_every_part():
     for _ in range(5):
         y = y * w
     graph, reader = record_graph(y)
-    svg = layout.to_svg(graph, Style(blank_gradients=True))
+    svg = GraphPicture([graph], Style(blank_gradients=True)).svg
     assert marks(svg, "data-box").count(reader.box_of(w).id) == 5
     assert sorted(marks(svg, "data-gradient")) == sorted(reader.boxes)
     assert sorted(marks(svg, "data-edge")) == [f"{e.target}:{e.position}" for e in graph.edges]

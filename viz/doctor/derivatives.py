@@ -8,8 +8,8 @@ from the gradient to the term. Where that trail is lost, there is only a note.
 
 import itertools
 
-from ..model.derivatives import ConstantGradient
 from ..model.graph import Box
+from ..model.reader import ConstantGradient
 from ..read.flow import flows_into
 from .case import Case
 from .weights import spread_of

@@ -11,8 +11,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
-from .derivatives import ConstantGradient
-from .graph import Box, Graph, Limit
+from .graph import Box, Graph, Limit, SourceLine
 from .numbers import Numbers
 from .steps import PassSteps
 
@@ -27,6 +26,20 @@ class Training:
     grad_writes: int = 0  # writes to its `.grad`, after the pass that made it
     last_added: bool = False  # whether the last of those was by backward()
     one_write_per_pass: bool = True  # or else each use of the parameter may count as a write
+
+
+@dataclass
+class ConstantGradient:
+    """One call of `grad`, by its first output and input. Only what is in the graph has a box.
+
+    It had no `create_graph`, so its result is a constant in any later graph.
+    """
+
+    line: SourceLine
+    sequence: int  # every node up to this one came before the call
+    output: Box | None
+    input: Box | None
+    results: list[Box]  # that input's gradient, and views of it
 
 
 class Reader(Protocol):

@@ -19,11 +19,6 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
-from ..model.graph import Graph
-from .dot import to_dot
-from .style import Style
-from .svg import graph_svg
-
 TIME_LIMIT = 60  # seconds
 HERE = Path(__file__).absolute().parent
 
@@ -127,8 +122,3 @@ def render_many(sources: list[str], seconds: float, format: str = "svg") -> list
                 break
             drawings.append(drawing)
     return drawings
-
-
-def to_svg(graph: Graph, style: Style) -> str:
-    """The picture, with `data-box`, `data-edge` and `data-gradient` marks for scripts."""
-    return graph_svg(render(to_dot(graph, style), "svg"), graph)

@@ -56,6 +56,7 @@ def hover(*lines: str) -> Element:
 
 
 def graph_svg(drawn: bytes, graph: Graph) -> str:
+    """The picture, with `data-box`, `data-edge` and `data-gradient` marks for scripts."""
     boxes = {box.id: box for box in graph.boxes}
     frames = {frame.id: frame for frame in graph.frames}
 

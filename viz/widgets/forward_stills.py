@@ -1,16 +1,11 @@
 """The pictures of a stepper that plays the forward pass first. Both passes share one layout."""
 
-from collections.abc import Iterator
-from functools import cached_property
-
 from ..model.graph import Box, Graph
 from ..model.summaries import Record
 from ..model.words import shorten
-from ..render.dot import to_dot
 from ..render.layout import render
 from ..render.pieces import stack, text
 from ..render.style import Style
-from ..render.svg import graph_svg
 from .deck import Slide
 from .picture import Picture
 from .stills import STATE_MARKS, PassStills, Room, Still
@@ -21,8 +16,9 @@ class VeiledStill(Still):
 
     veils: dict[str, str]
 
-    def _veiled(self, source: str) -> str:
+    def _dot(self, graph: Graph, style: Style) -> str:
         """A first layout finds the size of each box, which it keeps, so that nothing moves."""
+        source = super()._dot(graph, style)
         rows = (line.split(None, 6) for line in render(source, "plain").decode().split("\n"))
         nodes = [
             f"{row[1]} [label=<{self.veils[row[1]]}> fixedsize=true width={row[4]} height={row[5]}]"
@@ -30,17 +26,6 @@ class VeiledStill(Still):
             if row[:1] == ["node"] and row[1] in self.veils
         ]
         return "\n".join([source.rstrip().removesuffix("}"), *nodes, "}\n"])
-
-    @property
-    def source(self) -> str:
-        return self._veiled(super().source)
-
-    @cached_property
-    def svg(self) -> str:
-        return graph_svg(render(self._veiled(to_dot(self.graph, self._style)), "svg"), self.graph)
-
-    def figures(self) -> Iterator[str]:
-        return map(self._veiled, super().figures())
 
 
 class BothPassesStills(PassStills):

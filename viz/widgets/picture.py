@@ -17,10 +17,10 @@ from ...saving.files import write_whole
 from ..model.graph import Graph
 from ..model.summaries import Record
 from ..render.dot import to_dot
-from ..render.layout import render, to_svg
+from ..render.layout import render
 from ..render.listing import Progress, listing_dot, listing_svg
 from ..render.style import Style
-from ..render.svg import hover_areas, size_of
+from ..render.svg import graph_svg, hover_areas, size_of
 from ..render.tiles import with_cells
 
 NOTEBOOK_WIDTH = 900
@@ -149,11 +149,14 @@ class GraphPicture(Picture):
     def __init__(self, choices: Sequence[Graph], style: Style) -> None:
         self._choices, self._style = choices, style
 
+    def _dot(self, graph: Graph, style: Style) -> str:
+        return to_dot(graph, style)
+
     @cached_property
     def _chosen(self) -> tuple[Graph, str]:
         tried = []
         for graph in self._choices:  # only a layout can tell how wide it is
-            tried.append((graph, to_svg(graph, self._style)))
+            tried.append((graph, graph_svg(render(self._dot(graph, self._style), "svg"), graph)))
             if size_of(tried[-1][1])[0] <= NOTEBOOK_WIDTH:
                 break
         return min(tried, key=lambda choice: size_of(choice[1])[0])
@@ -165,7 +168,7 @@ class GraphPicture(Picture):
 
     @property
     def source(self) -> str:
-        return with_cells(to_dot(self.graph, self._style))
+        return with_cells(self._dot(self.graph, self._style))
 
     @cached_property
     def svg(self) -> str:

@@ -18,7 +18,6 @@ from ..model.summaries import MAX_NUMBERS, Record
 from ..model.words import format_number
 from ..model.working import rounded, work_out
 from .headlines import Headlines
-from .rules import is_small
 
 
 def ask(
@@ -52,7 +51,7 @@ def ask(
         labels = headlines.words(step, formula)
         hidden = [name for name, x in formula.names.items() if is_array(x) and x.shape]
         question["given"] = [f"{labels.get(name, name)} is {digits[name]}" for name in hidden]
-    elif formula and is_small(formula) and not formula.placed:
+    elif formula and math.prod(formula.shape) <= MAX_NUMBERS and not formula.placed:
         whole = summed(formula.expression, formula.shape, element.shape)
         by_hand = evaluate(whole, rounded(formula.names))
         if by_hand is not UNKNOWN and np.shape(by_hand) == element.shape:

@@ -1,12 +1,11 @@
 """What a step says of its rules: their source, what they read, and their arithmetic."""
 
-import math
 from collections.abc import Iterator
 
 from ..model.formula import Formula
 from ..model.numbers import Numbers
 from ..model.steps import NodeStep, Sent
-from ..model.summaries import MAX_NUMBERS, Record
+from ..model.summaries import Record
 from ..model.words import shorten
 from ..model.working import work_out
 from .tables import Tables
@@ -55,9 +54,3 @@ def sent_record(
         elif working.numbers != working.result:
             record["numbers"], record["equals"] = working.numbers, working.equals
     return record
-
-
-def is_small(formula: Formula) -> bool:
-    """Whether every number that the formula reads is on show, and all that it makes."""
-    values = [formula, *formula.names.values()]
-    return all(math.prod(getattr(x, "shape", ())) <= MAX_NUMBERS for x in values)

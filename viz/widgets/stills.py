@@ -15,6 +15,7 @@ from ..model.words import shorten
 from ..render.notation import plain_lines
 from ..render.style import Direction, Moment, Style
 from ..render.svg import size_of
+from ..render.tiles import with_cells
 from .arrows import Arrows
 from .carried import gradient_name, key_to_names
 from .deck import Slide, wrapped
@@ -45,7 +46,7 @@ class Still(GraphPicture, Slide):
             bare = moment and moment._replace(caption=[" "], caption_size=(1, 1))
             for direction in [chosen] if chosen else DIRECTIONS:
                 style = self._style._replace(moment=bare, direction=direction)
-                yield GraphPicture([self.graph], style).source
+                yield with_cells(self._dot(self.graph, style))
         if self._close_up:
             yield from self._close_up.figures()
 

@@ -15,9 +15,10 @@ from ..fold.folding import Folded
 from ..model.graph import Graph
 from ..model.summaries import Record
 from ..render.dot import to_dot
-from ..render.layout import render_many, to_svg
+from ..render.layout import render_many
 from ..render.style import Style
 from ..render.svg import graph_svg
+from .picture import GraphPicture
 
 PANE_WIDTH = 500  # beside the explanation, in a notebook
 MAX_SHOWN = 2000  # boxes in the first view
@@ -39,7 +40,8 @@ def record_views(top: Folded, style: Style) -> tuple[list[Record], list[Graph]]:
             f"{len(top.graph.boxes):,}. Leave depth out and click a folded box to open it, give a "
             f"smaller depth{focus}."
         )
-    view: Record = {"picture": to_svg(top.graph, style), "title": "all", "parent": None}
+    picture = GraphPicture([top.graph], style).svg
+    view: Record = {"picture": picture, "title": "all", "parent": None}
     views = [{**view, "folds": _folds(top.graph)}]
 
     deadline, size = time.monotonic() + INSIDE_SECONDS, 0

@@ -12,10 +12,9 @@ from ....core.node import OUT, ChangedInPlaceError, FreedGraphError, Node
 from ....core.sites import line_at
 from ....core.tensor import Tensor
 from ....nn.module import Module
-from ...model.derivatives import ConstantGradient
 from ...model.graph import Box, Limit
 from ...model.numbers import Numbers
-from ...model.reader import Reader, Training
+from ...model.reader import ConstantGradient, Reader, Training
 from ...model.steps import PassSteps
 from ...model.summaries import as_text
 from ..variables import source_line
