@@ -13,7 +13,7 @@ from .model.expressions import bracketed
 from .model.graph import FOLDABLE, Box
 from .model.numbers import Numbers, to_host
 from .model.reader import Reader
-from .model.slopes import NOT_FINITE, UntraceableError, terms_of_one, unexplained
+from .model.slopes import COMPLEX, NOT_FINITE, UntraceableError, terms_of_one, unexplained
 from .model.steps import NodeStep, Sent
 from .model.words import counted, format_number, printable
 from .read import read_graph
@@ -121,7 +121,7 @@ def _checked(index: Any, box: Box) -> Index:
 @np.errstate(all="ignore")
 def _explain(reader: Reader, seed: Any, box: Box, index: Index) -> Explanation:
     users = {edge.target for edge in reader.graph.edges if edge.source == box.id}
-    terms, deadline = list[Term](), time.process_time() + MAX_SECONDS
+    terms, deadline = list[Term](), time.monotonic() + MAX_SECONDS
     for step in reader.backward(seed, {box.id, *users}).steps:
         if box.id in step.boxes and (box.id in step.received or step.error is None):
             after = step.received.get(box.id, Numbers(None))
@@ -142,7 +142,7 @@ def _explain(reader: Reader, seed: Any, box: Box, index: Index) -> Explanation:
 
 def _at(gradient: Numbers, index: Index) -> float:
     if not gradient.whole:
-        raise ValueError("Terms are only for real numbers, and this tensor is complex.")
+        raise UntraceableError(COMPLEX)
     return 0.0 if gradient.is_none else float(gradient.array[index])
 
 
@@ -150,6 +150,8 @@ def _terms(
     reader: Reader, seed: Any, step: NodeStep, sent: Sent, index: Index, deadline: float
 ) -> list[Term]:
     assert step.probe is not None
+    if not all(each.whole for each in (sent.gradient, *step.received.values())):
+        raise UntraceableError(COMPLEX)
     probe, element = step.probe(), int(np.ravel_multi_index(index, sent.gradient.shape))
     parts = {
         result: (terms_of_one(probe, result, g, sent.position, sent.gradient, element, deadline), g)

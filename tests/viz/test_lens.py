@@ -206,7 +206,7 @@ def test_the_machinery_and_the_source_are_folded_until_asked_for(chrome):
 def test_the_page_writes_numbers_as_python_does(page):
     random = np.random.default_rng(0)
     numbers = (random.normal(size=400) * 10.0 ** random.integers(-9, 9, 400)).tolist()
-    numbers += [0.0, 1.0, 999.96, 999_999.7, 0.0009996, 0.09996, 1e21, 1e-300]
+    numbers += [0.0, 1.0, 999.96, 999_999.7, 0.0009996, 0.09996, 1e21, 1e-300, 1 / 32, -1234.5]
     for extra in (0, 3):
         code = f"window.found{extra} = {json.dumps(numbers)}.map((x) => formatNumber(x, {extra}));"
         page.add_script_tag(type="module", content=script("numbers.js") + code)

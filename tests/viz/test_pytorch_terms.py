@@ -108,3 +108,20 @@ def test_a_layers_weight_is_not_transposed_twice():
     sent = next(each for each in steps[2]["sent"] if each["input"] == "x")
     assert sent["headline"].endswith("@ layer.weight") and ".T" not in str(sent["maths"])
     assert nn.parameter.is_lazy(unused)
+
+
+def test_a_function_that_writes_to_what_it_saved_runs_once():
+    class Counting(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x, seen):
+            ctx.save_for_backward(seen)
+            return x.clone()
+
+        @staticmethod
+        def backward(ctx, g):
+            ctx.saved_tensors[0].data.add_(g)
+            return g, None
+
+    seen = torch.zeros(3)
+    viz.stepper(Counting.apply(torch.ones(3, requires_grad=True), seen).sum())
+    assert seen.tolist() == [1, 1, 1]

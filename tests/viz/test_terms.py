@@ -2,6 +2,7 @@
 
 import dataclasses
 import runpy
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -172,7 +173,8 @@ def test_a_rule_that_keeps_notes_or_draws_is_not_run_again():
 
 
 @pytest.mark.parametrize(
-    "rule", [lambda g: np.clip(g, -0.1, 0.1), lambda g: g + 1, lambda g: g * mg.rand(2).numpy()]
+    "rule",
+    [lambda g: np.clip(g, -0.01, 0.01) * [1e9, 1e-9], lambda g: g + 1, lambda g: g * (g > 0)],
 )
 def test_a_rule_that_is_not_linear_gets_no_terms(rule):
     x, op = leaf([1.0, 2.0]), op_with(rule)
@@ -191,6 +193,45 @@ def test_a_rule_that_refuses_a_probe_costs_only_its_terms():
     assert "refused: no zeros" in sent_by(op(leaf([1.0, 2.0])).sum(), op.name)[0]["untraced"]
 
 
+def test_a_function_that_writes_to_a_list_or_a_tensor_runs_once():
+    log, count, w = [], mg.zeros(()), leaf(1.0)
+
+    def inner_pass():
+        with mg.enable_grad():
+            (w * 1).backward()
+
+    for note in (lambda: log.append(1), lambda: count.add_(1), inner_pass, lambda: mg.rand(1)):
+
+        class Noting(mg.autograd.Function):
+            forward = staticmethod(lambda ctx, x: x * 1)
+            backward = staticmethod(lambda ctx, g, note=note: (note(), g)[1])
+
+        sent = sent_by(Noting.apply(leaf([1.0, 2.0])).sum(), Noting._op.name)
+        assert "keeps notes or draws" in sent[0]["untraced"]
+    assert (log, count.item(), w.grad.item()) == ([1], 1, 1)
+
+
+def test_a_table_that_a_rule_reads_is_copied_once():
+    table = np.ones(250_000)
+    op, y = op_with(lambda g: g * table[0]), leaf([1.0])
+    for _ in range(30):
+        y = op(y)
+    tracemalloc.start()
+    viz.stepper(y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10 * table.nbytes
+
+
+@pytest.mark.parametrize(("x", "scale"), [(10_000, 1024), (0.001, 0.001)])
+def test_a_slope_beyond_the_range_of_float16_is_not_lost(x, scale):
+    tensor = leaf(np.full(2, x, "float16"))
+    loss = (1 / tensor * scale).sum()
+    (packed,) = sent_by(loss, "divide")[0]["terms"].values()
+    assert packed["slopes"] == [pytest.approx(-1 / x**2, rel=0.02)]
+    assert viz.explain(loss, tensor, 0).terms[0].slope == pytest.approx(-1 / x**2, rel=0.02)
+
+
 def test_an_infinite_slope_spoils_only_its_own_element():
     x = leaf([0.0, 4.0, -1.0])
     with np.errstate(all="ignore"):
@@ -200,7 +241,7 @@ def test_an_infinite_slope_spoils_only_its_own_element():
             ((index,), slope)
         ]
     assert sent_by(loss, "sqrt")[0]["untraced_at"] == [2]
-    with pytest.raises(ValueError, match="slope itself is NaN"):
+    with pytest.raises(ValueError, match="a slope is NaN"):
         viz.explain(loss, x, 2)
 
 

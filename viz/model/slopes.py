@@ -19,9 +19,13 @@ import numpy as np
 from .numbers import Array, Numbers, to_host
 
 NOT_LINEAR = (
-    "Its terms do not add up to what the rule sent, as when a rule clips g or draws random numbers."
+    "Its rule is not linear in g, as when it clips, so terms do not add up to what it sent."
 )
-NOT_FINITE = "A NaN or an infinity met a slope of 0 here, or the slope itself is NaN."
+NOT_FINITE = (
+    "Its terms cannot be written: a slope is NaN or beyond the range of its dtype, or a NaN or an "
+    "infinity met a slope of 0."
+)
+COMPLEX = "It works on complex numbers, and terms are only for real ones."
 
 
 class UntraceableError(ValueError):
@@ -38,6 +42,7 @@ class Probe:
     # gives None if the rule cannot be differentiated.
     transposed: Callable[[str, int, Array], Array | None]
     rounding: float  # the epsilon of the coarsest float that the rules work in
+    is_linear: bool  # known to be, as an engine's own rules are
 
 
 class Terms(NamedTuple):
@@ -68,17 +73,35 @@ def all_terms(
 ) -> dict[int, Terms] | None:
     """For each of these operands, by element. None if there are more than `room`, or time is up."""
     rows: dict[int, list[tuple[Array, Array]]] = {position: [] for position in positions}
-    for j in range(size := math.prod(g.shape)):
-        one_hot = np.zeros(size)
-        one_hot[j] = 1
+    _require_linear(probe, result, g, positions)
+    for j, unit in enumerate(units := _units(g)):
+        one_hot = np.zeros(len(units))
+        one_hot[j] = unit
         sent = probe.ask(result, one_hot.reshape(g.shape), positions)
         for position, found in rows.items():
             row = to_host(sent.get(position, 0.0)).ravel()
-            found.append((elements := _real_slopes(row), row[elements]))
+            found.append((elements := _real_slopes(row), row[elements] / unit))
             room -= len(elements)
-        if room < 0 or time.process_time() > deadline:
+        if room < 0 or time.monotonic() > deadline:
             return None
     return {position: _by_element(found) for position, found in rows.items()}
+
+
+def _units(g: Numbers) -> Array:
+    """In place of each 1, a power of two near that `g`. A float16 slope may itself not fit."""
+    return 2.0 ** np.frexp(to_host(g.array).ravel().astype("float64"))[1].clip(-14, 14)
+
+
+def _require_linear(probe: Probe, result: str, g: Numbers, positions: Collection[int]) -> None:
+    """A factor of -2 passes through a linear rule with no rounding."""
+    if probe.is_linear:
+        return
+    given = np.array(to_host(g.array), "float64")
+    plain, scaled = (probe.ask(result, np.asarray(given * k), positions) for k in (1, -2))
+    for position in positions:
+        a, b = (to_host(each.get(position, 0.0)).astype("float64") for each in (plain, scaled))
+        if (np.isfinite(b) & (abs(a + b / 2) > math.sqrt(probe.rounding) * abs(a))).any():
+            raise UntraceableError(NOT_LINEAR)
 
 
 def _real_slopes(row: Array) -> Array:
@@ -98,26 +121,28 @@ def terms_of_one(
     probe: Probe, result: str, g: Numbers, position: int, sent: Numbers, element: int, until: float
 ) -> Terms:
     """One column of a Jacobian of any size. Its `elements` are all 0."""
+    _require_linear(probe, result, g, [position])
     seed = np.zeros(sent.shape, "float32")
     seed.flat[element] = 1
-    if (column := probe.transposed(result, position, seed)) is None:
-        column = np.zeros(math.prod(g.shape))
+    is_half = g.array.dtype == "float16"  # too narrow to hold the slopes themselves
+    if (column := None if is_half else probe.transposed(result, position, seed)) is None:
+        column, units = np.zeros(math.prod(g.shape)), _units(g)
         # Give a whole stretch of g at once, and halve only those that move the element. Uneven
         # weights keep slopes from cancelling.
-        weights = np.random.default_rng(0).uniform(1, 2, column.size)
+        weights = np.random.default_rng(0).uniform(0.5, 1, column.size) * units
         stretches = [(0, column.size)]
         while stretches:
-            if time.process_time() > until:
+            if time.monotonic() > until:
                 raise UntraceableError(
                     "Its rule cannot be differentiated, so it is asked for one term at a time, "
                     "and that took too long. Use a smaller batch."
                 )
             (start, stop), given = stretches.pop(), np.zeros(column.size)
-            given[start:stop] = weights[start:stop] if stop - start > 1 else 1
+            given[start:stop] = weights[start:stop] if stop - start > 1 else units[start]
             answer = probe.ask(result, given.reshape(g.shape), [position]).get(position)
             moved = 0.0 if answer is None else float(answer.reshape(-1)[element])
             if stop - start == 1:
-                column[start] = moved
+                column[start] = moved / units[start]
             elif moved:
                 stretches += [(start, (start + stop) // 2), ((start + stop) // 2, stop)]
     results = _real_slopes(column := to_host(column).ravel())
@@ -125,7 +150,7 @@ def terms_of_one(
 
 
 def unexplained(parts: list[tuple[Terms, Numbers]], sent: Array, rounding: float) -> Array:
-    """The elements of flat `sent` that are not finite in a way that their terms do not explain.
+    """The elements of flat `sent` that lack a term, as where a slope was NaN or underflowed.
 
     `parts` has the terms and the gradient of each result. A finite sum that is off is an error.
     """
@@ -139,6 +164,8 @@ def unexplained(parts: list[tuple[Terms, Numbers]], sent: Array, rounding: float
     finite = np.isfinite(sums) & np.isfinite(sent)
     # The second part is for a rule whose own sums cancel, as those of a saturated softmax do.
     allowed = math.sqrt(rounding) * sizes.max(initial=0, where=finite) + 4 * rounding * largest
-    if (abs(sums - sent) > allowed)[finite].any():
+    is_off = abs(sums - sent) > allowed
+    if is_off[finite & (sizes > 0)].any():
         raise UntraceableError(NOT_LINEAR)
-    return np.flatnonzero(~(finite | (sums == sent) | (np.isnan(sums) & np.isnan(sent))))
+    same = (sums == sent) | (np.isnan(sums) & np.isnan(sent))
+    return np.flatnonzero(~(same | (finite & ~is_off)))

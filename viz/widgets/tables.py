@@ -15,7 +15,7 @@ from ..render.tiles import letters_of, thumbnail_for
 
 LABEL_LETTERS = 22  # on an edge; a longer gradient is written as its norm
 MAX_ELEMENTS = 200_000  # in all the tiles that can be enlarged
-DIGITS = 8  # of each; a float32 has no more
+DIGITS = 8  # of each number that terms are worked from
 
 
 class Tables:
@@ -45,7 +45,7 @@ class Tables:
             record["letters"] = letters_of(summary)
             record["caveats"] = thumbnail_for(shape).tiling.caveats
             self._heat_cells -= len(record["letters"])
-        if tiles.size <= self._elements:
+        if tiles.size <= self._elements and "complex" not in summary:
             self._elements -= tiles.size
             tiling = tiling_for(shape)
             record["numbers"] = as_json(tiles, 4 if tiling.block != (1, 1) else DIGITS)
@@ -74,7 +74,8 @@ def _drawable(summary: Summary) -> Record:
             record["brief"] = f"norm {record['norm']}"
     if summary["kind"] == "numbers":
         record["cells"] = summary["cells"]
-        record["numbers"] = [x for row in summary["values"] for x in row]
+        if "complex" not in summary:  # magnitudes are not to be computed with
+            record["numbers"] = [x for row in summary["values"] for x in row]
     elif summary["kind"] != "none":
         record["lines"] = [str(tuple(summary["shape"])), *describe(summary)]
     if "rows" in summary:

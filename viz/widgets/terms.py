@@ -11,7 +11,7 @@ import time
 import numpy as np
 
 from ..model.numbers import Numbers, to_host
-from ..model.slopes import NOT_FINITE, Terms, UntraceableError, all_terms, unexplained
+from ..model.slopes import COMPLEX, NOT_FINITE, Terms, UntraceableError, all_terms, unexplained
 from ..model.steps import NodeStep, Sent
 from ..model.summaries import Record, fits_whole
 from ..model.tiles import MAX_CELLS
@@ -20,7 +20,7 @@ from ..model.working import work_out
 from .tables import as_json
 
 MAX_RESULTS = 1024  # elements, in the results of one node
-MAX_CALLS, MAX_TERMS, MAX_SECONDS = 40_000, 300_000, 4.0  # for all the nodes together
+MAX_CALLS, MAX_TERMS, MAX_SECONDS = 40_000, 300_000, 10.0  # for all the nodes together
 TERMS_WRITTEN = 9  # in one line of working
 
 FROM_PYTHON = "viz.explain(loss, tensor, index) gives the terms of any element."
@@ -55,20 +55,21 @@ class TermFinder:
         real = [each for each in step.sent if not each.gradient.is_none and each.gradient.whole]
         positions = {each.position for each in real if fits_whole(each.gradient.shape)}
         size = sum(math.prod(g.shape) for g in step.received.values())
-        if step.probe and any("complex" in each.gradient.summary for each in step.sent):
-            step.probe()  # which says why not
+        gradients = [*step.received.values(), *(each.gradient for each in step.sent)]
+        if any("complex" in each.summary for each in gradients):
+            raise UntraceableError(COMPLEX)
         if size > MAX_RESULTS or not positions or step.probe is None:
             return {}, 0.0
-        if size * len(step.sent) > self._calls:
+        if size * len(step.sent) > self._calls or self._seconds <= 0:
             raise UntraceableError(BEYOND_BUDGET)
         self._calls -= size * len(step.sent)
+        deadline = time.monotonic() + self._seconds
         probe, found = step.probe(), {position: Parts() for position in positions}
         for box, g in received.items():
             if g.is_none:
                 continue
-            deadline = time.process_time() + self._seconds
             by_position = all_terms(probe, box, g, positions, self._terms, deadline)
-            self._seconds = deadline - time.process_time()
+            self._seconds = deadline - time.monotonic()
             if by_position is None:
                 raise UntraceableError(BEYOND_BUDGET)
             for position, terms in by_position.items():

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ....autograd.function import Application
 from ....autograd.recorded import twin_of
 from ....autograd.several import Part, Parts
 from ....autograd.vjp import vjp_of
@@ -17,17 +18,19 @@ from ....core.meta import AutogradMeta
 from ....core.node import Node, Saved
 from ....core.tensor import Tensor, unwrap, wrap
 from ...model.slopes import Probe
-from ..untouched import UsersRule, quietly
+from ..untouched import UsersRules, Watched, quietly
 
 
-def users_rule(node: Node) -> UsersRule | None:
-    """A `Function` is among the node's settings."""
+def watch_rules(node: Node, rules: UsersRules) -> list[Watched]:
+    """Empty, unless the node's rules are the user's own."""
     if node.op is None or str(node.op.__module__).startswith("minigrad."):
-        return None
-    return UsersRule([*(rule.function for rule in node.op.rules), dict(node.settings)])
+        return []
+    if isinstance(call := node.settings.get("ctx"), Application):
+        return rules.watch([call.function.backward], vars(call.ctx))
+    return rules.watch((rule.function for rule in node.op.rules), dict(node.settings))
 
 
-def probe_for(node: Node, results: dict[str, AutogradMeta], own: UsersRule | None) -> Probe:
+def probe_for(node: Node, results: dict[str, AutogradMeta], own: list[Watched]) -> Probe:
     def as_result(result: str, g: Array) -> Array:
         return move(g.astype(results[result].dtype), results[result].device)
 
@@ -48,10 +51,10 @@ def probe_for(node: Node, results: dict[str, AutogradMeta], own: UsersRule | Non
         seeds = [(sent.autograd_meta, move(seed.astype(sent.dtype), sent.device))]
         return _dense(as_pass(lambda: collect(BackwardPass(seeds, False), [g._meta])).get(g._meta))
 
-    if own:
-        own.require_pure()
+    for watched in own:
+        watched.require_unchanged()
     floats = [*results.values(), *(node.inputs[at] for at in node.edges)]
-    return Probe(ask, transposed, max(float(np.finfo(each.dtype).eps) for each in floats))
+    return Probe(ask, transposed, max(float(np.finfo(each.dtype).eps) for each in floats), not own)
 
 
 def _sent(node: Node, result: AutogradMeta, g: Any) -> dict[int, Any]:

@@ -18,8 +18,9 @@ from ...model.formula import RuleSource
 from ...model.steps import Argument, NodeStep, PassSteps, Sent
 from ..roles import undoing
 from ..textbook import source_of
+from ..untouched import UsersRules
 from .lending import lend
-from .probing import probe_for, users_rule
+from .probing import probe_for, watch_rules
 
 KEEP_THEM = "To step through this graph, call viz.stepper before backward()."
 BLOCK_EXIT = (
@@ -40,7 +41,8 @@ class PassReader(Steps):
         self._boxes: dict[Any, list[str]] = defaultdict(list)  # by node
         for meta in sorted(self.expected, key=lambda meta: meta.slot):
             self._boxes[meta.node].append(ids[meta])
-        self._own = {node: own for node in self._boxes if (own := users_rule(node))}
+        rules = UsersRules()
+        self._own = {node: own for node in self._boxes if (own := watch_rules(node, rules))}
 
     def sent(self, node: Node, position: int, raw: Gradient, fitted: Gradient, owned: bool) -> None:
         super().sent(node, position, raw, fitted, owned)
@@ -90,7 +92,7 @@ class PassReader(Steps):
             record.unfinished = [self._source(node, rule) for rule in rules]
         else:
             results = {ids[meta]: meta for meta in step.received}
-            record.probe = partial(probe_for, node, results, self._own.get(node))
+            record.probe = partial(probe_for, node, results, self._own.get(node, []))
         return record
 
     def _source(self, node: Node, rule: Rule) -> RuleSource:

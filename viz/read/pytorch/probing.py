@@ -11,7 +11,7 @@ import torch
 
 from ...model.numbers import Array
 from ...model.slopes import Probe, UntraceableError
-from ..untouched import UsersRule, quietly
+from ..untouched import UsersRules, Watched, quietly
 from . import private
 from .lending import array_of
 from .nodes import NodeFacts
@@ -19,11 +19,15 @@ from .outline import TorchOutline
 from .watching import undone
 
 
-def users_rule(facts: NodeFacts) -> UsersRule | None:
-    return UsersRule([facts.function.backward, vars(facts.node)]) if facts.function else None
+def watch_rules(facts: NodeFacts, rules: UsersRules) -> list[Watched]:
+    """Empty, unless it is the node of a `Function`."""
+    if not facts.function:
+        return []
+    saved = [each.tensor.detach() for each in facts.saved.values() if each.tensor is not None]
+    return rules.watch([facts.function.backward], vars(facts.node), saved)
 
 
-def probe_for(outline: TorchOutline, facts: NodeFacts, own: UsersRule | None) -> Probe:
+def probe_for(outline: TorchOutline, facts: NodeFacts, own: list[Watched]) -> Probe:
     slots = {box.id: slot for slot, box in facts.boxes.items()}
     layouts = private.results_of(facts.node)
     operands = {at: each for at, each in enumerate(facts.operands) if each.edge is not None}
@@ -76,13 +80,11 @@ def probe_for(outline: TorchOutline, facts: NodeFacts, own: UsersRule | None) ->
         )
     if facts.may_be_packed:
         raise UntraceableError("This PyTorch hides what it saved, so it was not run again.")
-    if own:
-        own.require_pure()
+    for watched in own:
+        watched.require_unchanged()
     boxes = [*facts.boxes.values(), *(each.box for each in operands.values())]
     dtypes = [getattr(torch, box.dtype) for box in boxes]
-    if any(dtype.is_complex for dtype in dtypes):
-        raise UntraceableError("It works on complex numbers, and terms are only for real ones.")
-    return Probe(ask, transposed, max(torch.finfo(dtype).eps for dtype in dtypes))
+    return Probe(ask, transposed, max(torch.finfo(dtype).eps for dtype in dtypes), not own)
 
 
 def _call_function(outline: TorchOutline, facts: NodeFacts, given: list[Any]) -> tuple[Any, ...]:

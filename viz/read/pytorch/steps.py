@@ -10,10 +10,11 @@ import numpy as np
 import torch
 
 from ...model.steps import NodeStep, PassSteps, Sent
+from ..untouched import UsersRules
 from .lending import has_numbers, lend
 from .nodes import NodeFacts
 from .outline import TorchOutline
-from .probing import probe_for, users_rule
+from .probing import probe_for, watch_rules
 from .rules import explain
 from .watching import HookedPass, NodeRun
 
@@ -61,7 +62,8 @@ def _steps(
     outline: TorchOutline, output: Any, seed: Any, whole: Collection[str]
 ) -> Iterator[NodeStep]:
     """The steps as they ran. A leaf's comes once its gradient is complete, as in `backward()`."""
-    own = {facts: users_rule(facts) for facts in outline.nodes.values()}
+    rules = UsersRules()
+    own = {facts: watch_rules(facts, rules) for facts in outline.nodes.values()}
     nodes, runs = outline.nodes, HookedPass(outline, output, seed, whole).runs
     waits = Counter(nodes[node] for facts in nodes.values() for node, _ in facts.inputs)
     turn = {facts: number for number, facts in enumerate(runs)}

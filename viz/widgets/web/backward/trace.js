@@ -85,7 +85,8 @@ function contribution(recording, { box, cell }, arrival, actions) {
     return told("", note(LET_GO));
   }
   if (results.length === 0) {
-    return told("", note(`Every slope is 0: by its rule, this element does not move ${from}.`));
+    const why = sent ? "to within rounding" : `so by its rule this element does not move ${from}`;
+    return told("", note(`Every slope is 0, ${why}.`));
   }
   const terms = results.flatMap((each) => each.terms);
   const extra = digitsFor(terms, sent);
@@ -96,7 +97,7 @@ function contribution(recording, { box, cell }, arrival, actions) {
     html("div.mg-maths", mathElement(maths)),
     results.map((result) => termTable(recording.names[result.box], result, extra ?? 0, actions)),
     extra === undefined &&
-      note(`Unrounded, these add up to ${own}. In the engine's own floats, it is ${engines}.`),
+      note(`Kept to 8 digits, these add up to ${own}. The engine rounds otherwise: ${engines}.`),
   );
 }
 
