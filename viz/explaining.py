@@ -61,9 +61,10 @@ class Explanation:
         lines = ["  " + "  ".join(map(str.rjust, row, widths)) for row in rows]
         if len(shown) < len(self.terms):
             lines.append(f"  and {counted(len(self.terms) - len(shown), 'smaller term')}")
-        if format_number(self.after_hooks) != format_number(self.total):
-            lines.append(f"A hook then made it {format_number(self.after_hooks)}.")
         what = f"{_element(self.name, self.index)} is {format_number(self.total)}"
+        if format_number(self.after_hooks) != format_number(self.total):
+            what += " before its hooks"
+            lines.append(f"A hook then made it {format_number(self.after_hooks)}.")
         return "\n".join(
             [f"The gradient of {what}, from {counted(len(self.terms), 'term')}.", *lines]
         )

@@ -95,7 +95,7 @@ def test_a_pixel_is_chosen_by_mouse_and_followed_to_the_loss(screen):
     screen.click(".mg-sent .mg-tile-sheet", 0, 0.8, 0.5)
     assert screen.text(".mg-readout").startswith("img[1, 0, ")
     cells = screen.each(
-        ".mg-pair:not(.mg-all-tiles) > :last-child path[style]",
+        ".mg-lens .mg-pair:not(.mg-all-tiles) > :last-child path[style]",
         "e.getBoundingClientRect().toJSON()",
     )
     left, top = min(c["left"] for c in cells), min(c["top"] for c in cells)
@@ -106,7 +106,9 @@ def test_a_pixel_is_chosen_by_mouse_and_followed_to_the_loss(screen):
     )
     screen.page.mouse.click(left + 3.5 * side, top + 2.5 * side)
     assert_shows(screen, loss, img, (1, 0, 2, 3))
-    assert screen.count(".mg-trace .mg-lit-cells") == 2 * 12  # the sides of a window in each map
+    assert (
+        screen.count(".mg-trace .mg-lit-cells") == 4 * 12
+    )  # a window's sides: 2 maps and their slopes
     screen.page.mouse.move(*screen.place(".mg-terms button", 0))
     assert screen.count(".mg-aside-cells") == 2 * 12  # its window, on the value and the gradient
     for _ in range(3):
@@ -159,6 +161,13 @@ def test_a_value_used_twice_shows_only_what_has_arrived_and_then_its_hook(chrome
     assert chrome.terms() == [("h[1]", 40, 3, 120)]
     chrome.click(".mg-terms button")
     assert "A hook then made it 40" in chrome.text(".mg-outcome")
+
+
+def test_a_click_on_a_gradient_in_the_graph_opens_it_even_between_tiles(chrome):
+    for shape in [(2, 1, 6, 6), (3,)]:
+        chrome.open((leaf(np.ones(shape), "x") * 2).sum(), step=2)
+        chrome.click("[data-box=b0] .mg-gradient .mg-tiles")
+        assert chrome.text(".mg-readout").startswith("x[") and chrome.terms()[0][1:] == (1, 2, 2)
 
 
 def test_a_pooling_has_a_term_only_for_its_winner(chrome):

@@ -97,6 +97,10 @@ def test_the_plot_takes_anything_with_real_numbers_and_says_what_it_leaves_out()
         "value: 1 nan or inf",
     ]
     assert texts_of(plots.tiles(3.0)) == ["3", "value"]
+    for size in ("1e308", "1e-300"):
+        ax = plots.tiles([float(size), -float(size)])
+        ax.figure.canvas.draw()
+        assert texts_of(ax) == [size, f"-{size}", f"value, in units of {size}"]
     ax = plt.subplots()[1]
     assert plots.tiles(np.ones((70, 300, 2), bool), ax=ax) is ax and texts_of(ax)
     assert ax.get_title() == "shape (70, 300, 2), 64 of 70 tiles, means of 2×1"

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.colors import LinearSegmentedColormap
 
 from ..model.numbers import Numbers, to_host
@@ -46,9 +47,19 @@ def tiles(x: Any, *, ax: Axes | None = None) -> Axes:
         )
     ax.set(xlim=(0, stride * count), ylim=(height, 0))
     ax.set_aspect("equal" if 1 / 8 < height / width < 8 else "auto", anchor="N")
-    ax.set_axis_off()
-    ax.set_title(", ".join([f"shape {shape}", *tiling.caveats]), fontsize="medium", pad=18)
+    ax.set(frame_on=False, xticks=[], yticks=[])
+    if tiling.total == 1:
+        _number(ax.xaxis, tiling.columns, tiling.block[1])
+        _number(ax.yaxis, tiling.rows * (len(shape) > 1), tiling.block[0])
+    hint = ["for colour channels, use np.moveaxis(x, -1, 0)"] * (shape[2:] == (3,) and shape[0] > 8)
+    ax.set_title(", ".join([f"shape {shape}", *tiling.caveats, *hint]), fontsize="medium", pad=18)
     return ax
+
+
+def _number(axis: Axis, cells: int, block: int) -> None:
+    """Indices along the value's tile."""
+    places = np.arange(0, cells, math.ceil(cells / 10) or 1)
+    axis.set_ticks(places + 0.5, [str(each * block) for each in places], size="x-small")
 
 
 def _value_and_gradient(x: Any) -> dict[str, Numbers | None]:
@@ -82,17 +93,19 @@ def _draw(
 ) -> None:
     finite, (_, rows, columns) = np.isfinite(cells), cells.shape
     scale = np.abs(cells[finite]).max(initial=0) or 1.0
+    unit = 1.0 if 1e-100 < scale < 1e100 else scale  # matplotlib cannot work at either extreme
+    title += f", in units of {format_number(unit)}" * bool(unit != 1)
     colours = LinearSegmentedColormap.from_list("", [COLOURS[role] for role in ROLES[:-1]], 255)
     for tile, (x, y) in enumerate(corners):
         image = ax.imshow(
-            np.ma.masked_invalid(cells[tile]),
+            np.ma.masked_invalid(cells[tile]) / unit,
             cmap=colours.with_extremes(bad=COLOURS["heat-nonfinite"]),
-            vmin=-scale,
-            vmax=scale,
+            vmin=-scale / unit,
+            vmax=scale / unit,
             extent=(x, x + columns, y + rows, y),
             interpolation="nearest",
         )
-        if len(shape) > 2:
+        if len(shape) > 2 and (tile == 0 or rows <= 4 * columns):  # a thin one has no room
             index = ",".join(map(str, np.unravel_index(tile, shape[:-2])))
             ax.text(x, y, index, va="bottom", size="x-small", color=COLOURS["muted"])
     if cells.size == rows * columns and max(rows, columns) <= NUMBERED:

@@ -99,9 +99,11 @@ def _finish_box(group: Element, box: Box) -> None:
 
 def _tiles(blank: Element) -> Element:
     """In place of the blank that tiles.py left for them."""
-    x, y, _, _ = _bounds(blank[0])
+    x, y, width, height = _bounds(blank[0])
     look = {"transform": f"translate({x:.0f} {y:.0f})", "shape-rendering": "crispEdges"}
     tiles = Element("g", {"class": "mg-tiles", **look})
+    area = {"width": f"{width:.0f}", "height": f"{height:.0f}", "pointer-events": "all"}
+    tiles.append(Element("rect", area, fill="none"))  # so that a click in a gap counts
     paths = paths_of(blank.attrib[TOOLTIP])
     tiles.extend(Element("path", d=path, fill=fill) for fill, path in paths.items())
     return tiles

@@ -119,6 +119,8 @@ export function paintValue(value, blank) {
   };
   const middle = (lineCount) => top + (height - lineCount * LINE) / 2;
 
+  const clickable = (x, y) => svg("rect", { x, y, width, height, fill: "transparent" });
+
   if (!value) return [write("not yet", left + width, middle(1), "end")];
   const { text, shape, norm, cells, letters, caveats, lines } = value;
   if (letters && height > LINE) {
@@ -130,7 +132,7 @@ export function paintValue(value, blank) {
     const below = [lines.at(-1), ...caveats].map((line, i) =>
       write(line, left, top + tiles.height + i * LINE, "start", i > 0),
     );
-    return [svg("g", look, tiles.paths), ...below];
+    return [svg("g", look, clickable(0, 0), tiles.paths), ...below];
   }
   if (lines && height < 2 * LINE) return [write(`norm ${norm}`, left + width, top, "end")];
   if (lines) {
@@ -139,7 +141,8 @@ export function paintValue(value, blank) {
   }
   if (!cells?.length) return [write(text, left + width, middle(1), "end")];
   const column = width / cells[0].length;
-  return listed(shape, cells).flatMap((row, i) =>
+  const numbers = listed(shape, cells).flatMap((row, i) =>
     row.map((cell, j) => write(cell, left + (j + 1) * column, top + i * LINE, "end")),
   );
+  return shape.length ? [svg("g", { class: "mg-tiles" }, clickable(left, top), numbers)] : numbers;
 }

@@ -7,7 +7,7 @@ import { chainRules, few, foldHeading, folding, headlines } from "./telling.js";
 import { nameOfBoxes, ruleSource, stepHeading } from "./telling.js";
 
 const EXPECTED_SHOWN = 40;
-const CHOOSE = "Click any number or tile of a gradient to see its terms.";
+const CHOOSE = "Click a gradient's tiles or numbers to see its terms.";
 const QUEUE_LETTERS = 36; // long names would push the ledgers out of sight
 
 function bytes(count) {

@@ -12,8 +12,10 @@ const TERMS_LISTED = 72; // of one result; past that, the largest
 const SOURCES_SHOWN = 6; // of the nodes that sent a gradient; past that, the latest
 const PARTS_WRITTEN = 8; // of what they sent, in the total
 const SOURCE_TILES = 16;
-const SOURCE_ROOM = { width: 380, height: 100, cell: 18 };
+const SOURCE_ROOM = { width: 380, height: 70, cell: 16 };
 const COLUMN_TITLES = ["j", "gradient", "", "local slope", "", "term"];
+const NO_SLOPE =
+  "Every slope is 0, so no gradient passes. At a tie or a corner, that is the rule's choice.";
 const LET_GO = "This stepper had no room for the numbers of that gradient. Use viz.explain.";
 
 const productOf = ({ g, slope }) => g * slope;
@@ -30,17 +32,20 @@ function sumInSymbols({ symbols, loss }, box, index, result) {
   return ["mrow", ...(j ? [["munder", ["mo", "∑"], j]] : []), ...term];
 }
 
-/** One result's gradient with the cells that matter lit, and a line for the term of each. */
+/** One result's gradient and the slopes, with the cells that matter lit, and a line for each. */
 function termTable(name, { box, gradient, terms, packed }, extra, { onFollow, onAside }) {
   const { size } = gridOf(gradient);
   const cells = terms.map((term) => term.cell);
   const tiles = [...new Set(cells.map((cell) => Math.floor(cell / size)))];
   const options = { tiles: tiles.slice(0, SOURCE_TILES), onChoose: (cell) => onFollow(box, cell) };
-  const sheet = gradient.numbers.length > 1 ? createSheet(gradient, SOURCE_ROOM, options) : null;
-  sheet?.mark("lit", cells);
+  const slopes = { ...gradient, numbers: gradient.numbers.map(() => 0) };
+  for (const { cell, slope } of terms) slopes.numbers[cell] = slope;
+  const pair = gradient.numbers.length > 1 ? [gradient, slopes] : [];
+  const sheets = pair.map((value) => createSheet(value, SOURCE_ROOM, options));
+  for (const sheet of sheets) sheet.mark("lit", cells);
 
   function point(term) {
-    sheet?.mark("chosen", term ? [term.cell] : []);
+    for (const sheet of sheets) sheet.mark("chosen", term ? [term.cell] : []);
     onAside(term ? usedBy(packed, term.cell) : []);
   }
 
@@ -48,7 +53,8 @@ function termTable(name, { box, gradient, terms, packed }, extra, { onFollow, on
     const place = elementName(name, indexText(indexOf(term.cell, gradient.shape)));
     const [g, slope] = [term.g, term.slope].map((x) => formatNumber(x, extra));
     const product = formatNumber(fromJson(g) * fromJson(slope), extra);
-    const parts = spans([place, g, "×", slope, "=", product]);
+    const [, whose, index] = place.match(/^(.*?)(\[[\d, ]*\])?$/s);
+    const parts = spans([spans([whose, index]), g, "×", slope, "=", product]);
     const row = button(`Follow ${place}`, parts, () => onFollow(box, term.cell));
     row.onpointerenter = row.onfocus = () => point(term);
     row.onpointerleave = row.onblur = () => point(undefined);
@@ -57,15 +63,14 @@ function termTable(name, { box, gradient, terms, packed }, extra, { onFollow, on
 
   const bySize = terms.toSorted((a, b) => Math.abs(productOf(b)) - Math.abs(productOf(a)));
   const rest = bySize.splice(TERMS_LISTED);
+  // In the order of their cells, but for those that add nothing, which would bury the others.
+  const listed = rest.length > 0 ? bySize : terms.toSorted((a, b) => (a.g === 0) - (b.g === 0));
   const some = tiles.length > SOURCE_TILES ? ` (${SOURCE_TILES} of ${tiles.length} tiles)` : "";
+  const titles = [`gradient of ${name}${some}`, "× local slopes"];
+  const figure = (sheet, i) => html("div", note(titles[i]), sheet.element);
   return [
-    sheet && note(`The gradient of ${name}, with the cells that it came from${some}:`),
-    sheet?.element,
-    html(
-      "div.mg-terms",
-      html("div", spans(COLUMN_TITLES)),
-      (rest.length ? bySize : terms).map(line),
-    ),
+    html("div.mg-pair", sheets.map(figure)),
+    html("div.mg-terms", html("div", spans(COLUMN_TITLES)), listed.map(line)),
     rest.length > 0 &&
       note(`${rest.length} smaller terms add up to ${formatNumber(sumOf(rest), extra)}.`),
   ];
@@ -85,8 +90,7 @@ function contribution(recording, { box, cell }, arrival, actions) {
     return told("", note(LET_GO));
   }
   if (results.length === 0) {
-    const why = sent ? "to within rounding" : `so by its rule this element does not move ${from}`;
-    return told("", note(`Every slope is 0, ${why}.`));
+    return told("", note(sent ? "Every slope is 0, to within rounding." : NO_SLOPE));
   }
   const terms = results.flatMap((each) => each.terms);
   const extra = digitsFor(terms, sent);
