@@ -47,16 +47,22 @@ from .widgets.terms import TermFinder
 BY_HAND = Limit(
     300, "Nobody could work it by hand. Use a smaller example, or walk this one with viz.stepper."
 )
-MOST_NUMBERS, MOST_COLUMNS = 36, 12  # in a value that is written out
+MOST_NUMBERS, MOST_COLUMNS = 64, 12  # in a value that is written out
 ROUNDING = (
     "Numbers are rounded to about four digits, or to more where the arithmetic needs them. "
     "Functions, powers, fractions and a circled dot work on each element, as in NumPy."
 )
 NOTATION = (
     "A brace marks a local derivative. An index such as i or j runs over all the elements of a "
-    "tensor. A test in square brackets is 1 where it holds, and 0 elsewhere."
+    "tensor. A test in square brackets is 1 where it holds, and 0 elsewhere. A sum or a mean along "
+    "an axis keeps that axis, with length 1, for as long as it is combined with other tensors."
 )
-LEFT_OUT = "Where a value is left out, the engine did not keep it: see viz.remember()."
+LEFT_OUT = (
+    "Where a value is left out, the engine did not keep it. viz.remember() keeps most, but not "
+    "those that PyTorch makes within one call. An input is shown as it is now."
+)
+NOT_SETTINGS = ("site", "source", "ctx")
+NEUTRAL = {"padding": 0, "output_padding": 0, "dilation": 1, "groups": 1, "alpha": 1, "beta": 1}
 
 
 class Solution:
@@ -92,9 +98,9 @@ def solution(loss: Any, blank: bool = False) -> Solution:
     Like `stepper`, it runs the real pass and changes nothing, so call it before `backward()`.
     PyTorch keeps few forward values, so compute its loss inside `with viz.remember():`.
 
-    A value with no short name is called `t₁`, `t₂` and so on. One of more than 36 elements, or of
+    A value with no short name is called `t₁`, `t₂` and so on. One of more than 64 elements, or of
     more than 12 in a row, is described and not written out, and its step has one element worked.
-    The graph may have 300 boxes.
+    A blank sheet needs all its inputs, so it refuses such a one. The graph may have 300 boxes.
     """
     if not isinstance(blank, bool):
         raise TypeError(f"blank must be True or False, not {blank!r}. The seed is always 1.")
@@ -106,10 +112,17 @@ def solution(loss: Any, blank: bool = False) -> Solution:
         )
     for box in reader.graph.boxes:
         reader.fill(box)
-        if "changed since it was used" in box.notes:
+        if box.changed:
             raise ValueError(
                 f"{box.name} was changed after the forward pass, so the values would not follow "
                 "from the inputs. Compute the loss again."
+            )
+        if blank and box.is_leaf and not _is_written(box.value):
+            raise ValueError(
+                f"Nobody could fill this sheet in, since its input {box.name}, of shape "
+                f"{box.shape}, cannot be written out. Give each input at most {MOST_NUMBERS} "
+                f"elements, and {MOST_COLUMNS} in a row. In PyTorch, compute the loss inside "
+                "viz.remember(), and write out any call that makes its own mask."
             )
     with np.errstate(all="ignore"):
         return Solution([*_Writer(reader, blank).blocks()])
@@ -171,7 +184,10 @@ class _Writer:
         elif box.op == "negative":
             value = setter.of(parsed("-x0"))
         else:
-            given = [*symbols.values(), *[["mtext", box.settings]] * bool(box.settings)]
+            # A layer with no bias adds the number 0, which nobody wrote.
+            pairs = zip(edges, symbols.values(), strict=True)
+            given = [x for edge, x in pairs if edge.role != "bias" or x != number("0")]
+            given += [["mtext", each] for each in _settings(self._reader, box)]
             value = row(["mi", box.label], row("(", joined(",", given), ")"))
         return [self._symbols[box.id], "=", value]
 
@@ -228,6 +244,21 @@ class _Writer:
         yield [row(self._gradient(box), *added, *_is(total.summary))]
 
 
+def _settings(reader: Reader, box: Box) -> list[str]:
+    """All that make a difference. A box has room for only a few."""
+    settings = reader.settings(box)
+    if "pattern" in settings or not settings:
+        return [box.settings] * bool(box.settings)
+    for name in [name for name, value in settings.items() if hasattr(value, "_asdict")]:
+        settings |= settings.pop(name)._asdict()  # a window
+    return [f"part {box.part}"] * (box.part is not None) + [
+        f"{name}={shorten(str(value))}"
+        for name, value in settings.items()
+        if not (name in NOT_SETTINGS or value is None or value is False)
+        if name not in NEUTRAL or np.any(np.not_equal(value, NEUTRAL[name]))
+    ]
+
+
 def _renamed(graph: Graph) -> Graph:
     """With a short name for each value, and no two the same."""
     loss, uses = loss_of(graph, None), Counter(box.name for box in graph.boxes)
@@ -246,9 +277,13 @@ def _is(value: Summary | None, equals: str = "=") -> list[Any]:
     if value is None or "shape" not in value:
         return [["mtext", " is None"]] * (value == {"kind": "none"})
     shape, elements = tuple(value["shape"]), value.get("tiles", [*chain(*value.get("values", []))])
-    if not _is_small(shape) or np.size(elements) != math.prod(shape):
+    if not _is_written(value):
         return [equals, ["mtext", f"an array of shape {shape}: {', '.join(describe(value))}"]]
     return [equals, _written(np.array(elements, float).reshape(shape))]
+
+
+def _is_written(value: Summary | None) -> bool:
+    return value is not None and "shape" in value and _is_small(tuple(value["shape"]))
 
 
 def _is_small(shape: Shape) -> bool:

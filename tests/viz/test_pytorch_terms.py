@@ -125,3 +125,11 @@ def test_a_function_that_writes_to_what_it_saved_runs_once():
     seen = torch.zeros(3)
     viz.stepper(Counting.apply(torch.ones(3, requires_grad=True), seen).sum())
     assert seen.tolist() == [1, 1, 1]
+
+
+def test_a_sheet_gives_pytorchs_settings():
+    x, k = (torch.ones(1, 1, n, n, requires_grad=True) for n in (4, 2))
+    with viz.remember():
+        loss = F.avg_pool2d(F.leaky_relu(F.conv2d(x, k, dilation=2), 0.2), 2).sum()
+    sheet = viz.solution(loss, blank=True).latex
+    assert all(each in sheet for each in ("dilation=(2, 2)", "slope=0.2", "size=(2, 2)"))

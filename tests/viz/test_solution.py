@@ -197,3 +197,18 @@ viz.solution(loss)"""
     output.locator("p:last-child mjx-container").wait_for()
     assert output.locator("mjx-container").count() > 80
     assert not output.locator("mjx-merror, b, code, em").count() and "$$" not in output.inner_text()
+
+
+def test_a_sheet_gives_every_setting_and_no_bias_that_nobody_wrote():
+    x, k = (mg.ones(1, 1, n, n, requires_grad=True) for n in (4, 2))
+    for name, value in [("stride", 2), ("dilation", 2), ("padding", 1)]:
+        y = mg.nn.functional.conv2d(x, k, **{name: value})
+        line = next(n for n in viz.solution(y.sum(), True).latex.splitlines() if "conv2d" in n)
+        assert f"{name}=({value}, {value})" in line and ", 0" not in line
+        assert ("padding" in line) == (name == "padding")
+
+
+def test_a_blank_sheet_that_lacks_an_input_is_refused():
+    w = mg.ones(30, 3, requires_grad=True)
+    with pytest.raises(ValueError, match=r"its input w, of shape \(30, 3\)"):
+        viz.solution(w.sum(), blank=True)

@@ -264,3 +264,21 @@ def test_an_encoder_starts_folded_and_its_masks_are_called_masks(engine):
     assert "encoder: TransformerEncoder" in [box.name for box in viz.draw(loss).graph.boxes]
     graph = require_names_of_their_own(loss)
     assert len({box.name for box in graph.boxes if box.name.startswith("mask")}) == 8
+
+
+def test_a_close_up_has_no_output_and_a_focus_says_how_it_counts_turns():
+    model = mg.nn.Sequential(*(mg.nn.Linear(2, 2) for _ in range(40)))
+    loss = model(mg.ones(1, 2)).sum()
+    views = viz.stepper(loss)._recording["views"]
+    assert ["output<" in view["picture"] for view in views[:2]] == [True, False]
+    assert "counts only the turns" in viz.draw(loss, focus=model[4]).svg
+    assert "counts only the turns" not in viz.draw(loss).svg
+
+
+def test_leaves_that_no_variable_holds_have_names_of_their_own():
+    def loss():
+        q, k = (mg.ones(2, requires_grad=True) for _ in range(2))
+        return (q * k + mg.ones(2, requires_grad=True).exp()).sum()
+
+    names = [box.name for box in viz.draw(loss()).graph.boxes if box.kind == "leaf"]
+    assert names[:2] == ["q", "k"] and len(set(names)) == 3

@@ -79,4 +79,4 @@ def _paths(graph: Graph, starts: set[str], inputs: set[str], name: str) -> Graph
     used = {f for place in {box.frame for box in boxes} for f in frames_around(place, frames)}
     note = f"Only the paths from {name}: {len(boxes):,} of {len(graph.boxes):,} boxes."
     around = [frame for frame in graph.frames if frame.id in used]
-    return Graph(boxes, edges, graph.output, around, [*graph.notes, note])
+    return Graph(boxes, edges, graph.output, around, [*graph.notes, note], is_trimmed=True)

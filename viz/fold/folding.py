@@ -90,6 +90,10 @@ class _View:
         UNFOLDED.check(len(self._boxes), len(edges))
         output = self._owner.get(self.whole.output, self._boxes[-1].id)
         graph = Graph(self._boxes, edges, output, [*self._frames.values()], [*self.whole.notes])
+        graph.is_part = self.whole.output not in self._owner
+        kinds = [frame.kind for frame in graph.frames] + [each.kind for each in self.folds.values()]
+        if self.whole.is_trimmed and "repeat" in kinds:
+            graph.notes.append("A repeat counts only the turns on those paths, from 0.")
         if self.folds:
             ops = sum(box.hidden.ops if box.hidden else box.kind == "result" for box in self._boxes)
             note = f"Folded: {counted(ops, 'op')} in {counted(len(self._boxes), 'box', 'boxes')}."

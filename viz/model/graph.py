@@ -14,6 +14,7 @@ from .summaries import Shape, Summary
 
 FIRST_BOXES = 60  # a larger graph is folded
 MAX_BOXES = 10_000  # in one picture, however far it is unfolded
+CHANGED = "changed since it was used"  # a note on a leaf
 FEW = 64  # elements, whose norm plain Python finds sooner than NumPy
 
 
@@ -188,6 +189,11 @@ class Box:
         return str(self.source)
 
     @property
+    def changed(self) -> bool:
+        """Whether it is a leaf whose value is no longer the one that the forward pass used."""
+        return CHANGED in self.notes
+
+    @property
     def is_leaf(self) -> bool:
         return self.kind in ("leaf", "constant")
 
@@ -245,4 +251,9 @@ class Graph:
     output: str
     frames: list[Frame] = field(default_factory=list)  # each after its parent
     notes: list[str] = field(default_factory=list)  # what the legend says was left out
+    is_part: bool = False  # of a larger graph, so `output` is only its last box
+    is_trimmed: bool = False  # by a focus
     in_focus: list[str] = field(default_factory=list)  # frames to open, or boxes to show
+
+    def look_of(self, box: Box) -> str:
+        return "output" if box.id == self.output and not self.is_part else box.kind

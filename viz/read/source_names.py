@@ -240,6 +240,9 @@ class _Naming:
             if user.op in WEIGHTED and edge.position in (1, 2):
                 role = ("weight", "bias")[edge.position - 1]
                 return self._own(role, role)
+        if box.kind == "leaf" and not box.name:  # two gradients must not go by one name
+            used = self._as_operand(box)
+            return self._own(used if used.isidentifier() else "", "leaf")
         return box.name or ("array" if box.shape else "number")
 
     def _may_drop(self, product: Box) -> bool:

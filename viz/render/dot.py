@@ -65,7 +65,7 @@ def to_dot(graph: Graph, style: Style) -> str:
     clusters: dict[str | None, graphviz.Digraph] = {None: dot}
     clusters.update((frame.id, _cluster(frame, style.narrow)) for frame in graph.frames)
     for name, box in boxes.items():
-        fill, outline, thickness, stroke = LOOKS["output" if box.id == graph.output else box.kind]
+        fill, outline, thickness, stroke = LOOKS[graph.look_of(box)]
         if box.order and box.kind in ("result", "folded"):
             fill = tint(box.order)
         if box.mark:

@@ -61,7 +61,7 @@ def _idle(holder: Frame | Hidden) -> list[Piece]:
 
 def _listed(title: str, names: Sequence[str], colour: str) -> list[Piece]:
     """One line with as many of the names as fit, or no line if there are none."""
-    names = list(dict.fromkeys(names))
+    names = [f"layer {name}" if name.isdigit() else name for name in dict.fromkeys(names)]
     count = max(1, sum(len(", ".join(names[: at + 1])) <= NARROW for at in range(len(names[:9]))))
     more = f" and {len(names) - count:,} more" * (len(names) > count)
     words = f"{title}: {shorten(', '.join(names[:count]), NARROW)}{more}"

@@ -15,8 +15,7 @@ LEFT_OUT = "Where a box has no value{}, it was not kept: see viz.remember()."
 
 
 def legend(graph: Graph, style: Style, scale: Scale | None) -> Piece:
-    others = (box for box in graph.boxes if box.id != graph.output)
-    kinds = {"output", *(box.kind.replace("number", "constant") for box in others)}
+    kinds = {graph.look_of(box).replace("number", "constant") for box in graph.boxes}
     entries = [
         _key(*LOOKS[kind][:2], "input" if style.tangents and kind == "leaf" else kind)
         for kind in ("leaf", "constant", "result", "folded", "output")

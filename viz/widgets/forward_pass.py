@@ -25,7 +25,7 @@ def forward_steps(graph: Graph, top: Folded, paths: list[Record]) -> list[Record
 
     places = {(path["parent"], path["title"]): place for place, path in enumerate(paths)}
     inputs = [box.id for box in graph.boxes if box.is_leaf and box.id in top.owner]
-    changed = [box.id for box in graph.boxes if "changed since it was used" in box.notes]
+    changed = [box.id for box in graph.boxes if box.changed]
     start = {"inputs": inputs, "changed": changed, "in_sight": inputs[:4]}
     steps: list[Record] = [{"boxes": [], "operands": [], **start}]
     results = (box for box in graph.boxes if box.kind == "result")

@@ -94,7 +94,7 @@ class PassRecorder:
         self._reader.fill(box)
         if box.value is None or box.value == NOT_KEPT:
             return self._reader.value(box) if box.kind == "result" else None
-        return None if "changed since it was used" in box.notes else Summarised(box.value)
+        return None if box.changed else Summarised(box.value)
 
     @np.errstate(all="ignore")
     def _run(self) -> list[Record]:

@@ -15,7 +15,7 @@ from ....autograd.writes import InPlaceNode
 from ....core.devices import is_array
 from ....core.meta import AutogradMeta
 from ....core.node import Node
-from ...model.graph import Box, SavedValue
+from ...model.graph import CHANGED, Box, SavedValue
 from ...model.summaries import NOT_KEPT, NOT_YET
 from ...model.words import shorten
 from .lending import summarise
@@ -28,7 +28,7 @@ def fill_leaf(box: Box, meta: AutogradMeta, users: list[AutogradMeta]) -> None:
     if any(isinstance(node, InPlaceNode) and node.inputs[0] is meta for node in nodes):
         value = meta.value  # a recorded write took over its memory: only a copy is still true
     elif any(meta.version.sequence > node.sequence for node in nodes):
-        box.notes = ["changed since it was used"]
+        box.notes = [CHANGED]
     box.value = NOT_KEPT if value is None else summarise(value)
     if meta.requires_grad:
         ran = any(map(has_run, users or [meta]))

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from ...model.graph import Box, Limit, SavedValue
+from ...model.graph import CHANGED, Box, Limit, SavedValue
 from ...model.numbers import Numbers, Summarised
 from ...model.reader import Reader, Training
 from ...model.steps import PassSteps
@@ -77,7 +77,7 @@ class TorchReader(Reader):
             box.gradient = NOT_YET
         if box.kind == "leaf":
             if self._writes_at_uses(box) - {private.writes(facts.leaf)} or any(self._uses(box)):
-                box.notes = [*box.notes, "changed since it was used"]
+                box.notes = [*box.notes, CHANGED]
             return
         shown = {k: v for k, v in plain_settings(facts).items() if k in SETTINGS_SHOWN}
         words = [f"{k}={v}" for k, v in shown.items() if k not in ("alpha", "beta") or v != 1]
