@@ -282,3 +282,12 @@ def test_leaves_that_no_variable_holds_have_names_of_their_own():
 
     names = [box.name for box in viz.draw(loss()).graph.boxes if box.kind == "leaf"]
     assert names[:2] == ["q", "k"] and len(set(names)) == 3
+
+
+def test_a_saved_close_up_calls_no_box_the_output(tmp_path):
+    model = mg.nn.Sequential(*(mg.nn.Linear(2, 2) for _ in range(40)))
+    stepper = viz.stepper(model(mg.ones(1, 2)).sum())
+    stepper.index = 20
+    stepper.save(tmp_path / "step.svg")
+    svg = (tmp_path / "step.svg").read_text("utf-8")
+    assert "A close-up" in svg and "output<" not in svg

@@ -230,7 +230,8 @@ def _around(centre: list[str], graph: Graph) -> Graph | None:
     kept = {*centre, *[*dict.fromkeys(near)][:NEIGHBOURS]}
     boxes = [replace(box, frame=None) for box in graph.boxes if box.id in kept]
     edges = [edge for edge in graph.edges if edge.source in kept and edge.target in kept]
-    return Graph(boxes, edges, boxes[-1].id, notes=[CLOSE_UP]) if boxes else None
+    is_part = graph.is_part or graph.output not in kept
+    return Graph(boxes, edges, boxes[-1].id, notes=[CLOSE_UP], is_part=is_part) if boxes else None
 
 
 def _state_of(members: list[str], is_running: bool) -> str:

@@ -120,6 +120,20 @@ export function createSheet(value, room, { tiles, onPoint, onChoose } = {}) {
     return [x + ((cell % size) % columns) * wide, y + Math.floor((cell % size) / columns) * high];
   }
 
+  /** Neighbours of one shade as one rectangle, since most cells of a sparse tile are alike. */
+  function runs() {
+    const found = [];
+    for (const cell of cells) {
+      const shade = shadeOf(numbers[cell]);
+      if ((cell % size) % columns > 0 && found.at(-1).shade === shade) found.at(-1).length += 1;
+      else found.push({ cell, shade, length: 1 });
+    }
+    return found.map(({ cell, shade, length }) => [
+      shade,
+      squareAt(...corner(cell), length * wide, high),
+    ]);
+  }
+
   function labels({ tile, x, y }) {
     const title = grid.total > 1 && grid.tileIndex(tile).join(",");
     const tick = (words, x, y, anchor) =>
@@ -153,7 +167,7 @@ export function createSheet(value, room, { tiles, onPoint, onChoose } = {}) {
     "svg",
     { class: "mg-graph mg-tile-sheet", width, height, viewBox: `0 0 ${width} ${height}` },
     title,
-    shadedPaths(cells.map((cell) => [shadeOf(numbers[cell]), square(cell)])),
+    shadedPaths(runs()),
     places.map(labels),
     wide >= NUMBERS_FROM && cells.map(written),
     Object.values(marks),
@@ -194,14 +208,9 @@ export function createSheet(value, room, { tiles, onPoint, onChoose } = {}) {
     }
     marks[kind].setAttribute("d", [...sides].join(""));
     if (kind !== "lit") return;
-    const isLit = new Set(drawn);
-    marks.veil.setAttribute(
-      "d",
-      cells
-        .filter((cell) => !isLit.has(cell))
-        .map(square)
-        .join(""),
-    );
+    // A square within a tile's outline is a hole in it.
+    const whole = places.map(({ x, y }) => squareAt(x, y, columns * wide, rows * high));
+    marks.veil.setAttribute("d", [...whole, ...drawn.map(square)].join(""));
   }
 
   return { element, mark, shown: places.length };
