@@ -100,7 +100,8 @@ def solution(loss: Any, blank: bool = False) -> Solution:
 
     A value with no short name is called `t₁`, `t₂` and so on. One of more than 64 elements, or of
     more than 12 in a row, is described and not written out, and its step has one element worked.
-    A blank sheet needs all its inputs, so it refuses such a one. The graph may have 300 boxes.
+    A blank sheet needs all its inputs, so it refuses such a one. The graph may have 300 boxes,
+    and no complex value.
     """
     if not isinstance(blank, bool):
         raise TypeError(f"blank must be True or False, not {blank!r}. The seed is always 1.")
@@ -112,6 +113,11 @@ def solution(loss: Any, blank: bool = False) -> Solution:
         )
     for box in reader.graph.boxes:
         reader.fill(box)
+        if box.dtype.startswith("complex"):
+            raise ValueError(
+                f"{box.name} is complex, and a solution has only real numbers. Write the real and "
+                "the imaginary part as two tensors, or see the magnitudes with viz.stepper."
+            )
         if box.changed:
             raise ValueError(
                 f"{box.name} was changed after the forward pass, so the values would not follow "

@@ -251,6 +251,16 @@ def test_a_step_does_no_arithmetic_on_magnitudes():
     assert reasons and all("complex" in reason for reason in reasons)
 
 
+@pytest.mark.parametrize("blank", [False, True])
+def test_a_solution_refuses_to_write_magnitudes_as_values(blank):
+    z, x = torch.tensor(3 + 4j, requires_grad=True), torch.ones(3, requires_grad=True)
+    with viz.remember():
+        losses = (z * z).real, torch.fft.fft(x).abs().sum(), (x * 1j).imag.sum()
+    for loss in losses:
+        with pytest.raises(ValueError, match=r"is complex.*viz\.stepper"):
+            viz.solution(loss, blank=blank)
+
+
 def every_borrowed_rule(x, w):
     square, mask, aten = x @ x.T, x > 1, torch.ops.aten
     yield from (x + w, x - w, 1 - x, x * w, x / w, x**3, -x, torch.rsub(x, w), x @ w, w @ w)
