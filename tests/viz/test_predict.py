@@ -8,6 +8,7 @@ import pytest
 
 import minigrad as mg
 from minigrad import viz
+from minigrad.viz.widgets import terms
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -173,6 +174,31 @@ def test_a_score_outlives_a_reload_belongs_to_one_recording_and_can_be_cleared(p
         page.evaluate("([key, text]) => localStorage.setItem(key, text)", [key, unreadable])
         page.reload()
         student.sees("score", "0 right")
+
+
+def test_a_score_that_a_release_stored_is_found(page, tmp_path, monkeypatch):
+    """Never edit the key or the text: students' browsers hold them."""
+    stored = ["minigrad.score.5af4983e55755f50", '{"version":1,"results":{"gradient 1":"wrong"}}']
+    a, b = mg.tensor([1.0, 2.0], requires_grad=True), mg.tensor(3.0, requires_grad=True)
+    scaled = a * b
+    loss = scaled.sum()
+    Student(page, tmp_path, loss, False)
+    page.evaluate("([key, text]) => localStorage.setItem(key, text)", stored)
+    Student(page, tmp_path, loss, "gradient").sees("score", "0 right · 1 wrong")
+    monkeypatch.setattr(terms, "MAX_SECONDS", 0)  # as on a slow machine
+    Student(page, tmp_path, loss, "gradient").sees("score", "0 right · 1 wrong")
+
+
+def test_two_tabs_keep_each_other_s_answers(page, tmp_path):
+    a = mg.tensor(2.0, requires_grad=True)
+    loss = a**3
+    one = Student(page, tmp_path, loss, "gradient")
+    other = Student(page.context.new_page(), tmp_path, loss, "node")
+    one.type("12")
+    other.page.wait_for_function("localStorage.length === 1")
+    other.press("Skip")
+    other.page.reload()
+    other.sees("score", "1 right · 0 wrong · 1 skipped")
 
 
 def test_a_browser_that_refuses_its_storage_still_keeps_score(page, tmp_path):

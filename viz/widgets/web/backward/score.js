@@ -5,9 +5,13 @@
 
 const SCORE_VERSION = 1;
 
-/** A hash of all that the questions are made from. The layout is no part of it. */
+/** A hash of the answers alone, so that another machine or release finds the same score. */
 function fingerprintOf({ steps, names, values }) {
-  const text = JSON.stringify([steps, names, values]);
+  const answers = steps.map(({ boxes, sent = [] }) => [
+    boxes.map((box) => names[box]),
+    sent.map((each) => [names[each.box], values[each.gradient].text]),
+  ]);
+  const text = JSON.stringify(answers);
   let [low, high] = [0x811c9dc5, text.length];
   for (let i = 0; i < text.length; i++) {
     low = Math.imul(low ^ text.charCodeAt(i), 0x01000193);
@@ -28,15 +32,19 @@ function withStorage(use) {
 /** Results are kept by question, so that going back cannot score one twice. */
 export function createScore(recording) {
   const key = `minigrad.score.${fingerprintOf(recording)}`;
-  const stored = withStorage((storage) => JSON.parse(storage.getItem(key)));
-  let results = stored?.version === SCORE_VERSION ? { ...stored.results } : {};
+  function stored() {
+    const score = withStorage((storage) => JSON.parse(storage.getItem(key)));
+    return score?.version === SCORE_VERSION ? { ...score.results } : {};
+  }
+  let results = stored();
   return {
     has: (question) => question in results,
     count: (result) => Object.values(results).filter((each) => each === result).length,
     isEmpty: () => Object.keys(results).length === 0,
     note(question, result) {
       results[question] = result;
-      const text = JSON.stringify({ version: SCORE_VERSION, results });
+      const all = { ...stored(), [question]: result }; // another tab may have answered others
+      const text = JSON.stringify({ version: SCORE_VERSION, results: all });
       withStorage((storage) => storage.setItem(key, text));
     },
     clear() {
