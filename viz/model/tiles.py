@@ -40,6 +40,11 @@ def whole_tiling(shape: tuple[int, ...]) -> Tiling:
     return Tiling(total, total, rows, columns)
 
 
+def side_by_side(shape: tuple[int, ...]) -> int:
+    """How many tiles belong in one row, if they fit: the channels of one image, say."""
+    return next((n for n in shape[-3::-1] if n > 1), 1)
+
+
 def tiling_for(shape: tuple[int, ...]) -> Tiling:
     """What a summary keeps."""
     whole = whole_tiling(shape)

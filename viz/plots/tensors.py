@@ -10,7 +10,7 @@ from matplotlib.colors import LinearSegmentedColormap
 
 from ..model.numbers import Numbers, to_host
 from ..model.summaries import Shape
-from ..model.tiles import Tiling, tiles_of, whole_tiling
+from ..model.tiles import Tiling, side_by_side, tiles_of, whole_tiling
 from ..model.words import format_number
 from ..read import reader_for
 from ..render.palette import COLOURS
@@ -78,7 +78,7 @@ def _value_and_gradient(x: Any) -> dict[str, Numbers | None]:
 
 def _arranged(shape: Shape, tiling: Tiling) -> tuple[Any, float, float]:
     """The top left corner of each tile, and the width and height of them all, in cells."""
-    group = next((n for n in shape[-3::-1] if n > 1), 1)  # these stand in a row, if they fit
+    group = side_by_side(shape)
     across = group if group <= IN_A_ROW and group < tiling.kept else min(tiling.kept, IN_A_ROW)
     across = math.ceil(math.sqrt(group)) if group == tiling.kept > 4 else across
     lines, places = np.divmod(np.arange(tiling.kept), across)
@@ -95,11 +95,12 @@ def _draw(
     scale = np.abs(cells[finite]).max(initial=0) or 1.0
     unit = 1.0 if 1e-100 < scale < 1e100 else scale  # matplotlib cannot work at either extreme
     title += f", in units of {format_number(unit)}" * bool(unit != 1)
-    colours = LinearSegmentedColormap.from_list("", [COLOURS[role] for role in ROLES[:-1]], 255)
+    shades = LinearSegmentedColormap.from_list("", [COLOURS[role] for role in ROLES[:-1]], 255)
+    colours = shades.with_extremes(bad=COLOURS["heat-nonfinite"])
     for tile, (x, y) in enumerate(corners):
         image = ax.imshow(
             np.ma.masked_invalid(cells[tile]) / unit,
-            cmap=colours.with_extremes(bad=COLOURS["heat-nonfinite"]),
+            cmap=colours,
             vmin=-scale / unit,
             vmax=scale / unit,
             extent=(x, x + columns, y + rows, y),

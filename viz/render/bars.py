@@ -4,8 +4,7 @@ import math
 from typing import NamedTuple
 
 from ..model.graph import Box, Graph
-from .palette import COLOURS
-from .pieces import Piece, fixed, table
+from .pieces import Piece, fixed, swatch, table
 from .style import Style
 
 LENGTH, THICKNESS = 72, 4  # of a bar, in pixels
@@ -75,15 +74,10 @@ def _is_uneven(norms: list[float]) -> bool:
     return bool(norms) and max(norms) > UNEVEN * min(norms)
 
 
-def _block(colour: str | None, width: int, height: int) -> str:
-    paint = f' bgcolor="{COLOURS[colour]}"' if colour else ""
-    return f'<td{paint} width="{width}" height="{height}" fixedsize="true"></td>'
-
-
 def bar(norm: float, scale: Scale) -> Piece:
     full, colour = scale.pixels(norm, LENGTH), "gradient" if math.isfinite(norm) else "alarm"
     parts = ((colour, full), ("track", LENGTH - full))
-    blocks = "".join(_block(paint, width, THICKNESS) for paint, width in parts if width)
+    blocks = "".join(swatch(paint, width, THICKNESS) for paint, width in parts if width)
     return fixed([blocks], LENGTH, THICKNESS, "right")
 
 
@@ -93,5 +87,5 @@ def columns(norms: list[float], scale: Scale) -> Piece:
     for norm in norms:
         full = scale.pixels(norm, HEIGHT)
         parts = (("track", HEIGHT - full), ("gradient", full))
-        drawn.append(fixed([_block(paint, COLUMN, h) for paint, h in parts if h], COLUMN, HEIGHT))
+        drawn.append(fixed([swatch(paint, COLUMN, h) for paint, h in parts if h], COLUMN, HEIGHT))
     return table([drawn], gap=1)

@@ -1,6 +1,6 @@
 """Records as DOT, the language that Graphviz lays out.
 
-The DOT is the whole picture, colours and heat maps included, so SVG, PNG and PDF all agree.
+The DOT is the whole picture, with its tiles as letters (see tiles.py), so all formats agree.
 Arrows follow the forward pass, or in the backward view the gradients. Both have the same ranks.
 """
 

@@ -80,6 +80,12 @@ def room(lines: list[Piece], width: float, count: int = 1, align: str = "left") 
     return fixed(cells, width, count * LINE, align)
 
 
+def swatch(fill: str, width: float, height: float, more: str = "") -> str:
+    """A cell of one colour, with nothing in it."""
+    size = f'width="{width}" height="{height}" fixedsize="true"'
+    return f'<td {more}bgcolor="{COLOURS[fill]}" {size}></td>'
+
+
 def cell(piece: Piece, fill: str | None, more: str = "") -> str:
     paint = f' bgcolor="{COLOURS[fill]}"' if fill else ""
     return f"<td{paint} {more}>{piece.markup}</td>"

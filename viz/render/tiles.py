@@ -14,9 +14,9 @@ import numpy as np
 
 from ..model.numbers import Array
 from ..model.summaries import Shape, Summary
-from ..model.tiles import Tiling, tiles_of, tiling_for
+from ..model.tiles import Tiling, side_by_side, tiles_of, tiling_for
 from .palette import COLOURS, SHADES
-from .pieces import Piece, fixed
+from .pieces import Piece, fixed, swatch
 
 WIDTH, HEIGHT = 124, 68  # pixels, at most
 SMALLEST_TILE, LARGEST_CELL = 16, 12
@@ -66,7 +66,7 @@ def thumbnail_for(shape: Shape) -> Thumbnail:
     else:
         tiling = tiling.coarser(*((64, 64) if tiling.total == 1 else (32, 32)))
         rows, columns = tiling.rows, tiling.columns
-    group = next((n for n in shape[-3::-1] if n > 1), 1)  # these stand side by side
+    group = side_by_side(shape)
     smallest = min(math.ceil(SMALLEST_TILE / max(rows, columns)), LARGEST_CELL)
     for size in range(LARGEST_CELL, smallest - 1, -1):
         # A flat or a thin tile is still to be seen.
@@ -106,8 +106,7 @@ def _runs(letters: str) -> tuple[int, int, list[list[tuple[str, int]]]]:
 def tiles_blank(letters: str) -> Piece:
     across, down, *rows = letters.split()
     width, height = int(across) * len(rows[0]), int(down) * len(rows)
-    size = f'width="{width}" height="{height}" fixedsize="true"'
-    blank = f'<td href="tiles" tooltip="{letters}" bgcolor="{COLOURS["blank"]}" {size}></td>'
+    blank = swatch("blank", width, height, f'href="tiles" tooltip="{letters}" ')
     return fixed([blank], width, height)
 
 

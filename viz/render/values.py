@@ -16,7 +16,7 @@ from ..model.summaries import (
 )
 from ..model.words import format_number
 from .palette import COLOURS
-from .pieces import LINE, Piece, cell, fixed, spread, stack, table, text
+from .pieces import LINE, Piece, cell, fixed, spread, stack, swatch, table, text
 from .style import Style
 from .tiles import letters_of, thumbnail_for, tiles_blank
 
@@ -128,7 +128,7 @@ def gradient_place(box: str, shape: Shape, style: Style, one_line: bool = False)
         thumbnail = thumbnail_for(shape)
         width, height = RANGE_WIDTH, thumbnail.size[1] + LINE * (1 + len(thumbnail.tiling.caveats))
     if style.moment is None:
-        return fixed([_swatch(COLOURS["blank"], width, height)], width, height, "right")
+        return fixed([swatch("blank", width, height)], width, height, "right")
     value = style.moment.gradients.get(box)
     piece = _painted(value, kind, shape) if value else text("not yet", "muted", "i")
     return fixed([cell(piece, None, f'align="right" width="{width}"')], width, height, "right")
@@ -149,10 +149,6 @@ def _painted(value: Record, kind: str, shape: Shape) -> Piece:
 def _tiles(letters: str, shape: Shape, range_: Piece) -> Piece:
     caveats = [text(each, "muted", "i") for each in thumbnail_for(shape).tiling.caveats]
     return stack([tiles_blank(letters), range_, *caveats])
-
-
-def _swatch(colour: str, width: float, height: float) -> str:
-    return f'<td bgcolor="{colour}" width="{width}" height="{height}" fixedsize="true"></td>'
 
 
 def _row_table(rows: Summary, height: int) -> Piece:

@@ -16,7 +16,7 @@ from . import private
 from .lending import array_of
 from .nodes import NodeFacts
 from .outline import TorchOutline
-from .watching import undone
+from .watching import as_tuple, undone
 
 
 def watch_rules(facts: NodeFacts, rules: UsersRules) -> list[Watched]:
@@ -42,8 +42,7 @@ def probe_for(outline: TorchOutline, facts: NodeFacts, own: list[Watched]) -> Pr
             for slot, each in enumerate(layouts)
         ]
         call = partial(_call_function, outline, facts, given)
-        by_edge = quietly(call) if own else facts.node(*given)
-        by_edge = by_edge if isinstance(by_edge, tuple) else (by_edge,)
+        by_edge = as_tuple(quietly(call) if own else facts.node(*given))
         found = ((at, by_edge[operands[at].edge or 0]) for at in positions)
         return {
             at: x.to_dense().sum_to_size(operands[at].box.shape) for at, x in found if x is not None

@@ -146,7 +146,7 @@ class HookedPass:
             if facts.kind.op in ("add", "linear", "broadcast_to") and not facts.is_scaled:
                 run.raw[index] = run.received[facts.boxes[0].id]
             elif not facts.may_be_packed:  # a checkpoint gives each value out only once
-                again = again or _as_tuple(facts.node(*received))
+                again = again or as_tuple(facts.node(*received))
                 node, slot = facts.edges[index]
                 run.raw[index] = self._keep(again[index], self._outline.nodes[node].boxes[slot])
 
@@ -184,7 +184,7 @@ def _layout(gradient: Any) -> list[Any]:
     return [getattr(gradient, name, None) for name in ("shape", "dtype", "device")]
 
 
-def _as_tuple(results: Any) -> tuple[Any, ...]:
+def as_tuple(results: Any) -> tuple[Any, ...]:
     return results if isinstance(results, tuple) else (results,)
 
 

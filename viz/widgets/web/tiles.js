@@ -189,9 +189,9 @@ export function createSheet(value, room, { tiles, onPoint, onChoose } = {}) {
 
   element.onpointermove = (event) => {
     const cell = cellAt(event);
-    const words = `${grid.isMeans ? "mean of " : ""}${grid.place(cell)} = ${formatNumber(numbers[cell])}`;
+    const mean = grid.isMeans ? "mean of " : "";
     if (onPoint) onPoint(cell);
-    else title.textContent = words;
+    else title.textContent = `${mean}${grid.place(cell)} = ${formatNumber(numbers[cell])}`;
   };
   element.onpointerleave = () => onPoint?.(undefined);
   element.onclick = (event) => onChoose?.(cellAt(event));

@@ -88,7 +88,7 @@ export function explain(recording, view, shown, question, lens) {
     ];
   }
 
-  function sent(each, i) {
+  function sent(each) {
     const gradient = own(each.box, each.gradient);
     const { example, broadcast, numbers, equals } = each;
     return html(
