@@ -24,7 +24,7 @@ from ..core.tensor import Tensor, public, unwrap
 from .grad import as_tensors
 from .several import Part, Whole
 from .sparse import Scatter, Zeros
-from .watch import Watcher, pass_to_watch, watch
+from .watch import Watcher, keeping_grads, pass_to_watch, watch
 
 QUEUE_SHOWN = 8
 RUNNING_TOTAL_SIZE = 1024  # copying a larger sum at each arrival would make a loop quadratic
@@ -113,7 +113,8 @@ class Steps(Watcher):
             raise StopIteration
         step = self.step = Step(queue[0][1].node)
         try:
-            as_pass(self._run_node)  # afresh for each: a mode held across a pause would leak
+            # Afresh for each node: a mode held across a pause would leak.
+            keeping_grads(lambda: as_pass(self._run_node))
         except BaseException:
             queue.clear()
             self._restore()

@@ -1,5 +1,6 @@
 """Watching a backward pass from its seam. The steps, anomaly detection and the doctor all do."""
 
+from collections.abc import Callable
 from typing import Any
 
 from ..core.accumulators import EagerAccumulator, Gradient
@@ -10,6 +11,7 @@ from ..core.modes import current
 from ..core.node import Node
 from ..core.rules import Send
 from ..core.tensor import Tensor
+from .modes import switch
 from .several import Part, Whole
 
 
@@ -50,3 +52,22 @@ def pass_to_watch(output: Tensor, gradient: Any = None, retain_graph: bool = Tru
     if current.mode.tracer is not None:
         raise RuntimeError("A program cannot fill in .grad. Inside capture, use mg.grad.")
     return as_pass(lambda: BackwardPass([seeded(output, gradient)], retain_graph))
+
+
+def keeping_grads(run: Callable[[], Any]) -> Any:
+    """Call `run`. If a rule or a hook in it calls `backward()`, take back what that stored."""
+    before: dict[AutogradMeta, tuple[Any, Any]] = {}
+    run_pass = current.mode.run_pass
+
+    def note_and_run(inner: BackwardPass) -> None:
+        for meta in inner.nodes.keys() - before.keys():
+            before[meta] = meta.grad, meta.last_grad
+            if isinstance(meta.grad, Tensor):  # backward adds into it, so it gets a copy
+                meta.grad = meta.grad.detach().clone()
+        run_pass(inner)
+
+    try:
+        return switch(run_pass=note_and_run).run(run)
+    finally:
+        for meta, grads in before.items():
+            meta.grad, meta.last_grad = grads

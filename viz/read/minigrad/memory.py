@@ -14,7 +14,7 @@ import numpy as np
 from ....autograd.modes import enable_grad, on_node
 from ....autograd.several import Part
 from ....autograd.sparse import Scatter, SparseRows
-from ....autograd.watch import Watcher, pass_to_watch, watch
+from ....autograd.watch import Watcher, keeping_grads, pass_to_watch, watch
 from ....autograd.writes import InPlaceNode
 from ....checkpoints import Dropped, Region
 from ....core.accumulators import EagerAccumulator, Gradient
@@ -81,7 +81,7 @@ def _run(f: Callable[..., Any], inputs: tuple[Any, ...], meter: "Meter") -> int:
             if node.op is not None and not isinstance(value, Part):
                 meter.tick()
 
-    as_pass(run)
+    keeping_grads(lambda: as_pass(run))
     return turn
 
 
