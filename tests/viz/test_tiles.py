@@ -91,6 +91,13 @@ def test_the_plot_has_each_tile_under_its_index_and_the_gradient_beside(device):
     assert texts_of(ax)[:7] == ["0,0", "0,1", "0,2", "1,0", "1,1", "1,2", "value"]
 
 
+def test_the_plot_counts_every_nan_whether_or_not_it_has_a_cell():
+    many, large = np.ones((100, 4, 4)), np.ones((1024, 1024))
+    many[80] = large[:4, :4] = np.nan
+    for array in (many, large):
+        assert "value: 16 nan or inf" in texts_of(plots.tiles(array))
+
+
 def test_the_plot_takes_anything_with_real_numbers_and_says_what_it_leaves_out():
     assert texts_of(plots.tiles([[1, 2.5], [np.nan, 0]])) == [
         *("1", "2.5", "nan", "0"),

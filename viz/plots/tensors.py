@@ -42,6 +42,8 @@ def tiles(x: Any, *, ax: Axes | None = None) -> Axes:
     ax = axes_for(ax, (7.5, tall + 1))
     for place, (title, numbers) in enumerate(shown.items()):
         cells = to_host(tiles_of(numbers.array, tiling)).astype("float64")
+        faults = numbers.statistics["nonfinite"]  # of all the elements, drawn or not
+        title += f": {faults:,} nan or inf" * bool(faults)
         _draw(
             ax, cells, corners + np.array([place * stride, 0]), shape, title, place / count, count
         )
@@ -119,7 +121,6 @@ def _draw(
         xs, ys = corners[which].T + np.array([across, down]) + 0.5
         crosses = mark(ax, "NaN", xs[:MARKED], ys[:MARKED], COLOURS["heat-nonfinite"])
         crosses.set(markersize=8, markeredgecolor=COLOURS["paper"], markeredgewidth=0.7)
-    faults = f": {np.count_nonzero(~finite):,} nan or inf" * (not finite.all())
-    ax.text(left, 1.01, title + faults, transform=ax.transAxes, va="bottom")
+    ax.text(left, 1.01, title, transform=ax.transAxes, va="bottom")
     bar = ax.inset_axes((left + 0.8 / count, 0, 0.025 / count, 1))
     ax.figure.colorbar(image, cax=bar).ax.tick_params(labelsize="x-small")

@@ -114,9 +114,10 @@ def with_cells(source: str) -> str:
     """DOT in which each blank is a table of coloured cells, for Graphviz itself to paint."""
 
     def cells(blank: re.Match[str]) -> str:
-        width, height, runs = _runs(blank[1])
+        width, cell_height, runs = _runs(blank[1])
         rows = []
-        for row in runs:
+        for row, equal in groupby(runs):  # as one, or a PNG would show the seams as stripes
+            height = cell_height * len([*equal])
             spans = [(f'bgcolor="{FILLS[c]}" ' if c in FILLS else "", n) for c, n in row]
             tags = (f'<td {fill}width="{n * width}" height="{height}"></td>' for fill, n in spans)
             inner = fixed(["".join(tags)], width * sum(n for _, n in row), height)
