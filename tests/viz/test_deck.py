@@ -60,6 +60,14 @@ def test_a_large_graph_and_a_long_listing_stay_legible(tmp_path):
         assert smallest_text(page) >= 9 and "▶" in words(page)
 
 
+def test_a_deck_leaves_out_the_steps_that_are_out_of_focus(tmp_path):
+    model = mg.nn.Sequential(mg.nn.Linear(2, 2), mg.nn.Tanh(), mg.nn.Linear(2, 1))
+    stepper = viz.stepper(model(mg.ones(1, 2)).exp().sum(), focus=model[2], forward=True)
+    stepper.save(tmp_path / "deck.pdf", steps="all")
+    _, *later = map(words, PdfReader(tmp_path / "deck.pdf").pages)
+    assert 3 < len(later) < len(stepper) - 1 and not any("outoffocus" in each for each in later)
+
+
 def test_forward_mode_keeps_its_working(tmp_path):
     stepper = viz.forward_stepper(lambda x, y: x * y, (2.0, 3.0), (1.0, 5.0))
     assert "3+10=13" in words(pages(stepper, tmp_path)[1])

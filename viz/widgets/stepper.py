@@ -49,7 +49,8 @@ class Stepper(anywidget.AnyWidget):
     def save(self, path: str | os.PathLike[str], steps: Literal["all"] | None = None) -> None:
         """Write the whole stepper as one .html file, or the step on show as .svg, .png or .pdf.
 
-        With `steps="all"`, it writes a .pdf with a slide for each step and its working.
+        With `steps="all"`, it writes a .pdf with a slide for each step in focus, and its working.
+        A slide has a close-up where the whole graph would be too small to read.
 
         The page needs no network and no Python, and opens at the step and in the predict mode on
         show. It holds your source lines and the answers.
@@ -64,7 +65,9 @@ class Stepper(anywidget.AnyWidget):
                     f'steps must be "all", not {steps!r}. To save one step, set index and leave '
                     "steps out."
                 )
-            return save_deck(path, self._stills, len(self))
+            records = self._recording.get("forward_steps", []) + self._recording["steps"]
+            shown = [at for at, step in enumerate(records) if not (at and step.get("unfocused"))]
+            return save_deck(path, lambda page: self._stills(shown[page]), len(shown))
         if Path(path).suffix.lower() in (".svg", ".png", ".pdf"):
             return self._stills(self.index).save(path)
         state = {"packed": self._packed, "index": self.index, "predict": self._predict}
