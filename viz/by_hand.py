@@ -34,7 +34,7 @@ from .model.reader import Reader
 from .model.steps import NodeStep, Sent
 from .model.summaries import NOT_KEPT, Record, Shape, Summary, describe
 from .model.words import SUBSCRIPTS, format_number, shorten
-from .model.working import digits_for
+from .model.working import digits_for, rounded
 from .read import read_graph
 from .read.source_names import INFIX
 from .render.document import Block, Heading, latex_of, markdown_of
@@ -49,7 +49,7 @@ BY_HAND = Limit(
 )
 MOST_NUMBERS, MOST_COLUMNS = 64, 12  # in a value that is written out
 ROUNDING = (
-    "Numbers are rounded to about four digits, or to more where the arithmetic needs them. "
+    "A long number is rounded to about four digits, or to more where a step's working needs them. "
     "Functions, powers, fractions and a circled dot work on each element, as in NumPy."
 )
 NOTATION = (
@@ -61,6 +61,9 @@ LEFT_OUT = (
     "Where a value is left out, the engine did not keep it. viz.remember() keeps most, but not "
     "those that PyTorch makes within one call. An input is shown as it is now."
 )
+UNTOLD = "Three dots stand for any arguments that PyTorch did not keep."
+# By op or by label. The operands of the last two are in minigrad's order, and not in PyTorch's.
+FORMS = {"negative": "-x0", "addmm": "x0 @ x1 + x2", "masked_fill": "where(x0, x1, x2)"}
 NOT_SETTINGS = ("site", "source", "ctx")
 NEUTRAL = {"padding": 0, "output_padding": 0, "dilation": 1, "groups": 1, "alpha": 1, "beta": 1}
 
@@ -100,8 +103,12 @@ def solution(loss: Any, blank: bool = False) -> Solution:
 
     A value with no short name is called `t₁`, `t₂` and so on. One of more than 64 elements, or of
     more than 12 in a row, is described and not written out, and its step has one element worked.
-    A blank sheet needs all its inputs, so it refuses such a one. The graph may have 300 boxes,
-    and no complex value.
+    A blank sheet needs all its inputs, so it refuses such a one. It also refuses an op of PyTorch's
+    whose arguments the graph lacks, such as `sort`, `layer_norm` or `x[[0, 2]]`. The graph may have
+    300 boxes, and no complex value.
+
+    The ops are those that the engine recorded. So minigrad's `x.max(dim=1)` is `take_along_axis`,
+    whose places are an input even on a blank sheet, and its `layer_norm` has a `normalize`.
     """
     if not isinstance(blank, bool):
         raise TypeError(f"blank must be True or False, not {blank!r}. The seed is always 1.")
@@ -113,25 +120,41 @@ def solution(loss: Any, blank: bool = False) -> Solution:
         )
     for box in reader.graph.boxes:
         reader.fill(box)
-        if box.dtype.startswith("complex"):
-            raise ValueError(
-                f"{box.name} is complex, and a solution has only real numbers. Write the real and "
-                "the imaginary part as two tensors, or see the magnitudes with viz.stepper."
-            )
-        if box.changed:
-            raise ValueError(
-                f"{box.name} was changed after the forward pass, so the values would not follow "
-                "from the inputs. Compute the loss again."
-            )
-        if blank and box.is_leaf and not _is_written(box.value):
-            raise ValueError(
-                f"Nobody could fill this sheet in, since its input {box.name}, of shape "
-                f"{box.shape}, cannot be written out. Give each input at most {MOST_NUMBERS} "
-                f"elements, and {MOST_COLUMNS} in a row. In PyTorch, compute the loss inside "
-                "viz.remember(), and write out any call that makes its own mask."
-            )
+        _require_writable(box, blank)
     with np.errstate(all="ignore"):
         return Solution([*_Writer(reader, blank).blocks()])
+
+
+def _require_writable(box: Box, blank: bool) -> None:
+    if box.dtype.startswith("complex"):
+        raise ValueError(
+            f"{box.name} is complex, and a solution has only real numbers. Write the real and "
+            "the imaginary part as two tensors, or see the magnitudes with viz.stepper."
+        )
+    if box.changed:
+        raise ValueError(
+            f"{box.name} was changed after the forward pass, or under no_grad, so the values would "
+            "not follow from the inputs. Compute the loss again, with no such write."
+        )
+    if not blank:
+        return
+    if not box.told_in_full:
+        raise ValueError(
+            f"Nobody could fill this sheet in, since PyTorch's graph may lack arguments of "
+            f"{box.label}. Write that step with simpler ops, or compute the loss with minigrad."
+        )
+    if box.kind in ("leaf", "constant", "number") and box.value == NOT_KEPT:
+        raise ValueError(
+            f"Nobody could fill this sheet in, since its input {box.name} was not kept. Compute "
+            "the loss inside viz.remember(). If one call of PyTorch's runs several ops, as l1_loss "
+            "does, write those out."
+        )
+    if box.is_leaf and not _is_written(box.value):
+        raise ValueError(
+            f"Nobody could fill this sheet in, since its input {box.name}, of shape {box.shape}, "
+            f"cannot be written out. Give each input at most {MOST_NUMBERS} elements, and "
+            f"{MOST_COLUMNS} in a row."
+        )
 
 
 class _Writer:
@@ -155,10 +178,13 @@ class _Writer:
         for box in inputs:
             is_renamed = box.named and self._symbols[box.id] != name_of(box.name)
             full = ["=", name_of(shorten(box.name, 60))] * is_renamed
-            yield [row(self._symbols[box.id], *full, *_is(box.value))]
+            mask = [["mtext", " (a mask, where 1 is true)"]] * (box.dtype == "bool")
+            yield [row(self._symbols[box.id], *full, *_is(box.value, exact=True), *mask)]
         yield Heading(1, "The forward pass")
         for box in results:
-            yield [row(*self._definition(box), *self._answer(box, box.value))]
+            yield [row(*self._definition(box), *self._answer(box, box.value, exact=True))]
+        if not all(box.told_in_full for box in results):
+            yield UNTOLD
         if any(box.value == NOT_KEPT for box in inputs + results * (not self._blank)):
             yield LEFT_OUT
         if not self._blank:
@@ -171,9 +197,9 @@ class _Writer:
             total = self._totals.get(box.id, Numbers(None)).summary
             yield [row(self._gradient(box.id), *self._answer(box, total))]
 
-    def _answer(self, box: Box, value: Summary | None) -> list[Any]:
+    def _answer(self, box: Box, value: Summary | None, exact: bool = False) -> list[Any]:
         shape = [["mtext", f" of shape {box.shape}"]] * bool(box.shape)
-        return ["=", ["mspace"], *shape] if self._blank else _is(value)
+        return ["=", ["mspace"], *shape] if self._blank else _is(value, exact=exact)
 
     def _gradient(self, box: str) -> Tree:
         return derivative(self._headlines.loss, self._symbols[box])
@@ -187,13 +213,14 @@ class _Writer:
         setter = Typesetter(symbols, {name: len(each.shape) for name, each in operands.items()})
         if box.op in INFIX and len(edges) == 2 and not box.settings:
             value = setter.of(parsed(f"x0 {INFIX[box.op]} x1"))
-        elif box.op == "negative":
-            value = setter.of(parsed("-x0"))
+        elif form := FORMS.get(box.op) or FORMS.get(box.label):
+            value = setter.of(parsed(form))
         else:
             # A layer with no bias adds the number 0, which nobody wrote.
             pairs = zip(edges, symbols.values(), strict=True)
             given = [x for edge, x in pairs if edge.role != "bias" or x != number("0")]
             given += [["mtext", each] for each in _settings(self._reader, box)]
+            given += [["mi", "…"]] * (not box.told_in_full)
             value = row(["mi", box.label], row("(", joined(",", given), ")"))
         return [self._symbols[box.id], "=", value]
 
@@ -268,9 +295,12 @@ def _settings(reader: Reader, box: Box) -> list[str]:
 def _renamed(graph: Graph) -> Graph:
     """With a short name for each value, and no two the same."""
     loss, uses = loss_of(graph, None), Counter(box.name for box in graph.boxes)
-    spare = (name for n in count(1) if (name := f"t{n}".translate(SUBSCRIPTS)) not in uses)
+    taken = {name.replace("_", "").translate(SUBSCRIPTS) for name in uses}  # t1 looks like t₁
+    spare = (name for n in count(1) if (name := f"t{n}".translate(SUBSCRIPTS)) not in taken)
 
     def name_for(box: Box) -> str:
+        if box.kind == "number" and box.value and "values" in box.value:
+            return format_number(x := box.value["values"][0][0], _digits_to_be_exact(x))
         is_fit = box.named and uses[box.name] == 1 and not is_long(box.name)
         keeps = is_fit or box.kind not in ("leaf", "constant", "result")
         return loss.name if box.id == loss.box else box.name if keeps else next(spare)
@@ -278,14 +308,24 @@ def _renamed(graph: Graph) -> Graph:
     return replace(graph, boxes=[replace(box, name=name_for(box)) for box in graph.boxes])
 
 
-def _is(value: Summary | None, equals: str = "=") -> list[Any]:
+def _is(value: Summary | None, equals: str = "=", exact: bool = False) -> list[Any]:
     """What follows a symbol: its numbers, or else a word on them."""
     if value is None or "shape" not in value:
         return [["mtext", " is None"]] * (value == {"kind": "none"})
     shape, elements = tuple(value["shape"]), value.get("tiles", [*chain(*value.get("values", []))])
     if not _is_written(value):
         return [equals, ["mtext", f"an array of shape {shape}: {', '.join(describe(value))}"]]
-    return [equals, _written(np.array(elements, float).reshape(shape))]
+    array = np.array(elements, float).reshape(shape)
+    return [equals, _written(array, _digits_to_be_exact(array) if exact else 0)]
+
+
+def _digits_to_be_exact(numbers: Any) -> int:
+    """The extra ones, if one or two are enough, as for a 1000.5 that somebody typed. Or else 0."""
+    array = np.array(numbers, float)
+    for extra in range(3):
+        if np.allclose(rounded({"x": array}, extra)["x"], array, 1e-7, 0, equal_nan=True):
+            return extra
+    return 0
 
 
 def _is_written(value: Summary | None) -> bool:

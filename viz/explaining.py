@@ -37,7 +37,13 @@ class Term:
 
     def explain(self) -> "Explanation":
         """Go one node toward the loss: where this term's own `gradient` comes from."""
-        return self._further(self.index)
+        found = self._further(self.index)
+        if not np.isclose(found.after_hooks, self.gradient, rtol=1e-3, atol=0, equal_nan=True):
+            raise ValueError(
+                f"The pass ran again, and gave another gradient for {self.result}. Take out any "
+                "hook or rule that draws random numbers, or use viz.stepper, which runs it once."
+            )
+        return found
 
 
 @dataclass(repr=False)
@@ -159,7 +165,7 @@ def _terms(
         for result, g in step.received.items()
         if not g.is_none
     }
-    if unexplained([*parts.values()], np.array([_at(sent.gradient, index)]), probe.rounding).size:
+    if unexplained([*parts.values()], np.array([_at(sent.gradient, index)]), probe).size:
         raise UntraceableError(NOT_FINITE)
     found = []
     for result, (terms, g) in parts.items():

@@ -1,5 +1,7 @@
 """The terms of PyTorch's nodes are those of its own Jacobians."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -133,3 +135,89 @@ def test_a_sheet_gives_pytorchs_settings():
         loss = F.avg_pool2d(F.leaky_relu(F.conv2d(x, k, dilation=2), 0.2), 2).sum()
     sheet = viz.solution(loss, blank=True).latex
     assert all(each in sheet for each in ("dilation=(2, 2)", "slope=0.2", "size=(2, 2)"))
+
+
+def written_at(x, place):
+    y = x * 2
+    y[place] = 7
+    return y
+
+
+T = torch.tensor
+# Each call, two arguments that give different results, and whether a blank sheet can be made.
+CALLS = {
+    "index": (lambda x, p: x[[0, 1], p], [0, 2], [1, 1], False),
+    "write": (written_at, 0, 1, False),
+    "sort": (lambda x, p: x.sort(descending=p).values, False, True, False),
+    "remainder": (lambda x, p: x % p, 2, 3, False),
+    "eps": (lambda x, p: F.layer_norm(x, (3,), eps=p), 1e-5, 1.0, False),
+    "pad": (lambda x, p: F.pad(x, (1, 0), value=p), 0.0, 9.0, False),
+    "weight": (lambda x, p: F.cross_entropy(x, T([0, 2]), T([p, 2, 3])), 1.0, 2.0, False),
+    "pos_weight": (
+        lambda x, p: F.binary_cross_entropy_with_logits(x, x.detach().abs() / 4, pos_weight=T(p)),
+        *(1.0, 2.0, False),
+    ),
+    "bias": (lambda x, p: F.conv1d(x[None], torch.ones(1, 2, 2), T([p])), 1.0, 2.0, False),
+    "labels": (lambda x, p: F.cross_entropy(x, T([0, p])), 1, 2, True),
+    "slice": (lambda x, p: x[:, p:], 1, 2, True),
+    "split": (lambda x, p: x.split(p, 1)[0], 1, 2, True),
+    "sizes": (lambda x, p: x.split(p, 1)[1], [1, 2], [2, 1], True),
+    "fill": (lambda x, p: x.masked_fill(x > 0, p), 1.0, 5.0, True),
+    "clamp": (lambda x, p: x.clamp(-1, p), 1, 2, True),
+    "floor": (lambda x, p: x.clamp_min(p), 1, 2, True),
+    "ceiling": (lambda x, p: x.clamp_max(p), 1, 2, True),
+    "base": (lambda x, p: p**x, 2, 3, True),
+    "norm": (lambda x, p: torch.linalg.vector_norm(x, p), 1, 3, True),
+    "var": (lambda x, p: x.var(correction=p), 0, 1, True),
+    "std": (lambda x, p: x.std(correction=p), 0, 1, True),
+    "tril": (torch.tril, 0, 1, True),
+    "triu": (torch.triu, 0, 1, True),
+    "flip": (lambda x, p: x.flip(p), 0, 1, True),
+    "cumsum": (torch.cumsum, 0, 1, True),
+    "elu": (F.elu, 1.0, 2.0, True),
+    "softplus": (F.softplus, 1.0, 2.0, True),
+    "hardtanh": (F.hardtanh, -1.0, -2.0, True),
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_sheet_has_every_argument_or_says_that_it_does_not(name):
+    call, *arguments, is_whole = CALLS[name]
+    x, sheets = T([[1.0, 2, -1.5], [0.5, -3, 4]], requires_grad=True), set()
+    for argument in arguments:
+        with viz.remember():
+            loss = call(x, argument).sum()
+        assert ("ldots" not in viz.solution(loss).latex) == is_whole
+        if is_whole:
+            sheets.add(viz.solution(loss, blank=True).latex)
+        else:
+            with pytest.raises(ValueError, match=r"may lack arguments.*with minigrad"):
+                viz.solution(loss, blank=True)
+    assert len(sheets) == 2 * is_whole
+
+
+def test_a_sheet_has_pytorchs_operands_in_their_roles():
+    x, w, b = (torch.ones(2, 2, requires_grad=True) for _ in range(3))
+    with viz.remember():
+        h, mask = torch.addmm(b, x, w), x > 0
+        loss = h.masked_fill(mask, 5)[1:].sum()
+    sheet = re.sub(r"\\text|\\mathbin|[{} ]", "", viz.solution(loss, blank=True).latex)
+    assert "h=xw+b" in sheet and "5ifmask,elseh" in sheet and "end=" not in sheet
+
+
+def test_a_sheet_refuses_a_value_that_it_would_not_follow_from():
+    x = torch.ones(3, requires_grad=True)
+    with viz.remember():
+        y = x * 2
+        y.add_(1)[0].exp()
+        fine = y.sum()
+        with torch.no_grad():
+            y += 1
+        assert y.tolist() == [4, 4, 4]
+    assert viz.solution(fine).latex
+    with viz.remember():
+        changed, unseen = y.add_(1).sum(), F.l1_loss(x, torch.zeros(3))
+    with pytest.raises(ValueError, match=r"was changed .* under no_grad"):
+        viz.solution(changed)
+    with pytest.raises(ValueError, match=r"was not kept.*l1_loss"):
+        viz.solution(unseen, blank=True)

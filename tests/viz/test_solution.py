@@ -212,3 +212,21 @@ def test_a_blank_sheet_that_lacks_an_input_is_refused():
     w = mg.ones(30, 3, requires_grad=True)
     with pytest.raises(ValueError, match=r"its input w, of shape \(30, 3\)"):
         viz.solution(w.sum(), blank=True)
+
+
+def test_typed_numbers_keep_their_digits():
+    x = leaf(1.0)
+    loss = ((x + 1000.5) - 1000) * leaf(0.123456, "c")
+    text = compact(viz.solution(loss).latex)
+    assert all(each in text for each in ("x+1000.5=1001.5", "-1000=1.5", "c=0.123456"))
+
+
+def test_a_mask_is_told_from_indices():
+    x = leaf([1.0, -2.0, 3.0])
+    for places, is_mask in (([True, False, True], True), ([1, 0, 1], False)):
+        assert ("a mask" in viz.solution(x[mg.tensor(places)].sum(), True).markdown) == is_mask
+
+
+def test_a_spare_name_does_not_look_like_the_users():
+    t1, t_2 = leaf(4.0), leaf(5.0)
+    assert "t_3=t1" in compact(viz.solution(mg.exp(t1 * t_2)).latex)

@@ -90,6 +90,14 @@ def test_a_column_is_the_same_by_the_transposed_rule_by_halves_and_from_the_rows
                 np.testing.assert_allclose(column, true, atol=1e-9)
 
 
+@pytest.mark.parametrize("name", TABLE)
+def test_every_op_can_be_worked_by_hand(name):
+    case = cases_of(name)[0]
+    y = flat_outputs(case, [leaf(array) for array in arrays_for(case)])
+    if y.requires_grad:
+        assert "The gradients" in viz.solution(y.sum()).latex
+
+
 def test_a_product_shows_its_row_and_a_broadcast_its_copies(device):
     x, b = leaf([[1.0, 2], [3, 4]], "x", device=device), leaf([0.0, 0, 0], "b", device=device)
     product = x @ mg.tensor([[5.0, 0, 7], [8, 9, 10]], device=device)
@@ -194,13 +202,8 @@ def test_a_rule_that_refuses_a_probe_costs_only_its_terms():
 
 
 def test_a_function_that_writes_to_a_list_or_a_tensor_runs_once():
-    log, count, w = [], mg.zeros(()), leaf(1.0)
-
-    def inner_pass():
-        with mg.enable_grad():
-            (w * 1).backward()
-
-    for note in (lambda: log.append(1), lambda: count.add_(1), inner_pass, lambda: mg.rand(1)):
+    log, count = [], mg.zeros(())
+    for note in (lambda: log.append(1), lambda: count.add_(1), lambda: mg.rand(1)):
 
         class Noting(mg.autograd.Function):
             forward = staticmethod(lambda ctx, x: x * 1)
@@ -208,7 +211,54 @@ def test_a_function_that_writes_to_a_list_or_a_tensor_runs_once():
 
         sent = sent_by(Noting.apply(leaf([1.0, 2.0])).sum(), Noting._op.name)
         assert "keeps notes or draws" in sent[0]["untraced"]
-    assert (log, count.item(), w.grad.item()) == ([1], 1, 1)
+    assert (log, count.item()) == ([1], 1)
+
+
+def test_a_rule_that_calls_backward_leaves_no_grad_behind(device):
+    x, fresh, used = (leaf([2.0, 3.0], device=device) for _ in range(3))
+    used.grad = earlier = mg.ones_like(used)
+
+    class Again(mg.autograd.Function):
+        forward = staticmethod(lambda ctx, x: x * fresh * used)
+
+        @staticmethod
+        def backward(ctx, g):
+            with mg.enable_grad():
+                twin = mg.tensor([2.0, 3.0], requires_grad=True, device=device)
+                (twin * fresh * used).backward(g)
+            return twin.grad
+
+    loss = Again.apply(x).sum()
+    assert viz.explain(loss, x, 1).terms[0].slope == 9
+    looks = [viz.stepper, viz.solution, viz.diagnose, lambda y: [*mg.backward_steps(y)]]
+    for look in (*looks, lambda _: viz.plots.live_bytes(lambda: Again.apply(x).sum())):
+        look(loss)
+        assert fresh.grad is None and used.grad is earlier and earlier.tolist() == [1, 1]
+    loss.backward()
+    assert (fresh.grad.tolist(), used.grad.tolist()) == ([4, 9], [5, 10])
+
+
+@pytest.mark.parametrize(("dtype", "large"), [("float32", 10_000), ("float16", 100)])
+def test_a_large_gradient_does_not_hide_that_a_small_one_was_dropped(dtype, large):
+    op = op_with(lambda g: g * (abs(g) >= abs(g).max() / 2))
+    loss = (op(leaf([1.0, 2, 3], dtype=dtype)) * mg.tensor([2, large, 3], dtype=dtype)).sum()
+    assert "do not add up" in sent_by(loss, op.name)[0]["untraced"]
+
+
+def test_a_long_sum_writes_its_largest_terms():
+    loss = (leaf([0.0]) + mg.zeros(12)) @ mg.tensor([0.0] * 8 + [1, 2, -7, 5])
+    written = sent_by(loss, "add")[0]["example"]["arithmetic"]
+    assert written == "(-7) * 1 + 5 * 1 + 2 * 1 + 1 [9 more terms] = 1"
+
+
+def test_a_term_is_not_followed_into_another_pass():
+    x = leaf([1.0, 2.0])
+    h = x * 2
+    h.register_hook(lambda g: g * (1 + mg.rand(2)))
+    mg.manual_seed(0)
+    (term,) = viz.explain(h.sum(), x, 0).terms
+    with pytest.raises(ValueError, match="gave another gradient"):
+        term.explain()
 
 
 def test_a_table_that_a_rule_reads_is_copied_once():

@@ -14,7 +14,7 @@ from .summaries import Shape, Summary
 
 FIRST_BOXES = 60  # a larger graph is folded
 MAX_BOXES = 10_000  # in one picture, however far it is unfolded
-CHANGED = "changed since it was used"  # a note on a leaf
+CHANGED = "changed since it was used"  # a note on a box
 FEW = 64  # elements, whose norm plain Python finds sooner than NumPy
 
 
@@ -162,6 +162,7 @@ class Box:
     source: SourceLine = NOWHERE
     sequence: int = -1  # when its node was made, or -1 for data that never had one
     part: int | None = None  # which of its node's results it is, if there are several
+    told_in_full: bool = True  # False if its op may have had arguments that the graph lacks
     order: int = 0  # n, if the backward pass of an n-th derivative made it
     frame: str | None = None  # the innermost around it
     slots: SlotRow | None = None
@@ -190,7 +191,7 @@ class Box:
 
     @property
     def changed(self) -> bool:
-        """Whether it is a leaf whose value is no longer the one that the forward pass used."""
+        """Whether its value is not the one that was used, after a write that made no node."""
         return CHANGED in self.notes
 
     @property

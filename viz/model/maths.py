@@ -199,8 +199,8 @@ class Typesetter(NamedTuple):
                 ones = ["msub", ["mn", "𝟏"], ["mtext", "×".join(map(ast.unparse, sizes))]]
                 with_ones = Typesetter({**self.symbols, "_": ones}, {**self.ranks, "_": 1})
                 return with_ones.of(_times(inner, ast.Name("_")) if sizes else inner)
-        # An argument with no name in it is a setting, and is written small.
-        inputs = [x for x in given if name in SCALAR_FUNCTIONS or _has(x)]
+        # An argument with no name in it is a setting, and is written small, unless all are numbers.
+        inputs = [x for x in given if name in SCALAR_FUNCTIONS or _has(x)] or given
         settings = [ast.unparse(x).strip("'()") for x in given if x not in inputs]
         settings += [
             f"{k.arg} {ast.unparse(k.value)}" for k in node.keywords if k.arg != "keepdims"

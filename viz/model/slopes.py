@@ -149,7 +149,7 @@ def terms_of_one(
     return Terms(np.zeros_like(results), results, column[results].astype("float64"))
 
 
-def unexplained(parts: list[tuple[Terms, Numbers]], sent: Array, rounding: float) -> Array:
+def unexplained(parts: list[tuple[Terms, Numbers]], sent: Array, probe: Probe) -> Array:
     """The elements of flat `sent` that lack a term, as where a slope was NaN or underflowed.
 
     `parts` has the terms and the gradient of each result. A finite sum that is off is an error.
@@ -162,8 +162,11 @@ def unexplained(parts: list[tuple[Terms, Numbers]], sent: Array, rounding: float
         sizes += np.bincount(terms.elements, abs(products), sent.size)
         largest = max(largest, abs(g).max(initial=0, where=np.isfinite(g)))
     finite = np.isfinite(sums) & np.isfinite(sent)
-    # The second part is for a rule whose own sums cancel, as those of a saturated softmax do.
-    allowed = math.sqrt(rounding) * sizes.max(initial=0, where=finite) + 4 * rounding * largest
+    # In a linear rule any gap is rounding. In another, a large element must not excuse a small one.
+    widest = sizes.max(initial=0, where=finite)
+    allowed = math.sqrt(probe.rounding) * (widest if probe.is_linear else sizes)
+    # This is for a rule whose own sums cancel, as those of a saturated softmax do.
+    allowed += 4 * probe.rounding * max(largest, widest)
     is_off = abs(sums - sent) > allowed
     if is_off[finite & (sizes > 0)].any():
         raise UntraceableError(NOT_LINEAR)

@@ -11,7 +11,15 @@ import time
 import numpy as np
 
 from ..model.numbers import Numbers, to_host
-from ..model.slopes import COMPLEX, NOT_FINITE, Terms, UntraceableError, all_terms, unexplained
+from ..model.slopes import (
+    COMPLEX,
+    NOT_FINITE,
+    Probe,
+    Terms,
+    UntraceableError,
+    all_terms,
+    unexplained,
+)
 from ..model.steps import NodeStep, Sent
 from ..model.summaries import Record, fits_whole
 from ..model.tiles import MAX_CELLS
@@ -50,7 +58,7 @@ class TermFinder:
             return [{"untraced": str(error)} for _ in step.sent]
         return [_record(step, sent, *found) for sent in step.sent]
 
-    def _find(self, step: NodeStep) -> tuple[dict[int, Parts], float]:
+    def _find(self, step: NodeStep) -> tuple[dict[int, Parts], Probe | None]:
         received = {box: g for box, g in step.received.items() if math.prod(g.shape) and g.whole}
         real = [each for each in step.sent if not each.gradient.is_none and each.gradient.whole]
         positions = {each.position for each in real if fits_whole(each.gradient.shape)}
@@ -59,7 +67,7 @@ class TermFinder:
         if any("complex" in each.summary for each in gradients):
             raise UntraceableError(COMPLEX)
         if size > MAX_RESULTS or not positions or step.probe is None:
-            return {}, 0.0
+            return {}, None
         if size * len(step.sent) > self._calls or self._seconds <= 0:
             raise UntraceableError(BEYOND_BUDGET)
         self._calls -= size * len(step.sent)
@@ -75,17 +83,17 @@ class TermFinder:
             for position, terms in by_position.items():
                 found[position][box] = terms
                 self._terms -= len(terms.slopes)
-        return found, probe.rounding
+        return found, probe
 
 
-def _record(step: NodeStep, sent: Sent, found: dict[int, Parts], rounding: float) -> Record:
+def _record(step: NodeStep, sent: Sent, found: dict[int, Parts], probe: Probe | None) -> Record:
     if sent.gradient.is_none:
         return {"terms": {}}
-    if (parts := found.get(sent.position)) is None:
+    if probe is None or (parts := found.get(sent.position)) is None:
         return {"untraced": "The pass failed at this node." if step.error else TOO_LARGE}
     flat = to_host(sent.gradient.array).ravel()
     try:
-        odd = unexplained([(t, step.received[box]) for box, t in parts.items()], flat, rounding)
+        odd = unexplained([(t, step.received[box]) for box, t in parts.items()], flat, probe)
     except UntraceableError as error:
         return {"untraced": str(error)}
     record: Record = {"terms": {box: _packed(terms, flat.size) for box, terms in parts.items()}}
@@ -113,10 +121,13 @@ def _packed(terms: Terms, size: int) -> Record:
 
 
 def _sum(pairs: list[tuple[float, float]], total: float) -> str:
-    """`0.5 * 2 + 1 * 3 = 4`. Of a long sum, the first terms and then the rest as one number."""
+    """`0.5 * 2 + 1 * 3 = 4`. Of a long sum, the largest terms and then the rest as one number."""
     if not pairs:
         return format_number(total)
-    first = pairs if len(pairs) <= TERMS_WRITTEN else pairs[:3]
+    first = pairs
+    if len(pairs) > TERMS_WRITTEN:
+        pairs = sorted(pairs, key=lambda pair: -abs(float(pair[0]) * pair[1]))
+        first = pairs[:3]
     names = {
         f"{name}{n}": x for n, pair in enumerate(first) for name, x in zip("gs", pair, strict=True)
     }

@@ -15,6 +15,7 @@ class NodeKind(NamedTuple):
     operands: tuple[str, ...] = ()  # by the names under which PyTorch saves them, in our order
     edges: tuple[str, ...] = ()  # the operand at the end of each of `next_functions`
     same_rules: bool = False
+    keeps_arguments: bool = False  # most keep only those that their backward needs
 
 
 # Each entry is minigrad's op, the operands, and the edges if they are not just the operands.
@@ -77,6 +78,14 @@ OTHER_RULES = {
     **dict.fromkeys(["Select0", "Slice0"], "index: self"),
     **dict.fromkeys(["Split0", "SplitWithSizes0", "UnsafeSplit0", "Unbind0"], "split: self"),
 }
+# With those of SAME_RULES, the nodes from which the whole forward call can be read.
+KEEP_ARGUMENTS = """
+    Pow1 Pow2 MaskedFill1 Convolution0 Embedding0 MaxPool2DWithIndices0 AvgPool2D0 ToCopy0 Alias0
+    NllLoss0 NllLoss2D0 BinaryCrossEntropyWithLogits0 Cat0 Stack0 Select0 Slice0 Split0 Unbind0
+    SplitWithSizes0 Flip0 Tril0 Triu0 Trace0 LinalgVectorNorm0 Max0 Max1 Min0 Min1 Amax0 Amin0 Prod0
+    Prod1 Var0 Std0 Cumsum0 Logsumexp0 Clamp1 ClampMin0 ClampMax0 LeakyRelu0 Softplus0 Hardtanh0
+    Elu0 Silu0 LogSigmoid0 Reciprocal0 Rsqrt0 Erf0 Tan0 Atan0 Sinh0 Cosh0
+"""
 LABELS = {"Log1P0": "log1p", "ScaledDotProductFlashAttentionForCpu0": "flash_attention"}
 
 
@@ -88,4 +97,6 @@ def kind_of(name: str) -> NodeKind:
     label = LABELS.get(key, words.lower())
     op, *lists = (SAME_RULES.get(key) or OTHER_RULES.get(key, label)).split(":")
     operands, edges = (tuple(each.split()) for each in (lists[0], lists[-1])) if lists else ((), ())
-    return NodeKind(label, op, operands, edges, key in SAME_RULES)
+    same_rules = key in SAME_RULES
+    keeps_arguments = same_rules or key in KEEP_ARGUMENTS.split()
+    return NodeKind(label, op, operands, edges, same_rules, keeps_arguments)

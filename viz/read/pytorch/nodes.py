@@ -59,6 +59,14 @@ class NodeFacts:
         return any(box.dtype.startswith("complex") for box in boxes) or any(numbers)
 
     @property
+    def is_told_in_full(self) -> bool:
+        """Whether its operands and settings are the whole call, or the op is the user's own."""
+        data = {"weight", "pos_weight"} & self.saved.keys()
+        data |= {"bias"} if any(self.settings.get("bias_sym_sizes_opt") or ()) else set()
+        has_all_data = data <= {each.name for each in self.operands}
+        return bool(self.function) or (self.kind.keeps_arguments and has_all_data)
+
+    @property
     def may_be_packed(self) -> bool:
         """If so, running it may run a checkpoint's code again."""
         return self.has("packed") or not private.HAS_SAVED

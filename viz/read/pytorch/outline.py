@@ -115,6 +115,7 @@ class TorchOutline:
                 self.by_key[id(facts.leaf)] = self.by_key[key_of(facts.leaf)] = box
         self._add_operands(facts)
         for box in facts.boxes.values():
+            box.told_in_full = facts.leaf is not None or facts.is_told_in_full
             if box.op == "add" and not box.shape and not facts.memo:
                 # The doctor knows a running total by its line, so give all its terms one place.
                 sums = (each.box for each in facts.operands if each.box.op == "add")

@@ -79,6 +79,8 @@ class TorchReader(Reader):
             if self._writes_at_uses(box) - {private.writes(facts.leaf)} or any(self._uses(box)):
                 box.notes = [*box.notes, CHANGED]
             return
+        if facts.memo and any(facts.boxes.get(slot) is box for slot in facts.memo.changed):
+            box.notes = [*box.notes, CHANGED]
         shown = {k: v for k, v in plain_settings(facts).items() if k in SETTINGS_SHOWN}
         words = [f"{k}={v}" for k, v in shown.items() if k not in ("alpha", "beta") or v != 1]
         box.settings = shorten(" ".join([f"part {box.part}"] * (box.part is not None) + words))

@@ -58,6 +58,8 @@ class Memo:
     leaf_writes: dict[int, int] = field(default_factory=dict)  # by edge, when the leaf was used
     values: dict[int, Summary] = field(default_factory=dict)  # by result
     gradients: dict[int, Summary] = field(default_factory=dict)  # likewise, of the latest pass
+    writes: dict[int, int] = field(default_factory=dict)  # likewise, when the value was kept
+    changed: set[int] = field(default_factory=set)  # the results that were used with another value
     written: tuple[weakref.ref[Any], int] | None = None  # in place of a value: a tensor, its writes
     only_looking: bool = False
 
@@ -115,7 +117,8 @@ class _Remember(TorchFunctionMode):  # type: ignore[misc]
         if not self._is_ours():
             return function(*args, **kwargs or {})
         with private.unobserved():
-            self._meet_functions(_flat([args, kwargs]))
+            self._meet_functions(arguments := _flat([args, kwargs]))
+            changed = [*_changed(arguments)]
         first, user = private.next_sequence(), _user_frame(sys._getframe(1))
         relay = FunctionType(_relay_at(user.f_code.co_filename, user.f_lineno), user.f_globals)
         result = relay(function, args, kwargs or {})
@@ -123,7 +126,9 @@ class _Remember(TorchFunctionMode):  # type: ignore[misc]
             name = getattr(function, "__name__", "call").strip("_")
             call = TorchCall(name, self._module, site=_user_site(user))
             with private.unobserved():
-                _leave_memos(call, first, _flat([args, kwargs]), _flat(result))
+                _leave_memos(call, first, arguments, _flat(result))
+            for memo, slot in changed:
+                memo.changed.add(slot)
         elif not torch.is_grad_enabled() and first - 1 not in self._functions:
             self._notice_function(first - 1)
         return result
@@ -196,6 +201,16 @@ def _keep_value(tensor: Any) -> None:
     memo = memo_of(tensor.grad_fn)
     if memo and tensor.output_nr not in memo.values and has_numbers(tensor):
         memo.values[tensor.output_nr] = lend(tensor).summary
+        memo.writes[tensor.output_nr] = private.writes(tensor)
+
+
+def _changed(arguments: list[Any]) -> Iterator[tuple[Memo, int]]:
+    """The results among them that were written to and got no new node, as under no_grad."""
+    for x in arguments:
+        if isinstance(x, torch.Tensor) and (writes := private.writes(x)):
+            memo = memo_of(node) if (node := node_of(x)) else None
+            if memo and memo.writes.get(x.output_nr, writes) != writes:
+                yield memo, x.output_nr
 
 
 def _given(argument: Any) -> Given | None:

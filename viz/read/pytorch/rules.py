@@ -4,6 +4,7 @@ PyTorch's own rules are C++. Where one of minigrad's is the same maths, that one
 step says so. A custom function has its own `backward`. The numbers are PyTorch's in every case.
 """
 
+import sys
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -111,6 +112,8 @@ def our_settings(facts: NodeFacts) -> dict[str, Any]:
     ours |= {names.get(name, name): value for name, value in plain_settings(facts).items()}
     if ours.get("axis") == () or (facts.operands and not facts.operands[0].box.shape):
         ours["axis"] = None  # PyTorch lets a single number have a dimension 0
+    if ours.get("end") == sys.maxsize:  # as in x[1:]
+        ours["end"] = None
     if type(theirs.get("reduction")) is int:
         ours["reduction"] = REDUCTION_BY_CODE[theirs["reduction"]]
     return ours
