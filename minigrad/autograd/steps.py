@@ -14,7 +14,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..core.accumulators import ACCUMULATORS, EagerAccumulator, Gradient
-from ..core.backward import as_pass
 from ..core.devices import Shape
 from ..core.meta import AutogradMeta
 from ..core.modes import current
@@ -24,7 +23,7 @@ from ..core.tensor import Tensor, public, unwrap
 from .grad import as_tensors
 from .several import Part, Whole
 from .sparse import Scatter, Zeros
-from .watch import Watcher, keeping_grads, pass_to_watch, watch
+from .watch import Watcher, as_watched_pass, pass_to_watch, watch
 
 QUEUE_SHOWN = 8
 RUNNING_TOTAL_SIZE = 1024  # copying a larger sum at each arrival would make a loop quadratic
@@ -113,8 +112,7 @@ class Steps(Watcher):
             raise StopIteration
         step = self.step = Step(queue[0][1].node)
         try:
-            # Afresh for each node: a mode held across a pause would leak.
-            keeping_grads(lambda: as_pass(self._run_node))
+            as_watched_pass(self._run_node)  # afresh: a mode held across a pause would leak
         except BaseException:
             queue.clear()
             self._restore()

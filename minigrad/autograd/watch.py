@@ -48,14 +48,14 @@ def watch(backward_pass: BackwardPass, watcher: Watcher) -> None:
 
 
 def pass_to_watch(output: Tensor, gradient: Any = None, retain_graph: bool = True) -> BackwardPass:
-    """A pass that has not begun, and that will change no `.grad`. Run it inside `as_pass`."""
+    """A pass that has not begun, and will change no `.grad`. Run it in `as_watched_pass`."""
     if current.mode.tracer is not None:
         raise RuntimeError("A program cannot fill in .grad. Inside capture, use mg.grad.")
     return as_pass(lambda: BackwardPass([seeded(output, gradient)], retain_graph))
 
 
-def keeping_grads(run: Callable[[], Any]) -> Any:
-    """Call `run`. If a rule or a hook in it calls `backward()`, take back what that stored."""
+def as_watched_pass(run: Callable[[], Any]) -> Any:
+    """Like `as_pass`, but if a rule or a hook calls `backward()`, take back what that stored."""
     before: dict[AutogradMeta, tuple[Any, Any]] = {}
     run_pass = current.mode.run_pass
 
@@ -67,7 +67,7 @@ def keeping_grads(run: Callable[[], Any]) -> Any:
         run_pass(inner)
 
     try:
-        return switch(run_pass=note_and_run).run(run)
+        return switch(run_pass=note_and_run).run(as_pass, run)
     finally:
         for meta, grads in before.items():
             meta.grad, meta.last_grad = grads

@@ -37,6 +37,7 @@ class Stepper(anywidget.AnyWidget):
 
     def __init__(self, recording: Record, stills: Stills, predict: str = "off") -> None:
         self._recording, self._stills = recording, stills
+        self._steps = recording.get("forward_steps", []) + recording["steps"]  # by index
         super().__init__(_packed=export.pack(recording), _predict=predict)
         keep_in_notebook(self)
         dropping.allow_dropping(self)
@@ -65,8 +66,7 @@ class Stepper(anywidget.AnyWidget):
                     f'steps must be "all", not {steps!r}. To save one step, set index and leave '
                     "steps out."
                 )
-            records = self._recording.get("forward_steps", []) + self._recording["steps"]
-            shown = [at for at, step in enumerate(records) if not (at and step.get("unfocused"))]
+            shown = [i for i, step in enumerate(self._steps) if not (i and step.get("unfocused"))]
             return save_deck(path, lambda page: self._stills(shown[page]), len(shown))
         if Path(path).suffix.lower() in (".svg", ".png", ".pdf"):
             return self._stills(self.index).save(path)
@@ -90,7 +90,7 @@ class Stepper(anywidget.AnyWidget):
 
     def __len__(self) -> int:
         """The number of steps, with the seed's, and with a forward pass's if that is shown."""
-        return len(self._recording["steps"]) + len(self._recording.get("forward_steps", ()))
+        return len(self._steps)
 
     def __repr__(self) -> str:
         return f"<stepper at step {self.index} of {len(self) - 1}>"

@@ -14,11 +14,11 @@ import numpy as np
 from ....autograd.modes import enable_grad, on_node
 from ....autograd.several import Part
 from ....autograd.sparse import Scatter, SparseRows
-from ....autograd.watch import Watcher, keeping_grads, pass_to_watch, watch
+from ....autograd.watch import Watcher, as_watched_pass, pass_to_watch, watch
 from ....autograd.writes import InPlaceNode
 from ....checkpoints import Dropped, Region
 from ....core.accumulators import EagerAccumulator, Gradient
-from ....core.backward import as_pass, check, keep_gradients
+from ....core.backward import check, keep_gradients
 from ....core.devices import is_array
 from ....core.meta import AutogradMeta
 from ....core.node import Node
@@ -81,7 +81,7 @@ def _run(f: Callable[..., Any], inputs: tuple[Any, ...], meter: "Meter") -> int:
             if node.op is not None and not isinstance(value, Part):
                 meter.tick()
 
-    keeping_grads(lambda: as_pass(run))
+    as_watched_pass(run)
     return turn
 
 

@@ -10,7 +10,7 @@ from ....autograd.function import Application
 from ....autograd.recorded import twin_of
 from ....autograd.several import Part, Parts
 from ....autograd.vjp import vjp_of
-from ....autograd.watch import keeping_grads
+from ....autograd.watch import as_watched_pass
 from ....core.accumulators import Sparse
 from ....core.backward import as_pass, collect
 from ....core.devices import Array, move
@@ -36,8 +36,8 @@ def probe_for(node: Node, results: dict[str, AutogradMeta], own: list[Watched]) 
         return move(g.astype(results[result].dtype), results[result].device)
 
     def ask(result: str, g: Array, positions: Collection[int]) -> dict[int, Array]:
-        run = partial(as_pass, partial(_sent, node, results[result], as_result(result, g)))
-        sent = quietly(partial(keeping_grads, run)) if own else run()
+        run = partial(_sent, node, results[result], as_result(result, g))
+        sent = quietly(partial(as_watched_pass, run)) if own else as_pass(run)
         return {at: unwrap(_dense(sent[at])) for at in positions if at in sent}
 
     def transposed(result: str, position: int, seed: Array) -> Array | None:
