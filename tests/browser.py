@@ -23,10 +23,11 @@ import json
 import os
 import secrets
 import shutil
+import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -103,6 +104,20 @@ def phone(chromium):
     assert not problems, "\n".join(problems)
 
 
+def wait_until_serving(process, runtime):
+    """What a Jupyter server says of itself in the folder `runtime`, or None if it never serves."""
+    deadline = time.monotonic() + PATIENCE
+    while time.monotonic() < deadline and process.poll() is None:
+        for path in runtime.glob("jpserver-*.json"):
+            # Jupyter writes this file, and prints its address, before it opens the port.
+            with suppress(json.JSONDecodeError, ConnectionRefusedError):
+                about = json.loads(path.read_text())
+                socket.create_connection(("127.0.0.1", about["port"]), PATIENCE).close()
+                return about
+        time.sleep(0.1)
+    return None
+
+
 class LabServer:
     """JupyterLab on a free loopback port, with all its files and settings inside `home`."""
 
@@ -138,13 +153,9 @@ class LabServer:
                 stdout=log,
                 stderr=log,
             )
-        deadline = time.monotonic() + PATIENCE
-        while time.monotonic() < deadline and self.process.poll() is None:
-            for path in home.glob("JUPYTER_RUNTIME_DIR/jpserver-*.json"):
-                if text := path.read_text():
-                    self.url = json.loads(text)["url"]
-                    return self
-            time.sleep(0.1)
+        if about := wait_until_serving(self.process, home / "JUPYTER_RUNTIME_DIR"):
+            self.url = about["url"]
+            return self
         self.__exit__()
         pytest.fail("JupyterLab did not start:\n" + (home / "log").read_text())
 

@@ -5,13 +5,13 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 import zipfile
 from importlib.util import find_spec
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
+from browser import wait_until_serving
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = {"minigrad": "minigrad", "viz": "minigrad/viz", "notebooks": "minigrad/notebooks"}
@@ -34,6 +34,13 @@ assert "39</text>" in viz.draw(loss).svg
 for name, module in sys.modules.items():
     if name.split(".")[0] == "minigrad":
         assert module.__file__.startswith(sys.argv[1]), module
+"""
+
+# As on a busy machine, the server says where it is some time before it answers there.
+OPEN_THE_PORT_LATE = """
+import time
+from tornado.ioloop import IOLoop
+IOLoop.current().add_callback(time.sleep, 0.5)
 """
 
 
@@ -111,6 +118,8 @@ def test_minigrad_lab_serves_the_installed_course(source, wheel, tmp_path):
         installed.read_text("utf-8").replace("gradient", "from the wheel"), "utf-8"
     )
 
+    home.mkdir()
+    (home / "jupyter_server_config.py").write_text(OPEN_THE_PORT_LATE)
     folders = ["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"]
     environment = os.environ | dict.fromkeys(folders, str(home))
     environment |= {"PYTHONPATH": str(site), "PATH": ""}  # it needs no `jupyter` on the PATH
@@ -119,11 +128,8 @@ def test_minigrad_lab_serves_the_installed_course(source, wheel, tmp_path):
     with log.open("w") as out:
         server = subprocess.Popen(command, cwd=tmp_path, env=environment, stdout=out, stderr=out)
     try:
-        deadline = time.monotonic() + 120
-        while "Use Control-C" not in log.read_text() or not list(home.glob("jpserver-*.html")):
-            assert server.poll() is None and time.monotonic() < deadline, log.read_text()
-            time.sleep(0.1)
-        about = json.loads(next(home.glob("jpserver-*.json")).read_text())
+        about = wait_until_serving(server, home)
+        assert about, log.read_text()
 
         def get(path):
             url = f"{about['url']}{path}?token={about['token']}"
