@@ -221,3 +221,31 @@ def test_a_sheet_refuses_a_value_that_it_would_not_follow_from():
         viz.solution(changed)
     with pytest.raises(ValueError, match=r"was not kept.*l1_loss"):
         viz.solution(unseen, blank=True)
+
+
+@pytest.mark.parametrize("has_history", [True, False])
+def test_a_function_that_writes_into_a_view_runs_once(has_history):
+    calls, other = [], torch.ones(1, requires_grad=True)
+
+    class AddInto(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x, w):
+            ctx.mark_dirty(x)
+            return x.add_(w)
+
+        @staticmethod
+        def backward(ctx, g):
+            calls.append(g)
+            with torch.enable_grad():
+                other.sum().backward()
+            return g, g
+
+    w, v = torch.ones(3, requires_grad=True), torch.ones(3, requires_grad=True)
+    y = torch.ones(2, 6, requires_grad=has_history) * 2
+    AddInto.apply(y[0][:3], w)
+    y[1][:3].add_(v)
+    steps = viz.stepper(y.sum())._recording["steps"][1:]
+    assert len(calls) == 1 and other.grad is None
+    reasons = [{s.get("untraced") for s in step["sent"]} for step in steps if step["sent"]]
+    refused = [each for each in reasons if each != {None}]
+    assert len(refused) == 1 and "Function" in refused[0].pop()  # PyTorch's own write has terms

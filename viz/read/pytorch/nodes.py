@@ -3,10 +3,12 @@
 import gc
 import heapq
 from collections import Counter
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
+from torch.autograd.function import BackwardCFunction
 
 from ...model.graph import Box, Limit
 from . import private
@@ -41,7 +43,7 @@ class NodeFacts:
         self.boxes: dict[int, Box] = {}  # by result, for those that the output depends on
         self.operands: list[Operand] = []
         self.broadcasts: dict[int, str] = {}  # by edge: how broadcasting is undone along it
-        self.ran = False
+        self.ran = self.may_hide_function = False
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -108,13 +110,30 @@ def nodes_behind(root: TorchNode, limit: Limit) -> dict[TorchNode, NodeFacts]:
     return {node: facts[node] for node in reversed(backwards)}
 
 
-def all_alive() -> tuple[list[Any], list[Any]]:
-    """Every tensor and every module. A node knows neither its result nor its module."""
+def all_alive() -> tuple[list[Any], list[Any], list[TorchNode]]:
+    """Every tensor, module and node of a `Function`. A node knows neither its result nor module."""
     tensors, modules = _subclasses(torch.Tensor), _subclasses(torch.nn.Module)
-    wanted = tensors | modules
+    functions = _subclasses(BackwardCFunction)
+    wanted = tensors | modules | functions
     found = [each for each in gc.get_objects() if id(type(each)) in wanted]
-    plain = [x for x in found if id(type(x)) in tensors and has_own_memory(x)]
-    return plain, [x for x in found if id(type(x)) in modules and _is_set_up(x)]
+    return (
+        [x for x in found if id(type(x)) in tensors and has_own_memory(x)],
+        [x for x in found if id(type(x)) in modules and _is_set_up(x)],
+        [x for x in found if id(type(x)) in functions],
+    )
+
+
+def mark_hidden_functions(nodes: dict[TorchNode, NodeFacts], functions: list[TorchNode]) -> None:
+    """A write into a view is a `CopySlices`, which wraps the real node and does not say which.
+
+    The wrapped node is outside the graph, and has the same edges but for the first.
+    """
+    hidden = set()
+    for function in (each for each in functions if each not in nodes):
+        with suppress(RuntimeError):  # a `ctx` can outlive its graph
+            hidden.add(function.next_functions[1:])
+    for facts in (each for each in nodes.values() if each.name.endswith("::CopySlices")):
+        facts.may_hide_function = tuple(facts.edges[1:]) in hidden
 
 
 def _is_set_up(module: Any) -> bool:

@@ -24,7 +24,7 @@ from ..variables import source_line
 from . import private
 from .frames import CallFrames, infer_calls, models_of, module_of
 from .lending import has_numbers, lend
-from .nodes import NodeFacts, Operand, all_alive, nodes_behind
+from .nodes import NodeFacts, Operand, all_alive, mark_hidden_functions, nodes_behind
 from .remembering import Given, node_of
 
 BARE = "For values, lines and exact module borders, run the forward pass inside viz.remember()."
@@ -57,7 +57,8 @@ class TorchOutline:
         self.tensors: dict[Box, Any] = {}
         self.remembered: dict[Box, Numbers] = {}
         self.by_key: dict[Hashable, Box] = {}
-        self.alive, modules = all_alive()
+        self.alive, modules, functions = all_alive()
+        mark_hidden_functions(self.nodes, functions)
         self._results = [facts for facts in self.nodes.values() if facts.leaf is None]
         leaves = [facts.leaf for facts in self.nodes.values() if not facts.edges]
         self.models = models_of(leaves, modules)

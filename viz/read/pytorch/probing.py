@@ -79,6 +79,11 @@ def probe_for(outline: TorchOutline, facts: NodeFacts, own: list[Watched]) -> Pr
         )
     if facts.may_be_packed:
         raise UntraceableError("This PyTorch hides what it saved, so it was not run again.")
+    if facts.may_hide_function:
+        raise UntraceableError(
+            "This write into a view may be that of a Function, which PyTorch then hides, so it was "
+            "not run again. Give the Function a clone of the view to see its terms."
+        )
     for watched in own:
         watched.require_unchanged()
     boxes = [*facts.boxes.values(), *(each.box for each in operands.values())]

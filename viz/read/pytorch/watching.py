@@ -223,7 +223,7 @@ def undone(outline: TorchOutline) -> Iterator[None]:
     draw random numbers. A checkpoint runs its code again, which moves a BatchNorm's averages.
     """
     nodes = outline.nodes.values()
-    custom = any(facts.function for facts in nodes)
+    custom = any(facts.function or facts.may_hide_function for facts in nodes)
     with private.unobserved():
         holders = [x for x in outline.alive if x.retains_grad or (custom and x.requires_grad)]
         grads = [(x, x.grad) for x in holders if x.retains_grad or node_of(x) is None]
