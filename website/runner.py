@@ -1,6 +1,8 @@
 """Runs lessons as they are, with the exercises blank, and returns what each cell showed."""
 
+import json
 import os
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -42,9 +44,24 @@ def run_all(paths: Sequence[Path], *, frames: bool) -> Iterator[Run]:
 
 
 def run(path: Path, *, frames: bool) -> Run:
-    notebook = read(path)
+    try:
+        return _execute(read(path), frames=frames)
+    except Exception as error:
+        error.add_note(f"This happened while running {path.name}.")
+        raise
+
+
+def shown_by(code: str) -> list[Part]:
+    """What this code shows as the only cell of a notebook."""
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
+    return _execute(notebook, frames=False)[0]
+
+
+def _execute(notebook: Any, *, frames: bool) -> Run:
     first = nbformat.v4.new_code_cell("__import__('website.kernel').kernel.install()")
-    last = nbformat.v4.new_code_cell("__import__('website').kernel.publish_frames()" * frames)
+    wishes = json.dumps([cell.metadata.get("panel", {}) for cell in _panel_cells(notebook)])
+    publish = f"__import__('website').kernel.publish_frames({wishes!r})"
+    last = nbformat.v4.new_code_cell(publish * frames)
     notebook.cells = [first, *notebook.cells, last]
     search_path = os.pathsep.join(filter(None, [str(ROOT), os.getenv("PYTHONPATH")]))
     same_each_time = {"PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
@@ -52,20 +69,14 @@ def run(path: Path, *, frames: bool) -> Run:
         # With no folder of kernels to look in, "python3" can only be this Python.
         kernel = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
         client: Any = nbclient.NotebookClient
-        try:
-            client(
-                notebook,
-                kernel,
-                timeout=PATIENCE,
-                startup_timeout=PATIENCE,
-                resources={"metadata": {"path": folder}},
-                extra_arguments=["--log-level=ERROR"],
-            ).execute(
-                cleanup_kc=True, env=os.environ | same_each_time | {"PYTHONPATH": search_path}
-            )
-        except Exception as error:
-            error.add_note(f"This happened while running {path.name}.")
-            raise
+        client(
+            notebook,
+            kernel,
+            timeout=PATIENCE,
+            startup_timeout=PATIENCE,
+            resources={"metadata": {"path": folder}},
+            extra_arguments=["--log-level=ERROR"],
+        ).execute(cleanup_kc=True, env=os.environ | same_each_time | {"PYTHONPATH": search_path})
 
     shown = [_parts_in(cell) for cell in notebook.cells[1:-1]]
     if frames:
@@ -73,6 +84,11 @@ def run(path: Path, *, frames: bool) -> Run:
         for part in (part for parts in shown for part in parts if part["kind"] == "panel"):
             part |= drawn[part["number"]]
     return shown
+
+
+def _panel_cells(notebook: Any) -> list[Any]:
+    code = (cell for cell in notebook.cells if cell.cell_type == "code")
+    return [cell for cell in code if re.search(r"(?m)^explore\(", cell.source)]
 
 
 def _parts_in(cell: Any) -> list[Part]:

@@ -1,0 +1,103 @@
+"""What a cell showed, as HTML. static/outputs.js brings it to life.
+
+Images and recordings go into files of their own, which a page loads as the reader nears them.
+"""
+
+import base64
+import html
+import json
+import re
+from pathlib import Path
+
+from markdown_it import MarkdownIt
+from pygments import highlight  # type: ignore[import-untyped, unused-ignore]
+from pygments.formatters import HtmlFormatter  # type: ignore[import-untyped, unused-ignore]
+from pygments.lexers import get_lexer_by_name  # type: ignore[import-untyped, unused-ignore]
+
+from minigrad.viz.widgets.bundle import script
+
+from .gist import digest
+from .runner import Part
+
+FOLDER = "shown"  # beside the page
+COVER = {
+    "all": "Each setting was drawn beforehand, by the code above.",
+    "some": "These {count} settings were drawn beforehand. The notebook has those in between.",
+    "one at a time": "These {count} settings were drawn beforehand, so only one control at a time "
+    "leaves its starting value. In the notebook they move freely.",
+}
+
+
+class Outputs:
+    """Makes HTML of parts, and writes the files that it names."""
+
+    def __init__(self, beside: Path) -> None:
+        self._beside = beside
+        (beside / FOLDER).mkdir(parents=True, exist_ok=True)
+
+    def html(self, parts: list[Part]) -> str:
+        return "".join(f'<div class="output {p["kind"]}">{self._inner(p)}</div>' for p in parts)
+
+    def _inner(self, part: Part) -> str:
+        match part["kind"]:
+            case "text":
+                return f"<pre>{html.escape(part['says'])}</pre>"
+            case "markdown":
+                return MarkdownIt("js-default", {"highlight": _highlighted}).render(part["says"])
+            case "plot":
+                source = self._file(part["png"], "png", base64.b64decode(part["png"]))
+                size = f'width="{part["width"]}" height="{part["height"]}"'
+                return (
+                    f'<img loading="lazy" src="{source}" alt="{html.escape(part["title"])}" '
+                    f'{size} class="{"themed" * part["themed"]}">'
+                )
+            case "stepper":
+                return self._stepper(part)
+            case "panel":
+                return self._panel(part)
+            case _:
+                return re.sub(r'src="data:image/(\w+)[^,]*,([^"]*)"', self._image, part["html"])
+
+    def _file(self, key: str, suffix: str, content: bytes) -> str:
+        name = f"{FOLDER}/{digest(key)}.{suffix}"
+        (self._beside / name).write_bytes(content)
+        return name
+
+    def _image(self, found: re.Match[str]) -> str:
+        return f'loading="lazy" src="{self._file(found[2], found[1], base64.b64decode(found[2]))}"'
+
+    def _script(self, expression: str) -> str:
+        """A page that is opened as a file may not fetch data, but it may load a script."""
+        code = f"document.currentScript.value = {expression};\n"
+        return self._file(code, "js", code.encode())
+
+    def _stepper(self, part: Part) -> str:
+        module = re.sub(r"(?m)^export ", "", script(part["player"]))
+        result = f"{{ mount, css: {json.dumps(part['css'])} }}"
+        player = self._script(f'(() => {{\n"use strict";\n{module}\nreturn {result};\n}})()')
+        state = self._script(json.dumps(part["state"], separators=(",", ":")))
+        return (
+            f'<mg-stepper data-player="{player}" data-state="{state}">'
+            "<noscript>This stepper needs JavaScript.</noscript></mg-stepper>"
+        )
+
+    def _panel(self, part: Part) -> str:
+        if not part["controls"]:
+            return self.html(part["parts"])
+        frames = [part, *part["frames"]]
+        made = [{"settings": each["settings"], "html": self.html(each["parts"])} for each in frames]
+        grid = part["cover"] != "one at a time"
+        data = json.dumps({"controls": part["controls"], "grid": grid, "frames": made})
+        note = COVER[part["cover"]].format(count=len(frames))
+        if any(kind == "fixed" for _, kind in part["controls"]):
+            note = f"{note * (len(frames) > 1)} The text can be edited only in the notebook."
+        return (
+            f'<mg-panel data-frames="{self._script(data)}">'
+            f'<div class="controls">{html.escape(part["says"])}</div><p class="notice">{note}</p>'
+            f'<div class="frame">{made[0]["html"]}</div></mg-panel>'
+        )
+
+
+def _highlighted(code: str, language: str, _: str) -> str:
+    words = highlight(code, get_lexer_by_name(language or "text"), HtmlFormatter(nowrap=True))
+    return f'<pre class="highlight">{words}</pre>'
