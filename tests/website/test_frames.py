@@ -5,7 +5,7 @@ import pytest
 ipywidgets = pytest.importorskip("ipywidgets")
 
 from minigrad.course import slider  # noqa: E402
-from website.frames import plan  # noqa: E402
+from website.frames import plan, record  # noqa: E402
 
 
 def test_few_settings_are_all_drawn():
@@ -31,3 +31,61 @@ def test_a_control_may_change_what_the_next_offers():
     size, cell = ipywidgets.Dropdown(options=[1, 2]), ipywidgets.Dropdown(options=[0])
     size.observe(lambda change: setattr(cell, "options", list(range(change.new))), "value")
     assert plan([size, cell], 10) == ("all", [[1, 0], [2, 0], [2, 1]])
+
+
+def test_no_more_frames_are_planned_than_were_allowed():
+    for most in (3, 8, 15):
+        assert len(plan([slider(0.5, -3, 3) for _ in range(4)], most)[1]) <= most
+
+
+def recorded(*settings, **wish):
+    controls = {
+        "gain": slider(1, 0.2, 4, step=0.2),
+        "size": ipywidgets.Dropdown(options=[("small", 1), ("large", 9)]),
+        "words": ipywidgets.Text("a cat"),
+        "clip": ipywidgets.Checkbox(False),
+    }
+
+    def draw():
+        return [control.value for control in controls.values()]
+
+    named = [{"name": f"No. {n}", "values": values} for n, values in enumerate(settings)]
+    made = record(controls, draw, wish | {"settings": named})
+    assert draw() == [1, 1, "a cat", False]
+    return made
+
+
+def test_a_named_setting_is_drawn_after_the_planned_ones_and_starts_from_the_start():
+    planned = recorded(frames=8)["frames"]
+    made = recorded({"gain": 0.6, "size": "large"}, {"words": "a dog", "clip": True}, frames=8)
+    assert made["cover"] == "one at a time" and made["frames"][:-2] == planned
+    first, second = made["frames"][-2:]
+    assert first["parts"] == [0.6, 9, "a cat", False] and second["parts"] == [1, 1, "a dog", True]
+    assert first["settings"] == [(0.6, "0.6"), (1, "large"), (0, "a cat"), (False, "False")]
+    assert made["named"] == [
+        {"name": "No. 0", "settings": first["settings"]},
+        {"name": "No. 1", "settings": second["settings"]},
+    ]
+
+
+def test_no_setting_is_drawn_twice_and_the_start_not_at_all():
+    made = recorded({}, {"gain": 4}, {"gain": 4.0})
+    assert made["frames"] == recorded()["frames"] and len(made["named"]) == 3
+    assert [1, 1, "a cat", False] not in [frame["parts"] for frame in made["frames"]]
+
+
+def test_a_named_setting_may_choose_what_an_earlier_control_makes_possible():
+    size, cell = ipywidgets.Dropdown(options=[1, 2]), ipywidgets.Dropdown(options=[0])
+    size.observe(lambda change: setattr(cell, "options", list(range(change.new))), "value")
+    wish = {"settings": [{"name": "Last", "values": {"cell": "1", "size": "2"}}]}
+    made = record({"size": size, "cell": cell}, list, wish)
+    assert made["named"][0]["settings"] == [(1, "2"), (1, "1")]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("depth", 1), ("gain", 5), ("gain", 0.5), ("size", 9), ("clip", "yes"), ("words", 3)],
+)
+def test_a_setting_that_cannot_be_reached_is_refused(name, value):
+    with pytest.raises(ValueError, match=name):
+        recorded({name: value})
