@@ -5,11 +5,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 import minigrad as mg
 
-from ..viz.plots.theme import ThemedFigure
+from .figures import Figure, new_figure
 from .marking import Wrong, compare, exercise
 from .requirements import advising, in_turn, require_written
 
@@ -174,7 +173,7 @@ def check_descend(rng: np.random.Generator, descend: Callable[..., Any]) -> None
 
 def plot_tangent(loss_at: Callable[[float], float], w: float, gradient: float) -> Figure:
     """The loss at every w, and the line that the gradient predicts from this one."""
-    figure = ThemedFigure(figsize=(8, 2.6), layout="constrained")
+    figure = new_figure(8, 2.6)
     axes = figure.subplots()
     ws, near = np.linspace(-3, 3, 121), np.array([-0.7, 0.7])
     axes.plot(ws, [loss_at(each) for each in ws], color=BLUE, label="the loss, for every w")
@@ -194,7 +193,7 @@ def plot_errors(
     def error(estimate: float) -> float:
         return max(abs(estimate - exact), 1e-17)  # a log axis has no zero
 
-    figure = ThemedFigure(figsize=(8, 3.2), layout="constrained")
+    figure = new_figure(8, 3.2)
     axes = figure.subplots()
     sizes = np.logspace(-17, 0, 69)
     axes.loglog(sizes, [error(nudged(each)) for each in sizes], color=BLUE, label="nudging")
@@ -225,7 +224,7 @@ def plot_training(
     targets: mg.Tensor,
 ) -> Figure:
     """Train twice from the same start: with the student's step, and with a right one."""
-    figure = ThemedFigure(figsize=(9, 3.2), layout="constrained")
+    figure = new_figure(9, 3.2)
     curve, plane = figure.subplots(1, 2, width_ratios=[3, 2])
     yours = partial(_step, descend)
     runs: list[tuple[str, Callable[..., None], str, str]] = [

@@ -13,12 +13,11 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 import minigrad as mg
 
-from ..viz.plots.theme import ThemedFigure
 from ..viz.read.time_limit import TooSlow, at_most
+from .figures import Figure, new_figure
 from .marking import Blank, Wrong, compare, exercise, require_answer
 from .requirements import advising, require_written
 
@@ -324,7 +323,7 @@ def plot_runs(
     steps = Counter(step.node for step in mg.backward_steps(loss))
     theirs, ours = [faces[node].runs for node in steps], list(steps.values())
 
-    figure = ThemedFigure(figsize=(8, 3), layout="constrained")
+    figure = new_figure(8, 3)
     axes = figure.subplots()
     axes.bar(range(len(steps)), theirs, color=BLUE, label=f"recursion: {sum(theirs):,} runs")
     axes.plot(ours, "o", color=ORANGE, markersize=5, label=f"the engine: {sum(ours):,} runs")

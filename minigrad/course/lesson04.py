@@ -6,16 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
-from matplotlib.figure import Figure
 
 import minigrad as mg
 
-from ..viz.plots.theme import ThemedFigure
+from .figures import Axes, Figure, new_figure
 from .marking import Blank, Wrong, compare, exercise, explain
-
-SIGNS = LinearSegmentedColormap.from_list("signs", ["#6aa5e0", "#f4f4f4", "#f0a060"])
 
 
 def peak_bytes(function: Callable[..., Any], *arguments: Any) -> int:
@@ -169,7 +164,10 @@ def check_cross_entropy(rng: np.random.Generator, op: Callable[..., Any]) -> Non
 
 
 def _cells(axes: Axes, values: Any, title: str, scale: float) -> None:
-    axes.imshow(values, cmap=SIGNS, vmin=-scale, vmax=scale, aspect="auto")
+    from matplotlib.colors import LinearSegmentedColormap
+
+    signs = LinearSegmentedColormap.from_list("signs", ["#6aa5e0", "#f4f4f4", "#f0a060"])
+    axes.imshow(values, cmap=signs, vmin=-scale, vmax=scale, aspect="auto")
     for (row, column), value in np.ndenumerate(values):
         text = f"{round(value, 3):zg}"
         axes.text(column, row, text, ha="center", va="center", color="black" if value else "grey")
@@ -179,7 +177,7 @@ def _cells(axes: Axes, values: Any, title: str, scale: float) -> None:
 
 def plot_product(g: Any, jacobian: Any, gradient: Any) -> Figure:
     """Each row of the Jacobian weighted by g, their sum, and what backward gave."""
-    figure = ThemedFigure(figsize=(8.5, 3.5), layout="constrained")
+    figure = new_figure(8.5, 3.5)
     panels = figure.subplot_mosaic(
         [["g", "J", "rows"], [".", "engine", "sum"]], width_ratios=[1, 3, 3], height_ratios=[3, 1]
     )
@@ -195,7 +193,7 @@ def plot_product(g: Any, jacobian: Any, gradient: Any) -> Figure:
 
 def plot_patterns(x: mg.Tensor, functions: dict[str, Callable[..., mg.Tensor]]) -> Figure:
     """The Jacobians of several functions at the vector `x`, side by side."""
-    figure = ThemedFigure(figsize=(9, 2.5), layout="constrained")
+    figure = new_figure(9, 2.5)
     for place, (name, function) in enumerate(functions.items(), 1):
         axes = figure.add_subplot(1, len(functions), place)
         _cells(axes, mg.jacobian(function, x).numpy().reshape(-1, x.size), name, 1)

@@ -7,12 +7,11 @@ from typing import Any
 import ipywidgets
 import numpy as np
 from IPython.display import HTML
-from matplotlib.figure import Figure
 
 import minigrad as mg
 
 from ..core.devices import Array, Shape
-from ..viz.plots.theme import ThemedFigure
+from .figures import Figure, new_figure
 from .marking import Blank, Wrong, compare, exercise, explain
 from .requirements import in_turn, require_gradients
 
@@ -159,7 +158,7 @@ def _compare_normalise(x: Array, g: Array, answer: Any) -> None:
 
 def plot_descents(loss_at: Callable[[Any], Any], paths: Mapping[str, list[float]]) -> Figure:
     """The loss at every b, and the steps that each way of descending took on it."""
-    figure = ThemedFigure(figsize=(8, 2.8), layout="constrained")
+    figure = new_figure(8, 2.8)
     bs = np.linspace(-0.2, 3.4, 73)
     panels = figure.subplots(1, 2, sharey=True)
     for axes, (name, path), colour in zip(panels, paths.items(), [ORANGE, BLUE], strict=True):

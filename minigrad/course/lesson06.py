@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 from IPython.display import HTML
-from matplotlib.figure import Figure
 
 import minigrad as mg
 
 from ..autograd.modes import on_node
 from ..core.accumulators import EagerAccumulator, SortedAccumulator  # the notebook uses the first
 from ..core.devices import Array
-from ..viz.plots.theme import ThemedFigure
+from .figures import Figure, new_figure
 from .marking import Wrong, compare, exercise, require_answer
 from .requirements import advising, require_written
 
@@ -204,7 +203,7 @@ def _try_orders(
 
 def plot_paths(paths: Mapping[str, list[float]], best: float) -> Figure:
     """The weight after each step, for two ways of descending."""
-    figure = ThemedFigure(figsize=(8, 2.6), layout="constrained")
+    figure = new_figure(8, 2.6)
     axes = figure.subplots()
     axes.axhline(best, color="grey", linestyle=":", label="the best w")
     for (label, path), colour in zip(paths.items(), [ORANGE, BLUE], strict=True):
@@ -255,7 +254,7 @@ def _card(title: str, lines: list[tuple[str, str]], colour: str) -> str:
 def plot_orders(gradients: Sequence[float], shuffle: int, dtype: str) -> Figure:
     """Give the engine's two accumulators the same arrivals. Op number i sends `gradients[i]`."""
     order = np.random.default_rng(shuffle).permutation(len(gradients)).tolist()
-    figure = ThemedFigure(figsize=(9, 3.2), layout="constrained")
+    figure = new_figure(9, 3.2)
     panels = figure.subplots(1, 2, sharey=True)
     kinds = [("eager", EagerAccumulator, ORANGE), ("sorted", SortedAccumulator, BLUE)]
     for axes, (name, kind, colour) in zip(panels, kinds, strict=True):

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 import minigrad as mg
-from minigrad.viz import plots
+from minigrad import viz
 
 from ..core.node import ChangedInPlaceError
-from ..viz.plots.theme import ThemedFigure
+from ..viz.read.minigrad.memory import count_bytes
+from .figures import Figure, new_figure
 from .marking import Wrong, compare, exercise, require_answer
 from .requirements import gradient_of
 
@@ -129,8 +129,8 @@ def _try_depth(rng: np.random.Generator, thrifty: Callable[..., Any], depth: int
     compare("the result", result, plain, hint=hint)
     compare("h.grad", gradient, gradient_of(plain, h, "h"))
 
-    axes = plots.live_bytes(lambda: thrifty(list(layers), h).sum(), ax=Figure().subplots())
-    peak = int(np.max(axes.lines[0].get_ydata()))
+    counts, _ = count_bytes(lambda: thrifty(list(layers), h).sum(), ())
+    peak = max(counts)
     peak -= peak % h.data.nbytes  # the few bytes of this check's own sum are not the answer's
     budget = int((2 * math.sqrt(depth) + 2) * h.data.nbytes)
     if peak > budget:
@@ -148,8 +148,8 @@ def _try_depth(rng: np.random.Generator, thrifty: Callable[..., Any], depth: int
 
 def plot_memory(**losses: Callable[[], mg.Tensor]) -> Figure:
     """The live bytes of each function's forward and backward pass, on one scale."""
-    figure = ThemedFigure(figsize=(9, 3.4), layout="constrained")
+    figure = new_figure(9, 3.4)
     axes = figure.subplots()
     for label, loss in losses.items():
-        plots.live_bytes(loss, label=label, ax=axes)
+        viz.plots.live_bytes(loss, label=label, ax=axes)
     return figure

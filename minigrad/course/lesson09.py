@@ -4,11 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 import minigrad as mg
 
-from ..viz.plots.theme import ThemedFigure
+from .figures import Figure, new_figure
 from .marking import Wrong, compare, exercise
 from .requirements import gradient_of, in_turn, require_filled
 
@@ -172,7 +171,7 @@ def plot_parabola(f: Callable[[Any], Any], start: float) -> Figure:
     def parabola(distance: Any) -> Any:
         return height + slope * distance + bend * distance**2 / 2
 
-    figure = ThemedFigure(figsize=(8, 3), layout="constrained")
+    figure = new_figure(8, 3)
     axes, xs = figure.subplots(), np.linspace(-2.6, 2.6, 200)
     axes.plot(xs, f(xs), color=BLUE, label="f")
     axes.plot(xs, parabola(xs - start), color=ORANGE, label="the parabola")
@@ -203,7 +202,7 @@ def plot_fits(
     runs.append(("the solution", _penalty, strength, ORANGE, "-"))
     if passes:
         runs.append(("your penalty", penalty, strength, BLUE, "--"))
-    figure = ThemedFigure(figsize=(8, 3), layout="constrained")
+    figure = new_figure(8, 3)
     axes, xs = figure.subplots(), np.linspace(-1, 1, 200)[:, None]
     axes.plot(inputs.numpy(), targets.numpy(), "o", color="0.3", label="noisy data")
     for label, each, weight, colour, style in runs:

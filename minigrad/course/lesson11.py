@@ -6,11 +6,10 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 import minigrad as mg
 
-from ..viz.plots.theme import ThemedFigure
+from .figures import Figure, new_figure
 from .marking import Wrong, compare, exercise, explain, require_answer
 from .requirements import advising, require_filled, require_written
 
@@ -289,7 +288,7 @@ def yours_or_ours(answer: Callable[..., Any]) -> Callable[..., Any]:
 
 def plot_pieces(grow: Callable[[Any], Any], x: float, gradient: float) -> Figure:
     """What the loop returns for every x, and the line that the gradient predicts from this one."""
-    figure = ThemedFigure(figsize=(8, 2.6), layout="constrained")
+    figure = new_figure(8, 2.6)
     axes = figure.subplots()
     xs, near = np.linspace(1.5, 4, 501), np.array([-0.15, 0.15])
     results = np.array([grow(each) for each in xs])
@@ -305,7 +304,7 @@ def plot_pieces(grow: Callable[[Any], Any], x: float, gradient: float) -> Figure
 
 def plot_memory(states: mg.TensorArray) -> Figure:
     """The size of each state, and of its gradient."""
-    figure = ThemedFigure(figsize=(8, 3), layout="constrained")
+    figure = new_figure(8, 3)
     axes = figure.subplots()
     values, sizes = _norms(states)[::-1], _norms(states.grad)[::-1]
     axes.semilogy(range(1, len(values)), values[1:], color=BLUE, label="the state")

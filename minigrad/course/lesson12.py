@@ -10,13 +10,12 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 import minigrad as mg
 
 from ..autograd.define import find_op
 from ..core.node import OUT
-from ..viz.plots.theme import ThemedFigure
+from .figures import Figure, new_figure
 from .marking import Blank, Wrong, compare, exercise, explain
 from .requirements import advising, require_filled, require_written
 
@@ -361,7 +360,7 @@ def plot_live_bytes(forward: mg.Program, x: mg.Tensor) -> Figure:
         ("with gradients", both.run(x), ORANGE),
         ("forward only", forward.run(x), BLUE),
     ]
-    figure = ThemedFigure(figsize=(9, 3), layout="constrained")
+    figure = new_figure(9, 3)
     axes = figure.subplots()
     for label, scope, colour in runs:
         arrays = np.array(scope.live_bytes) / x.data.nbytes

@@ -12,12 +12,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 import minigrad as mg
 from minigrad import nn, optim
 
-from ..viz.plots.theme import ThemedFigure
 from .animals import (
     ALPHABET,
     SOUNDS as SOUNDS,
@@ -27,6 +25,7 @@ from .animals import (
     sentences as sentences,
     write as write,
 )
+from .figures import Figure, new_figure
 from .marking import Wrong, as_array, compare, exercise, explain
 from .requirements import advising, gradient_of, require_filled
 
@@ -328,7 +327,7 @@ def plot_attention(block: Any, seen: Any, line: str) -> Figure:
         x = block.norm1(seen)
         q, k = block.split(block.query(x)), block.split(block.key(x))
         weights = mg.softmax(_scores(q, k)[0, :, -1]).numpy()  # the last position sees them all
-    figure = ThemedFigure(figsize=(10, 2.1), layout="constrained")
+    figure = new_figure(10, 2.1)
     axes = figure.subplots()
     image = axes.imshow(weights, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     axes.set_xticks(range(length), list(line.replace(" ", "·")), family="monospace", size=13)
@@ -340,7 +339,7 @@ def plot_attention(block: Any, seen: Any, line: str) -> Figure:
 
 def plot_next(logits: mg.Tensor) -> Figure:
     """The probability of each next character."""
-    figure = ThemedFigure(figsize=(10, 1.8), layout="constrained")
+    figure = new_figure(10, 1.8)
     axes = figure.subplots()
     axes.bar(list(ALPHABET.replace(" ", "·")), mg.softmax(logits).numpy(), color=BLUE)
     axes.set(ylim=(0, 1), ylabel="probability")
@@ -365,7 +364,7 @@ def plot_times(models: Mapping[int, nn.Module], batch: mg.Tensor) -> Figure:
     """Time each model on the batch, and plot that against its number of parameters."""
     sizes = np.array([sum(p.size for p in model.parameters()) for model in models.values()])
     times = np.array([time_step(model, batch) for model in models.values()])
-    figure = ThemedFigure(figsize=(9, 3.4), layout="constrained")
+    figure = new_figure(9, 3.4)
     axes = figure.subplots()
     axes.loglog(sizes, times, "o-", color=BLUE, label=f"measured just now, on {batch.device!r}")
     proportional = times[-1] * sizes / sizes[-1]

@@ -9,15 +9,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
 
 import minigrad as mg
 from minigrad import func
 
 from ..core.devices import Array
 from ..func.jvp_rules import Call
-from ..viz.plots.theme import ThemedFigure
+from .figures import Figure, new_figure
 from .marking import Blank, Wrong, compare, exercise
 from .requirements import advising
 
@@ -186,7 +184,7 @@ def check_per_sample(rng: np.random.Generator, per_sample: Callable[..., Any]) -
 
 def plot_slopes(times: Array, positions: Array, by_reverse: Any, by_forward: Array) -> Figure:
     """The spring's path, and the slope of each position as each mode found it."""
-    figure = ThemedFigure(figsize=(8.4, 2.8), layout="constrained")
+    figure = new_figure(8.4, 2.8)
     left, right = figure.subplots(1, 2)
     left.plot(times, positions, color="grey")
     left.set(xlabel="time", title="position")
@@ -217,7 +215,9 @@ def _measured(transform: Callable[..., Any], inputs: int, outputs: int) -> tuple
 
 def plot_costs(inputs: int, outputs: int) -> Figure:
     """What one pass of each mode finds of a Jacobian, and the passes that all of it takes."""
-    figure = ThemedFigure(figsize=(8.4, 3.1), layout="constrained")
+    from matplotlib.patches import Rectangle
+
+    figure = new_figure(8.4, 3.1)
     table, by_inputs, by_outputs = figure.subplots(1, 3)
     jacobian, _ = _measured(func.jacrev, inputs, outputs)
     table.imshow(abs(jacobian), cmap="Greys", vmin=0, vmax=2 * abs(jacobian).max())
@@ -245,7 +245,7 @@ def plot_costs(inputs: int, outputs: int) -> Figure:
 
 def plot_pulls(gradients: Sequence[Array]) -> Figure:
     """The size of each example's gradient."""
-    figure = ThemedFigure(figsize=(7, 2.4), layout="constrained")
+    figure = new_figure(7, 2.4)
     axes = figure.subplots()
     examples = range(len(gradients))
     axes.bar(examples, np.linalg.norm(gradients, axis=1), color=REVERSE)

@@ -4,13 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 import minigrad as mg
 from minigrad import func
 
 from ..core.devices import Array, Shape
-from ..viz.plots.theme import ThemedFigure
+from .figures import Figure, new_figure
 from .marking import Blank, Wrong, compare, exercise
 from .requirements import gradient_of, require_gradients, require_tensor
 
@@ -175,7 +174,7 @@ def ramp_round(x: mg.Tensor) -> Any:
 
 def plot_slopes(functions: Mapping[str, Callable[..., Any]]) -> Figure:
     """Each function above the slope that the engine gives it, with a dot where it has none."""
-    figure = ThemedFigure(figsize=(8.4, 3.4), layout="constrained")
+    figure = new_figure(8.4, 3.4)
     panels = figure.subplots(2, len(functions), sharex=True, sharey="row", squeeze=False)
     x = np.arange(-200, 201) / 100
     for (top, bottom), (name, f) in zip(panels.T, functions.items(), strict=True):
@@ -193,7 +192,7 @@ def plot_slopes(functions: Mapping[str, Callable[..., Any]]) -> Figure:
 
 def plot_weights(paths: Mapping[str, Array]) -> Figure:
     """The three weights at each step of each descent, and what they round to."""
-    figure = ThemedFigure(figsize=(8.4, 2.9), layout="constrained")
+    figure = new_figure(8.4, 2.9)
     panels = figure.subplots(1, len(paths), sharey=True)
     for axes, (name, path) in zip(panels, paths.items(), strict=True):
         for weight, colour in zip(path.T, [BLUE, ORANGE, GREEN], strict=True):
@@ -212,7 +211,7 @@ def plot_estimates(cost: Callable[..., Any], estimates: Mapping[str, mg.Tensor])
         return float(np.average(cost(z), weights=np.exp(-((z - mu) ** 2) / 2)))
 
     truth = (average(1.01) - average(0.99)) / 0.02
-    figure = ThemedFigure(figsize=(8.4, 3.2), layout="constrained")
+    figure = new_figure(8.4, 3.2)
     panels = figure.subplots(2, sharex=True)
     # One scale for every setting, so that a change of spread shows.
     edges = np.linspace(-8.1, 12.1, 102)
@@ -232,7 +231,7 @@ def plot_estimates(cost: Callable[..., Any], estimates: Mapping[str, mg.Tensor])
 
 def plot_unrolled(unrolled: Sequence[tuple[Any, Any]], answer: Any, implicit: Any) -> Figure:
     """A solver's value and gradient after each turn, beside those of the fixed point."""
-    figure = ThemedFigure(figsize=(8.4, 3), layout="constrained")
+    figure = new_figure(8.4, 3)
     values, slopes = np.transpose(unrolled)
     parts = [("z", values, answer, "the answer"), ("dz/dx", slopes, implicit, "implicit")]
     for axes, (name, found, truth, label) in zip(figure.subplots(1, 2), parts, strict=True):

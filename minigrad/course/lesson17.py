@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from IPython.display import HTML
-from matplotlib.figure import Figure
 
 import minigrad as mg
 from minigrad import viz
@@ -19,7 +18,7 @@ from ..core.node import clock
 from ..func import vjp
 from ..nested import leaves, rebuild
 from ..ops import layers
-from ..viz.plots.theme import ThemedFigure
+from .figures import Figure, new_figure
 from .lesson14 import pytorch_is_installed as pytorch_is_installed
 from .marking import FILL_IN, Blank, Wrong, compare, exercise, require_answer
 from .requirements import require_gradients
@@ -219,7 +218,7 @@ def race(batch_norm: Callable[..., Any], short_backward: Callable[..., Any]) -> 
     forward = _sweeps(_batch_norm, x, gamma, beta)
     sweeps = [_sweeps(f, *arrays) - forward for f in (namespace["both_passes"], by_hand)]
 
-    figure = ThemedFigure(figsize=(8.4, 2.2), layout="constrained")
+    figure = new_figure(8.4, 2.2)
     times, counts = figure.subplots(1, 2, sharey=True)
     colours = ["grey", *TINTS[:2]]
     bars = times.barh(list(runners), 1000 * np.min(laps, axis=0), color=colours)

@@ -5,6 +5,7 @@ Here an error replaces the picture, and is raised too.
 """
 
 import html
+import sys
 import traceback
 from collections.abc import Callable
 from typing import Any
@@ -12,9 +13,7 @@ from typing import Any
 import ipywidgets
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.display import display
-from matplotlib.figure import Figure
 
-from ..viz.plots.theme import outputs_of
 from ..viz.widgets.keeper import STILL_NOTE, keep_in_notebook, widget_metadata
 
 # The steppers that each panel shows, held so that a reloaded page finds them in the kernel.
@@ -102,12 +101,19 @@ def hide_output() -> None:
     display({"text/html": CURTAIN, "text/plain": ""}, raw=True)  # type: ignore[no-untyped-call]
 
 
+def outputs_of(thing: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A notebook's output for a figure or for anything else, and that output's metadata."""
+    figures = sys.modules.get("matplotlib.figure")  # without matplotlib, nothing is a figure
+    if figures and isinstance(thing, figures.Figure):
+        from ..viz.plots import theme
+
+        return theme.outputs_of(thing)
+    shell: Any = InteractiveShell.instance()
+    return shell.display_formatter.format(thing)
+
+
 def _as_output(thing: Any) -> dict[str, Any]:
-    if isinstance(thing, Figure):
-        data, metadata = outputs_of(thing)
-    else:
-        shell: Any = InteractiveShell.instance()
-        data, metadata = shell.display_formatter.format(thing)
+    data, metadata = outputs_of(thing)
     return {"output_type": "display_data", "data": data, "metadata": metadata}
 
 

@@ -1,6 +1,8 @@
 """The code that the lessons share: marking, widgets and source listings."""
 
 import contextlib
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -220,3 +222,29 @@ def test_a_released_copy_of_lesson_12_is_told_where_call_rules_is():
 
     verdict = lesson12.check_append(lambda lines: call_rules(lines[-1], None))  # noqa: F821
     assert "so write lesson12.call_rules." in verdict.message
+
+
+def test_only_drawing_needs_matplotlib_which_a_browser_lacks():
+    script = """if True:
+        import importlib, sys
+        sys.modules["matplotlib"] = sys.modules["safetensors"] = None  # so importing them fails
+        from minigrad.course import explore, lesson01, lesson08, slider
+        for number in range(1, 20):
+            importlib.import_module(f"minigrad.course.lesson{number:02}")
+        panel = explore(lambda x: 2 * x, x=slider(3, 0, 5, step=1))
+        assert panel.children[1].outputs[0]["data"] == {"text/plain": "6"}
+
+        def keeps_everything(layers, h):
+            for layer in layers:
+                h = layer(h)
+            return h
+
+        assert "the peak is" in lesson08.check_thrifty(keeps_everything).message
+        assert "minigrad.viz.plots" not in sys.modules
+        try:
+            lesson01.plot_tangent(abs, 1.0, 1.0)
+        except ModuleNotFoundError as error:
+            print(error.name)
+    """
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert run.stdout.startswith("matplotlib"), run.stderr
