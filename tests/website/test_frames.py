@@ -1,5 +1,8 @@
 """Which settings of a panel are drawn beforehand."""
 
+import json
+from pathlib import Path
+
 import pytest
 
 ipywidgets = pytest.importorskip("ipywidgets")
@@ -89,3 +92,31 @@ def test_a_named_setting_may_choose_what_an_earlier_control_makes_possible():
 def test_a_setting_that_cannot_be_reached_is_refused(name, value):
     with pytest.raises(ValueError, match=name):
         recorded({name: value})
+
+
+def cells_of(lesson):
+    (path,) = Path(__file__).parents[2].glob(f"notebooks/{lesson:02}_*.ipynb")
+    return json.loads(path.read_bytes())["cells"]
+
+
+@pytest.mark.parametrize(
+    ("lesson", "values"),
+    [
+        (4, {"g0": 0, "g1": 1, "g2": 0}),
+        (6, {"clip_to_5": True, "earlier": 0}),
+        (7, {"sentence": "the the the"}),
+        (10, {"x": 0, "jump_to_the_NaN": True}),
+        *[(13, {"activation": "Sigmoid", "depth": depth}) for depth in (12, 2)],
+        *[(13, {"activation": "ReLU", "depth": 12, "gain": gain}) for gain in (1.4, 0.2, 4)],
+        (15, {"inputs": 3, "outputs": 10}),
+    ],
+    ids=str,
+)
+def test_a_setting_that_a_lesson_asks_for_is_named(lesson, values):
+    wishes = [cell["metadata"].get("panel", {}) for cell in cells_of(lesson)]
+    assert values in [each["values"] for wish in wishes for each in wish.get("settings", ())]
+
+
+def test_the_first_lesson_has_a_stepper_before_its_first_section():
+    sources = ["".join(cell["source"]) for cell in cells_of(1)]
+    assert "viz.stepper(" in "".join(sources).partition("## ")[0]
