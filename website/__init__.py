@@ -16,5 +16,9 @@ gist.py                 what an output says, in a form that two machines can agr
 """
 
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).parents[1]
+
+Part = dict[str, Any]  # one thing that a cell showed, as plain data (see kernel.py)
+PARTS = "application/vnd.minigrad.parts+json"  # under which IPython carries a list of them

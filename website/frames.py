@@ -11,36 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from .controls import kind_of, setting_of, stops_of, values_of
+
 MOST_FRAMES, FEWEST_STOPS = 40, 5
-
-
-def values_of(control: Any) -> list[Any]:
-    if hasattr(control, "options"):
-        return list(control._options_values)
-    if isinstance(control.value, bool):
-        return [False, True]
-    if hasattr(control, "step"):
-        count = round((control.max - control.min) / control.step) + 1
-        stops = {round(control.min + n * control.step, 10) for n in range(count)}
-        return sorted(stops | {round(control.value, 10)})
-    return [control.value]  # a text box
-
-
-def kind_of(control: Any) -> str:
-    if "Slider" in type(control).__name__:
-        return "slider"
-    if hasattr(control, "options"):
-        return "choice"
-    return "switch" if isinstance(control.value, bool) else "fixed"
-
-
-def setting_of(control: Any) -> tuple[float, str]:
-    """Where its value stands among the others, and what it is called."""
-    if hasattr(control, "options"):
-        return control.index, control.label
-    if isinstance(control.value, str):
-        return 0, control.value
-    return control.value, f"{control.value:g}" if hasattr(control, "step") else str(control.value)
 
 
 def plan(controls: Sequence[Any], most: int) -> tuple[str, list[list[Any]]]:
@@ -125,6 +98,7 @@ def record(
         move(row, values)
         if (settings := [setting_of(control) for control in row]) not in seen:
             seen.append(settings)
-            frames.append({"settings": settings, "parts": draw()})
+            stops = [stops_of(control) for control in row]
+            frames.append({"settings": settings, "stops": stops, "parts": draw()})
     move(row, start)
     return {"cover": cover, "frames": frames, "named": named}

@@ -8,7 +8,6 @@ import dataclasses
 import functools
 import json
 import re
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -28,11 +27,8 @@ from minigrad.viz.plots import theme, training
 from minigrad.viz.widgets.picture import GraphPicture, Picture
 from minigrad.viz.widgets.stepper import Stepper
 
-from . import frames
-from .runner import PARTS, Part
-
-MOST_FRAMES, FEWEST_FRAMES = 40, 6
-SECONDS = 6  # of CPU time for one panel's frames, so a slow panel gets fewer
+from . import PARTS, Part, frames
+from .controls import state_of
 
 shell: Any = InteractiveShell.instance()
 usual_format = shell.display_formatter.format
@@ -157,36 +153,28 @@ def explore(show: Callable[..., Any], **controls: Any) -> Any:
 
 
 def panel(made: Any) -> Part:
-    controls = made.controls.values()
-    settings = [frames.setting_of(control) for control in controls]
-    pairs = zip(controls, settings, strict=True)
+    state = state_of(list(made.controls.values()))
+    pairs = zip(state["controls"], state["settings"], strict=True)
+    says = ", ".join(f"{name} = {label}" for (name, _), (_, label) in pairs)
     return {
         "kind": "panel",
         "number": panels.index(made),
-        "controls": [(control.description, frames.kind_of(control)) for control in controls],
-        "settings": settings,
         "parts": made.parts,
-        "says": ", ".join(f"{control.description} = {label}" for control, (_, label) in pairs),
+        "says": says,
+        **state,
     }
 
 
-def publish_frames() -> None:
+def publish_frames(wishes: str) -> None:
     """Draw each panel at other settings: after the last cell, so that no cell feels it."""
-    shell.display_pub.publish({PARTS: [_frames_of(made) for made in list(panels)]})
+    pairs = zip(list(panels), json.loads(wishes), strict=True)
+    shell.display_pub.publish({PARTS: [_frames_of(made, wish) for made, wish in pairs]})
 
 
-def _frames_of(made: Any) -> dict[str, Any]:
-    controls = list(made.controls.values())
-    start, began = [control.value for control in controls], time.process_time()
-
-    def frame(values: list[Any]) -> dict[str, Any]:
-        frames.move(controls, values)
-        result = made.show(**dict(zip(made.controls, values, strict=True)))
+def _frames_of(made: Any, wish: dict[str, Any]) -> dict[str, Any]:
+    def draw() -> list[Part]:
+        result = made.show(**{name: control.value for name, control in made.controls.items()})
         things = result if isinstance(result, tuple) else (result,)
-        parts = [part for thing in things for part in parts_of(thing)]
-        return {"settings": [frames.setting_of(each) for each in controls], "parts": parts}
+        return [part for thing in things for part in parts_of(thing)]
 
-    frame(start)  # again, to time it with nothing left to import
-    affordable = round(SECONDS / max(time.process_time() - began, 0.01))
-    cover, planned = frames.plan(controls, min(max(affordable, FEWEST_FRAMES), MOST_FRAMES))
-    return {"cover": cover, "frames": [frame(values) for values in planned if values != start]}
+    return frames.record(made.controls, draw, wish)

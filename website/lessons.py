@@ -1,46 +1,91 @@
-"""A lesson that has run, as a page of Markdown. static/site.js brings its outputs to life.
+"""A lesson that has run, as a page of Markdown. live/page.js makes its cells live."""
 
-Images and recordings go into files of their own, which a page loads as the reader nears them.
-"""
-
+import html
+import json
 import re
 from pathlib import Path
 from typing import Any
 
-from .outputs import Outputs
-from .runner import Run
+from . import Part
+from .gist import digest
+from .outputs import Outputs, flat, raw
+from .runner import Run, read
 
-HIDE = "hide_output()"
-INVITATION = "Think first, and then open this to see the output."
-NOTICE = (
-    '<p class="notice">This page shows a run of the lesson with its exercises left blank. The '
-    "steppers work here. To run the code and have your answers marked, "
-    '<a href="../docs/install.html">install the course</a>.</p>'
-)
+CHECK = re.compile(r"^lesson\d\d\.(check_\w+)\(", re.MULTILINE)
+NEEDS = {
+    "needs-matplotlib": "matplotlib",
+    "needs-safetensors": "safetensors",
+    "needs-pytorch": "PyTorch",
+}
+# What a notebook says that holds only in Jupyter, and what the page says in its place.
+IN_THE_PAGE = {
+    "Choose **Run → Run All Cells**, then read down.": (
+        "Read down, and press **Run** under any code that you write or change."
+    ),
+    "When you come back, choose **Run All Cells** again.": "This browser keeps your answers.",
+    "saves it beside this notebook, as": "offers it for download, as",
+}
+CONTENTS = """<details class="lesson-contents"><summary>Contents and exercises</summary>
+
+```{contents}
+:local:
+:backlinks: none
+:class: this-will-duplicate-information-and-it-is-still-useful-here
+```
+
+</details>"""  # without that class, the theme objects that it has a list of its own
+MY_WORK = '<p class="my-work"></p>'
 
 
-def fenced(language: str, text: str) -> str:
-    fence = "```" + max(re.findall("`+", text), key=len, default="")
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
-
-
-def page_of(notebook: Any, run: Run, beside: Path) -> str:
+def page_of(path: Path, run: Run, beside: Path) -> str:
     """`beside` is the folder in which the page will be served."""
     outputs, blocks = Outputs(beside), list[str]()
+    notebook, number = read(path), path.name[:2]
     for cell, parts in zip(notebook.cells, run, strict=True):
         if cell.cell_type == "markdown":
-            blocks += [cell.source] + [NOTICE] * (not blocks)
+            text = cell.source
+            for there, here in IN_THE_PAGE.items():
+                text = text.replace(there, here)
+            blocks += [text] + [CONTENTS, MY_WORK] * (not blocks)
         elif cell.cell_type == "code":
-            code = fenced("python", cell.source)
-            shown = [fenced("{raw} html", outputs.html(parts))] * bool(parts)
-            if "solution" in cell.metadata.get("tags", ()):
-                blocks += folded("<details>", "This cell gives an answer away", code, *shown)
-            elif cell.source.startswith(HIDE):
-                blocks += [code, *folded('<details class="mg-curtain">', INVITATION, *shown)]
-            else:
-                blocks += [code, *shown]
-    return "\n\n".join(["---\nhide-toc: true\n---", *blocks]) + "\n"
+            blocks.append(raw(_cell(outputs, number, cell, parts)))
+    about = f'data-number="{number}" data-file="{path.name}" data-notebook="{_bare(path)}"'
+    scripts = f'<mg-lesson {about}></mg-lesson><script defer src="../live/page.js"></script>'
+    return "\n\n".join(["---\nhide-toc: true\n---", *blocks, MY_WORK, raw(scripts)]) + "\n"
 
 
-def folded(opening: str, summary: str, *blocks: str) -> list[str]:
-    return [f"{opening}<summary>{summary}</summary>", *blocks, "</details>"]
+def check_in(cell: Any) -> str | None:
+    """The name of its check, if the cell is an exercise."""
+    found = CHECK.search(cell.source)
+    return found[1] if found else None
+
+
+def lacks(cell: Any, parts: list[Part]) -> str | None:
+    """What the page would need to run this cell. A tag tells, where no plot shows it."""
+    tagged = [NEEDS[tag] for tag in cell.metadata.get("tags", ()) if tag in NEEDS]
+    plotted = ["matplotlib" for part in flat(parts) if part["kind"] == "plot"]
+    return next(iter(tagged + plotted), None)
+
+
+def _cell(outputs: Outputs, number: str, cell: Any, parts: list[Part]) -> str:
+    check, is_solution = check_in(cell), "solution" in cell.metadata.get("tags", ())
+    made = outputs.cell(
+        cell.source,
+        [] if check else parts,  # a reader who has answered nothing gets no verdict
+        key=f"{number}.{check or digest(cell.source)}",
+        check=check,
+        lacks=lacks(cell, parts),
+        curtain=cell.source.startswith("hide_output()") and not is_solution,
+    )
+    folded = f"<details><summary>This cell gives an answer away</summary>{made}</details>"
+    return folded if is_solution else made
+
+
+def _bare(path: Path) -> str:
+    """With no code and no outputs, for "Download my notebook" to fill in."""
+    notebook = read(path)
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.source, cell.outputs = "", []
+            cell.metadata.pop("still", None)
+    return html.escape(json.dumps(notebook))

@@ -16,10 +16,12 @@ from pygments.lexers import get_lexer_by_name  # type: ignore[import-untyped, un
 
 from minigrad.viz.widgets.bundle import script
 
+from . import Part
 from .gist import digest
-from .runner import Part
 
 FOLDER = "shown"  # beside the page
+INVITATION = "Think first, and then open this to see the output."
+RECORDED = "This is a recording, since it needs {}, which cannot run in a browser."
 COVER = {
     "all": "Each setting was drawn beforehand, by the code above.",
     "some": "These {count} settings were drawn beforehand. The notebook has those in between.",
@@ -28,12 +30,62 @@ COVER = {
 }
 
 
+def fenced(language: str, text: str) -> str:
+    fence = "```" + max(re.findall("`+", text), key=len, default="")
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def raw(markup: str) -> str:
+    """HTML, for a page of Markdown."""
+    return fenced("{raw} html", markup)
+
+
+def flat(parts: list[Part]) -> list[Part]:
+    """A panel is a line with its settings, and then what it shows."""
+    return [each for part in parts for each in (part, *flat(part.get("parts", [])))]
+
+
+def as_script(expression: str) -> str:
+    """A page that is opened as a file may not fetch data, but it may load a script."""
+    return f"document.currentScript.value = {expression};\n"
+
+
+def player_script(player: str, css: str) -> str:
+    module = re.sub(r"(?m)^export ", "", script(player))
+    result = f"{{ mount, css: {json.dumps(css)} }}"
+    return as_script(f'(() => {{\n"use strict";\n{module}\nreturn {result};\n}})()')
+
+
 class Outputs:
     """Makes HTML of parts, and writes the files that it names."""
 
     def __init__(self, beside: Path) -> None:
         self._beside = beside
         (beside / FOLDER).mkdir(parents=True, exist_ok=True)
+
+    def cell(
+        self,
+        code: str,
+        parts: list[Part],
+        *,
+        key: str,
+        check: str | None = None,
+        lacks: str | None = None,
+        curtain: bool = False,
+    ) -> str:
+        """An `<mg-cell>` (see live/cell.js). It stays a recording if the page `lacks` a package."""
+        named = next((part["named"] for part in parts if part["kind"] == "panel"), None)
+        data = {"key": key, "source": code, "check": check, "recorded": lacks}
+        data["named"] = json.dumps(named) if named else None
+        about = "".join(
+            f' data-{name}="{html.escape(text)}"' for name, text in data.items() if text
+        )
+        shown = f'<div class="outputs">{self.html(parts)}</div>'
+        if curtain:
+            shown = f'<details class="mg-curtain"><summary>{INVITATION}</summary>{shown}</details>'
+        note = f'<p class="notice">{RECORDED.format(lacks)}</p>' * bool(lacks)
+        listing = f'<div class="highlight">{_highlighted(code, "python", "")}</div>'
+        return f"<mg-cell{about}>{listing}{note}{shown}</mg-cell>"
 
     def html(self, parts: list[Part]) -> str:
         return "".join(f'<div class="output {p["kind"]}">{self._inner(p)}</div>' for p in parts)
@@ -66,16 +118,12 @@ class Outputs:
     def _image(self, found: re.Match[str]) -> str:
         return f'loading="lazy" src="{self._file(found[2], found[1], base64.b64decode(found[2]))}"'
 
-    def _script(self, expression: str) -> str:
-        """A page that is opened as a file may not fetch data, but it may load a script."""
-        code = f"document.currentScript.value = {expression};\n"
+    def _script(self, code: str) -> str:
         return self._file(code, "js", code.encode())
 
     def _stepper(self, part: Part) -> str:
-        module = re.sub(r"(?m)^export ", "", script(part["player"]))
-        result = f"{{ mount, css: {json.dumps(part['css'])} }}"
-        player = self._script(f'(() => {{\n"use strict";\n{module}\nreturn {result};\n}})()')
-        state = self._script(json.dumps(part["state"], separators=(",", ":")))
+        player = self._script(player_script(part["player"], part["css"]))
+        state = self._script(as_script(json.dumps(part["state"], separators=(",", ":"))))
         return (
             f'<mg-stepper data-player="{player}" data-state="{state}">'
             "<noscript>This stepper needs JavaScript.</noscript></mg-stepper>"
@@ -84,17 +132,18 @@ class Outputs:
     def _panel(self, part: Part) -> str:
         if not part["controls"]:
             return self.html(part["parts"])
-        frames = [part, *part["frames"]]
-        made = [{"settings": each["settings"], "html": self.html(each["parts"])} for each in frames]
-        grid = part["cover"] != "one at a time"
-        data = json.dumps({"controls": part["controls"], "grid": grid, "frames": made})
+        frames = [
+            {"settings": each["settings"], "stops": each["stops"], "html": self.html(each["parts"])}
+            for each in [part, *part["frames"]]
+        ]
+        data = {"controls": part["controls"], "named": part["named"], "frames": frames}
         note = COVER[part["cover"]].format(count=len(frames))
         if any(kind == "fixed" for _, kind in part["controls"]):
-            note = f"{note * (len(frames) > 1)} The text can be edited only in the notebook."
+            note = f"{note * (len(frames) > 1)} The text can be edited only where the cell can run."
         return (
-            f'<mg-panel data-frames="{self._script(data)}">'
+            f'<mg-panel data-frames="{self._script(as_script(json.dumps(data)))}">'
             f'<div class="controls">{html.escape(part["says"])}</div><p class="notice">{note}</p>'
-            f'<div class="frame">{made[0]["html"]}</div></mg-panel>'
+            f'<div class="frame">{frames[0]["html"]}</div></mg-panel>'
         )
 
 

@@ -15,12 +15,10 @@ from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from tqdm import tqdm  # type: ignore[import-untyped, unused-ignore]
 
-from . import ROOT
+from . import PARTS, ROOT, Part
 
-Part = dict[str, Any]  # see kernel.py
 Run = list[list[Part]]  # for each cell of the notebook
 
-PARTS = "application/vnd.minigrad.parts+json"
 PATIENCE = 1200  # seconds, for one cell: only a hang should take this long
 KERNELS = min(os.cpu_count() or 1, 4)
 

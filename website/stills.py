@@ -23,17 +23,13 @@ from PIL import Image
 from minigrad.saving.files import write_whole
 from minigrad.viz.widgets import export
 
-from . import ROOT
+from . import ROOT, Part
 from .gist import agree, digest, gist_of
-from .runner import Part, Run, lessons_in, read, run_all
+from .outputs import flat
+from .runner import Run, lessons_in, read, run_all
 
 WIDTH = 900  # of a stepper, in pixels
 COLOURS = 128  # in an image: it takes a third of the bytes
-
-
-def flat(parts: list[Part]) -> list[Part]:
-    """A panel is a line with its settings, and then what it shows."""
-    return [each for part in parts for each in (part, *flat(part.get("parts", [])))]
 
 
 def gists_of(run: Run) -> list[list[str]]:

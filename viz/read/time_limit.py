@@ -1,6 +1,7 @@
 """A time limit for a student's code, so that an endless loop does not hold up the notebook."""
 
 import ctypes
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -11,27 +12,52 @@ class TooSlow(BaseException):
     """Not an Exception, so that the student's own `except Exception` lets it through."""
 
 
-@contextmanager
-def at_most(seconds: float) -> Iterator[None]:
-    """Raise `TooSlow` inside the block, once it has worked that long.
+if sys.platform != "emscripten":
 
-    Time counts only if it passes both on the clock and on the processor. So neither a busy machine
-    nor many threads use it up early.
-    """
-    clock, processor = time.monotonic(), time.process_time()
-    worker, done = ctypes.c_ulong(threading.get_ident()), threading.Event()
+    @contextmanager
+    def at_most(seconds: float) -> Iterator[None]:
+        """Raise `TooSlow` inside the block, once it has worked that long.
 
-    def watch() -> None:
-        while not done.wait(0.1):
-            if min(time.monotonic() - clock, time.process_time() - processor) > seconds:
-                # A signal would not do: Windows has no alarm, and Ctrl+C may be switched off.
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(worker, ctypes.py_object(TooSlow))
-                return
+        Time counts only if it passes both on the clock and on the processor. So neither a busy
+        machine nor many threads use it up early.
+        """
+        clock, processor = time.monotonic(), time.process_time()
+        worker, done = ctypes.c_ulong(threading.get_ident()), threading.Event()
 
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
-        yield
-    finally:
-        done.set()
-        watcher.join()
+        def watch() -> None:
+            while not done.wait(0.1):
+                if min(time.monotonic() - clock, time.process_time() - processor) > seconds:
+                    # A signal would not do: Windows has no alarm, and Ctrl+C may be switched off.
+                    ctypes.pythonapi.PyThreadState_SetAsyncExc(worker, ctypes.py_object(TooSlow))
+                    return
+
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            done.set()
+            watcher.join()
+
+else:  # a browser, whose Python has no threads
+    TOOL, JUMP = 4, sys.monitoring.events.JUMP  # no debugger or profiler has this number
+    deadlines: list[float] = []  # of the blocks that are open
+
+    def look_at_the_clock(*_: object) -> None:
+        if time.monotonic() > (first := min(deadlines)):
+            deadlines[deadlines.index(first)] = float("inf")  # so that tidying up can finish
+            raise TooSlow
+
+    sys.monitoring.use_tool_id(TOOL, "minigrad")
+    sys.monitoring.register_callback(TOOL, JUMP, look_at_the_clock)
+
+    @contextmanager
+    def at_most(seconds: float) -> Iterator[None]:
+        """The same, by a look at the clock at each turn of any loop."""
+        deadlines.append(time.monotonic() + seconds)
+        sys.monitoring.set_events(TOOL, JUMP)
+        try:
+            yield
+        finally:
+            sys.monitoring.set_events(TOOL, JUMP if len(deadlines) > 1 else 0)
+            deadlines.pop()

@@ -2,6 +2,7 @@
 
 It runs in a child process: there it can be stopped when it takes too long, and if it crashes the
 student's kernel lives on. Starting a process costs more than a small layout, so one is kept.
+A browser has no processes, so there the page brings a Graphviz of its own, to `draw_with`.
 """
 
 import atexit
@@ -12,7 +13,7 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
@@ -95,10 +96,28 @@ class Worker:
             process.poll()  # it learns that it has no child to wait for
 
 
+class InProcess(Worker):
+    """A Graphviz that is a function from DOT to SVG. A layout that has begun cannot be stopped."""
+
+    def __init__(self, to_svg: Callable[[str], str]) -> None:
+        super().__init__()
+        self.to_svg = to_svg
+
+    def draw(self, source: str, format: str, deadline: float) -> bytes | None:
+        if format != "svg":
+            raise ValueError(f"Graphviz cannot make a .{format} in a browser. Save it as .svg.")
+        return self.to_svg(source).encode() if monotonic() < deadline else None
+
+
 _worker = Worker()
 atexit.register(_worker.stop)
 if sys.platform != "win32":
     os.register_at_fork(after_in_child=_worker.disown)
+
+
+def draw_with(to_svg: Callable[[str], str]) -> None:
+    global _worker
+    _worker = InProcess(to_svg)
 
 
 def render(source: str, format: str) -> bytes:

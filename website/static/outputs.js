@@ -1,4 +1,5 @@
-// The elements that outputs.py writes: steppers, and panels that were drawn beforehand.
+// The elements that outputs.py writes: steppers and panels. live/parts.js makes them too, and
+// gives them their `state` or `data` in place of a file.
 
 (() => {
   const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
@@ -7,7 +8,8 @@
   /** The value that this script leaves on its own element. */
   function load(src) {
     const loading = (resolve, reject) => {
-      const script = make("script", { src, onload: () => resolve(script.value), onerror: reject });
+      const onerror = () => (loaded.delete(src), reject()); // so that it can be tried again
+      const script = make("script", { src, onload: () => resolve(script.value), onerror });
       document.head.append(script);
     };
     if (!loaded.has(src)) loaded.set(src, new Promise(loading));
@@ -20,7 +22,12 @@
       const wake = (entries) => {
         if (!entries.some((entry) => entry.isIntersecting)) return;
         this.observer.disconnect();
-        this.start();
+        this.start().catch((error) => {
+          const retry = make("button", { textContent: "This did not load. Try again." });
+          retry.onclick = () => (retry.remove(), this.connectedCallback());
+          this.prepend(retry);
+          if (error) throw error;
+        });
       };
       this.observer = new IntersectionObserver(wake, { rootMargin: "800px" });
       this.observer.observe(this);
@@ -33,7 +40,8 @@
 
   class Stepper extends Lazy {
     async start() {
-      const [player, state] = await Promise.all([this.dataset.player, this.dataset.state].map(load));
+      const loading = [load(this.dataset.player), this.state ?? load(this.dataset.state)];
+      const [player, state] = await Promise.all(loading);
       if (!this.isConnected) return; // its panel has moved on
       player.style ??= document.head.appendChild(make("style", { textContent: player.css }));
       const { recording, ...options } = state;
@@ -47,50 +55,99 @@
     }
   }
 
-  /** A frame's `settings` hold a pair for each control: its value's place, and its label. */
+  const labels = (settings) => JSON.stringify(settings.map(([, label]) => label));
+
+  /**
+   * A frame has a setting for each control (see controls.py), the `stops` that each offers there,
+   * and what is shown. In a cell that can run, Python draws any frame that was not recorded.
+   */
   class Panel extends Lazy {
     async start() {
-      Object.assign(this, await load(this.dataset.frames));
-      this.fields = this.controls.map(([name, kind], n) => this.createField(name, kind, n));
+      if (this.fields) return;
+      const data = this.data ?? (await load(this.dataset.frames));
+      [this.frames, this.cell] = [data.frames ?? [], this.closest("mg-cell")];
+      await new Promise((ready) => (document.readyState === "complete" ? ready() : addEventListener("load", ready)));
+      this.isLive = Boolean(this.cell?.isLive);
+      if (this.isLive) this.querySelector(".notice")?.remove();
+      this.named = (data.named ?? []).map(({ name, settings }) => {
+        const button = make("button", { textContent: name, onclick: () => this.goTo(settings) });
+        return { button, settings };
+      });
+      const buttons = this.named.map(({ button }) => button);
+      const row = make("div", { className: "named", role: "group", ariaLabel: "From the text" });
+      row.append("From the text:", ...buttons);
+      if (buttons.length) this.querySelector(".controls").after(row);
+      this.createFields(data.controls);
+      this.showSettings(this.frames[0] ?? data);
+    }
+
+    createFields(controls) {
+      this.controls = JSON.stringify(controls);
+      this.fields = controls.map(([name, kind], n) => {
+        const type = { slider: "range", switch: "checkbox", fixed: "text" }[kind];
+        const disabled = kind === "fixed" && !this.isLive;
+        const input = type ? make("input", { type, disabled }) : make("select");
+        const field = { kind, input, label: make("label"), reading: make("output") };
+        field.label.append(make("span", { textContent: name }), input, field.reading);
+        const chosen = () => {
+          if (kind === "fixed") return [0, input.value];
+          return field.stops[kind === "switch" ? Number(input.checked) : input.value];
+        };
+        input.oninput = () => {
+          if (!this.isLive) this.show(this.nearest(n, chosen()[1]));
+          else if (kind === "slider") input.ariaValueText = field.reading.textContent = chosen()[1];
+        };
+        input.onchange = () => this.isLive && this.goTo((this.wanted ?? this.settings).with(n, chosen()));
+        return field;
+      });
       this.querySelector(".controls").replaceChildren(...this.fields.map(({ label }) => label));
-      this.showSettings(this.frames[0]);
     }
 
-    createField(name, kind, n) {
-      const type = { slider: "range", switch: "checkbox", fixed: "text" }[kind];
-      const input = type ? make("input", { type, disabled: kind === "fixed" }) : make("select");
-      const field = { kind, input, label: make("label"), reading: make("output") };
-      field.label.append(make("span", { textContent: name }), input, field.reading);
-      input.oninput = () => {
-        const chosen = kind === "switch" ? Number(input.checked) : input.value;
-        this.move(n, field.stops[chosen][1]);
-      };
-      return field;
-    }
-
-    /** To the frame with this label on control `n` that leaves most of the others as they are. */
-    move(n, label) {
+    /** The frame with this label on control `n` that leaves most of the others as they are. */
+    nearest(n, label) {
       const kept = ({ settings }) =>
         settings.reduce((sum, [, each], i) => sum + (each === this.settings[i][1]) / 2 ** i, 0);
       const frames = this.frames.filter(({ settings }) => settings[n][1] === label);
-      const frame = frames.reduce((best, each) => (kept(each) > kept(best) ? each : best));
+      return frames.reduce((best, each) => (kept(each) > kept(best) ? each : best));
+    }
+
+    /** While Python draws, only the latest wish waits. */
+    async goTo(settings) {
+      const isWaiting = this.wanted;
+      this.wanted = settings;
+      if (isWaiting) return;
+      let frame;
+      for (let asked; asked !== this.wanted; ) {
+        asked = this.wanted;
+        const frames = !this.isLive || this.cell.recordingHolds ? this.frames : [];
+        frame = frames.find((each) => labels(each.settings) === labels(asked));
+        frame ??= await this.cell.draw(Number(this.dataset.number ?? 0), asked);
+        if (!frame) break;
+      }
+      this.wanted = null;
+      if (frame) this.show(frame);
+      else this.showSettings(this.frame); // Python has ended, so the controls go back
+    }
+
+    show(frame) {
       const scrolling = () => [...this.querySelectorAll(".output, .picture > div")];
       const offsets = scrolling().map((each) => each.scrollLeft);
-      this.querySelector(".frame").innerHTML = frame.html;
+      if (frame.nodes) this.querySelector(".frame").replaceChildren(...frame.nodes);
+      else this.querySelector(".frame").innerHTML = frame.html; // which the build wrote
       scrolling().forEach((each, i) => (each.scrollLeft = offsets[i] ?? 0));
+      if (frame.nodes && JSON.stringify(frame.controls) !== this.controls) this.createFields(frame.controls);
       this.showSettings(frame);
     }
 
-    showSettings({ settings }) {
-      this.settings = settings;
+    showSettings(frame) {
+      const { settings } = frame;
+      [this.frame, this.settings] = [frame, settings];
+      for (const each of this.named) each.button.ariaPressed = labels(each.settings) === labels(settings);
       this.fields.forEach((field, n) => {
-        // What a control offers may depend on those before it.
-        const fits = (frame) =>
-          !this.grid || settings.slice(0, n).every(([, each], i) => each === frame.settings[i][1]);
-        const pairs = this.frames.filter(fits).map((frame) => frame.settings[n]);
-        field.stops = [...new Map(pairs)].sort(([a], [b]) => a - b);
+        const isRecorded = ([, label]) => this.frames.some((each) => each.settings[n][1] === label);
+        field.stops = frame.stops[n].filter((stop) => this.isLive || isRecorded(stop));
         const [place, label] = settings[n];
-        const value = field.stops.findIndex(([each]) => each === place);
+        const value = field.stops.findIndex(([, each]) => each === label);
         const { kind, input, stops, reading } = field;
         if (kind === "choice") input.replaceChildren(...stops.map(([, s], i) => new Option(s, i)));
         if (kind === "slider") input.max = stops.length - 1;

@@ -1,0 +1,204 @@
+// <mg-cell>, which ../outputs.py writes: code that can be edited and run, above what it showed.
+// One with `data-recorded` cannot run here, but later cells may need what it defines.
+
+import { html } from "../../viz/widgets/web/dom.js";
+import { createEditor } from "./editor.js";
+import { show, verdictBox } from "./parts.js";
+import { ask, canRun, FOLDER, stop } from "./python.js";
+import { keep, recall, watch } from "./store.js";
+
+const KEYS = "Shift+Enter runs it. Esc, then Tab, leaves the editor.";
+const NOT_KEPT = "This browser does not let the page keep your code. Copy it before you leave.";
+
+export const allCells = () => [...document.querySelectorAll("mg-cell")];
+
+export function button(name, onclick) {
+  return Object.assign(html("button", name), { type: "button", onclick });
+}
+
+function linkTo(cell, text) {
+  const link = Object.assign(html("a", text), { href: "#" });
+  link.onclick = () => (cell.scrollIntoView(), cell.editor?.focus(), false);
+  return link;
+}
+
+function howToServe() {
+  const site = decodeURIComponent(new URL("..", FOLDER).pathname).replace(/\/$/, "");
+  const onWindows = /^\/\w:/.test(site);
+  const folder = onWindows ? `"${site.slice(1)}"` : `'${site.replaceAll("'", "'\\''")}'`;
+  const page = location.href.slice(new URL("..", FOLDER).href.length);
+  const href = `http://127.0.0.1:8000/${page}`;
+  return [
+    "A page that is opened as a file may not start Python. Run ",
+    html("code", `${onWindows ? "py" : "python3"} -m http.server -b 127.0.0.1 -d ${folder}`),
+    " and ",
+    Object.assign(html("a", "open this page from there"), { href }),
+    ". What you typed here does not go along, so copy it first.",
+  ];
+}
+
+class Cell extends HTMLElement {
+  get source() {
+    return this.editor?.read() ?? this.dataset.source;
+  }
+
+  get isEdited() {
+    return this.source !== this.dataset.source;
+  }
+
+  connectedCallback() {
+    if ("recorded" in this.dataset || this.editor) return;
+    this.outputs = this.querySelector(".outputs");
+    this.recording = [...this.outputs.childNodes];
+    this.named = JSON.parse(this.dataset.named ?? "[]");
+    this.busy = 0;
+    this.buttons = {
+      run: button("Run", () => this.run()),
+      stop: button("Stop", () => (stop(), this.buttons.run.focus())),
+      reset: button("Reset", () => this.reset()),
+    };
+    this.buttons.run.className = "run";
+    this.buttons.reset.title = "Put the first text back. Undo in the editor brings yours again.";
+    this.status = Object.assign(html("span.status"), { role: "status" });
+    this.outputs.ariaLive = this.dataset.check ? "polite" : null;
+    const box = html("div.editor");
+    const bar = html("div.bar", Object.values(this.buttons), this.status, html("span.keys", KEYS));
+    this.firstElementChild.replaceWith(box, bar);
+
+    const kept = recall(this.dataset.key);
+    this.editor = createEditor(box, {
+      source: kept?.source ?? this.dataset.source,
+      label: `${this.dataset.check ? "Your answer" : "Code"}. ${KEYS}`,
+      onEdit: () => this.isFollowing || this.remember(undefined),
+      onRun: () => this.run(),
+    });
+    if (kept) this.follow(kept);
+    this.refresh();
+  }
+
+  /** Show what was kept, by an earlier visit or by another tab. */
+  follow(kept) {
+    const source = kept?.source ?? this.dataset.source;
+    this.isFollowing = true;
+    if (source !== this.source) this.editor.write(source);
+    this.isFollowing = false;
+    this.verdict = kept?.verdict;
+    const shown = this.isEdited ? [] : this.recording; // which is of the first text
+    this.outputs.replaceChildren(...(this.verdict ? [verdictBox(this.verdict)] : shown));
+    this.refresh();
+  }
+
+  remember(verdict) {
+    this.verdict = verdict;
+    const record = this.isEdited || verdict ? { source: this.source, verdict } : null;
+    this.isUnsaved = !keep(this.dataset.key, record) && this.isEdited;
+    this.classList.add("outdated"); // until the next run
+    if (!this.busy) this.say();
+    this.refresh();
+  }
+
+  reset() {
+    this.editor.write(this.dataset.source);
+    this.follow(null);
+    this.classList.remove("outdated");
+    this.editor.focus();
+  }
+
+  refresh() {
+    this.buttons.stop.disabled = !this.busy;
+    this.buttons.reset.hidden = !this.isEdited;
+    this.ariaBusy = Boolean(this.busy);
+    this.dataset.status = this.verdict?.status ?? "";
+    this.dispatchEvent(new Event("mg-change", { bubbles: true }));
+  }
+
+  say(...words) {
+    this.status.replaceChildren(...words, this.isUnsaved ? html("strong", ` ${NOT_KEPT}`) : "");
+  }
+
+  /** Send Python this cell and those above it, and pass `take` each part that comes back. */
+  async send(job, take) {
+    if (!canRun) return this.say(...howToServe());
+    const cells = allCells().slice(0, allCells().indexOf(this) + 1);
+    const progress = Object.assign(html("progress"), { ariaLabel: "Python's download" });
+    let [current, notes] = [this, []];
+    const hear = (message) => {
+      if (message.kind === "progress") {
+        progress.value = message.fraction;
+        if (message.fraction >= 1) progress.removeAttribute("value");
+        if (!progress.isConnected) this.say("Loading Python, once for this page. ", progress);
+      } else if (message.kind === "running") {
+        current = cells[message.cell];
+        this.say(current === this ? "Running…" : `Running cell ${message.cell + 1} of those above…`);
+      } else if (message.kind === "failed") {
+        const cell = cells[message.cell];
+        if (cell === this) notes = ["The code has changed, and makes no such panel now. Press Run."];
+        else if (cell.editor) notes = [linkTo(cell, "An earlier cell"), ` failed: ${message.says}`];
+      } else if (message.kind !== "started") take(message);
+    };
+    this.busy++;
+    this.say("Waiting for Python…");
+    this.refresh();
+    try {
+      await ask({ cells: cells.map((cell) => cell.source), ...job }, hear);
+      this.say(...notes);
+    } catch (error) {
+      const where = current === this ? [] : [" It was in ", linkTo(current, "an earlier cell"), "."];
+      this.say(html("strong", error.message), ...where);
+    }
+    this.busy--;
+    this.refresh();
+  }
+
+  async run() {
+    if (this.busy) return; // a second press must not queue an endless loop again
+    const { source, outputs } = this;
+    const { check } = this.dataset;
+    let verdict;
+    if (canRun) {
+      outputs.style.minHeight = `${outputs.offsetHeight}px`; // so that the page does not jump
+      outputs.replaceChildren();
+      outputs.closest(".mg-curtain")?.setAttribute("open", "");
+      this.classList.remove("outdated");
+    }
+    await this.send({}, (part) => {
+      const last = outputs.lastElementChild;
+      if (part.kind === "marked") verdict = part.check === check ? part.verdict : verdict;
+      else if (part.kind === "clear") outputs.replaceChildren();
+      else if (part.kind === "printed" && last?.matches(".printed")) last.firstChild.append(String(part.says));
+      else outputs.append(show(part.kind === "panel" ? { ...part, named: this.isEdited ? [] : this.named } : part));
+    });
+    outputs.style.minHeight = "";
+    if (!canRun || source !== this.source) return; // a verdict is only for the text that ran
+    const said = [...this.status.childNodes].filter(() => !this.isUnsaved);
+    this.remember(verdict);
+    this.say(...said);
+    this.classList.remove("outdated");
+  }
+
+  // What a panel in this cell asks of it (see ../static/outputs.js).
+
+  get isLive() {
+    return canRun && Boolean(this.editor);
+  }
+
+  get recordingHolds() {
+    return !allCells().slice(0, allCells().indexOf(this) + 1).some((cell) => cell.isEdited && !cell.dataset.check);
+  }
+
+  async draw(number, settings) {
+    let frame;
+    await this.send({ panel: number, settings }, (part) => {
+      if (part.kind === "panel") frame = { ...part, nodes: part.parts.map(show) };
+    });
+    return frame;
+  }
+}
+
+export function defineCells() {
+  customElements.define("mg-cell", Cell);
+  watch((key) => allCells().find((cell) => cell.dataset.key === key)?.follow(recall(key)));
+  addEventListener("beforeunload", (event) => {
+    if (allCells().some((cell) => cell.isUnsaved)) event.preventDefault();
+  });
+}
