@@ -14,13 +14,15 @@ from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 
-from . import reference
-from .lessons import fenced, page_of
-from .runner import Run, read
+from . import downloads, front, playground, reference, runtime
+from .lessons import page_of
+from .outputs import fenced
+from .runner import Run
 
 LINK = re.compile(r"(?<=\]\()([^\s()#:]+)(#[^\s()]*)?(?=\))")
 LANGUAGES = {".py": "python", ".js": "javascript", ".css": "css", ".toml": "toml", ".yml": "yaml"}
 SPHINX = [sys.executable, "-m", "sphinx", "--fail-on-warning", "--quiet", "--jobs=auto"]
+FOR_A_CLONE = ("README.md", "docs/install.md")  # on the site, they lead to the downloads
 IMAGES = (".svg", ".png")
 MATHJAX = str(files("jupyter_server_mathjax") / "static")
 UNUSED = shutil.ignore_patterns("SVG", "localization", "mathmaps", "mathjax-sre.js")  # of MathJax
@@ -36,6 +38,8 @@ class Pages:
     def name_of(self, path: Path) -> str:
         """The page of a file or a folder, with no suffix."""
         name = path.relative_to(self._root)
+        if name == Path("README.md"):
+            return "README"  # the index is the front page
         if path.is_dir() or path.name == "README.md":
             return ((name if path.is_dir() else name.parent) / "index").as_posix()
         name = name.with_suffix("") if path.suffix in (".md", ".ipynb") else name
@@ -57,14 +61,18 @@ class Pages:
         (self._source / f"{name}.md").write_text(text, "utf-8")
 
     def _text_of(self, path: Path) -> str:
+        name = path.relative_to(self._root).as_posix()
         if path.suffix == ".md":
-            return f"---\norphan: true\n---\n\n{path.read_text('utf-8')}"
+            text = path.read_text("utf-8")
+            if name in FOR_A_CLONE:
+                pointer = downloads.POINTER.format(up="../" * name.count("/"))
+                text = text.replace("\n", f"\n\n{pointer}\n", 1)
+            return f"---\norphan: true\n---\n\n{text}"
         if path.is_dir():
             entries = sorted(filter(_is_source, path.iterdir()))
             body = "\n".join(f"- [`{each.name}`]({each.name}) {_about(each)}" for each in entries)
         else:
             body = fenced(LANGUAGES.get(path.suffix, "text"), path.read_text("utf-8"))
-        name = path.relative_to(self._root).as_posix()
         hidden = "" if name.startswith("docs/") else "no-search: true\n"
         return f"---\norphan: true\nhide-toc: true\n{hidden}---\n\n# `{name}`\n\n{body}\n"
 
@@ -101,14 +109,19 @@ def build(root: Path, runs: Mapping[Path, Run], site: Path) -> None:
     root = root.resolve()
     with tempfile.TemporaryDirectory() as folder:
         source, built = Path(folder, "source"), Path(folder, "site")
+        wheel = downloads.write_wheel(built)
+        runtime.write(wheel, built / "live")
         pages, api = Pages(root, source), reference.pages()
         course = [
-            pages.add(path.resolve(), page_of(read(path), run, built / "notebooks"))
+            pages.add(path.resolve(), page_of(path, run, built / "notebooks"))
             for path, run in runs.items()
         ]
         for name, text in api.items():
             pages.write(f"reference/{name}", text)
+        pages.write("downloads", downloads.page(list(runs), wheel, built))
+        pages.write("playground", playground.page(built))
         contents = {
+            "Start": [f"Overview <{pages.add(root / 'README.md')}>", "playground", "downloads"],
             "The course": course,
             "The manual": [pages.add(path) for path in manual_of(root)],
             "More": [
@@ -124,8 +137,7 @@ def build(root: Path, runs: Mapping[Path, Run], site: Path) -> None:
             fenced("{toctree}", "\n".join([f":caption: {caption}", ":hidden:", "", *names]))
             for caption, names in contents.items()
         ]
-        readme = root / "README.md"
-        pages.add(readme, "\n\n".join([readme.read_text("utf-8"), *menus]))
+        pages.write("index", "\n\n".join([front.page(built), *menus]))
 
         for place in (source, built):  # Sphinx finds Markdown's images, but not those in HTML
             shutil.copytree(root / "docs/pictures", place / "docs/pictures", dirs_exist_ok=True)

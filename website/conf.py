@@ -14,10 +14,9 @@ highlight_language = "text"
 
 html_theme = "furo"
 html_static_path = ["static"]
-html_css_files = ["site.css", "cells.css"]
-html_js_files = ["site.js", "outputs.js"]
+html_css_files = ["site.css", "front.css", "cells.css"]
+html_js_files = ["site.js", "outputs.js", "progress.js"]
 html_copy_source = html_show_copyright = html_use_index = False
-html_show_search_summary = False  # it fetches each page, which a page opened as a file may not
 pygments_style, pygments_dark_style = "a11y-light", "github-dark"
 colours = {
     "color-brand-visited": "var(--color-brand-content)",
