@@ -64,7 +64,7 @@ def nll_loss(
         raise TypeError(f"nll_loss takes integer classes, not {target.dtype}. Use .astype(int).")
     target = losses.class_target(input, target, ignore_index)
     if weight is None:
-        return probabilities.nll_loss(input, target, ignore_index, reduction)
+        return probabilities.nll_loss(input, target, ignore_index=ignore_index, reduction=reduction)
     weight = losses.class_weights(weight, input)
     each = probabilities.nll_loss(weighted(weight, input), target, ignore_index, "none")
     marks = losses.one_hot(target, input.shape, each.dtype, ignore_index)
