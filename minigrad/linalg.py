@@ -56,8 +56,9 @@ subgradients, as for `max` and `abs`.
 
 import functools
 import operator
+from collections import namedtuple
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakKeyDictionary, ref
 
 import numpy as np
@@ -108,25 +109,10 @@ __all__ = [
 LinAlgError = np.linalg.LinAlgError
 
 
-class EighResult(NamedTuple):
-    eigenvalues: Value
-    eigenvectors: Value
-
-
-class QRResult(NamedTuple):
-    Q: Value
-    R: Value
-
-
-class SlogdetResult(NamedTuple):
-    sign: Value
-    logabsdet: Value
-
-
-class SVDResult(NamedTuple):
-    U: Value
-    S: Value
-    Vh: Value
+EighResult = namedtuple("EighResult", ["eigenvalues", "eigenvectors"])
+QRResult = namedtuple("QRResult", ["Q", "R"])
+SlogdetResult = namedtuple("SlogdetResult", ["sign", "logabsdet"])
+SVDResult = namedtuple("SVDResult", ["U", "S", "Vh"])
 
 
 # Decompositions

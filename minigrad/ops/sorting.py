@@ -4,7 +4,8 @@ Positions have no gradient. So each function finds positions, and then reads x t
 goes back to where each element came from.
 """
 
-from typing import Any, NamedTuple
+from collections import namedtuple
+from typing import Any
 
 from ..autograd.define import define_op
 from ..autograd.signature import bilingual
@@ -112,21 +113,9 @@ def argwhere(x: Value) -> Value:
     return _like(x, [module_of(data).argwhere(data)])[0]
 
 
-class UniqueAll(NamedTuple):
-    values: Value
-    indices: Value
-    inverse_indices: Value
-    counts: Value
-
-
-class UniqueCounts(NamedTuple):
-    values: Value
-    counts: Value
-
-
-class UniqueInverse(NamedTuple):
-    values: Value
-    inverse_indices: Value
+UniqueAll = namedtuple("UniqueAll", ["values", "indices", "inverse_indices", "counts"])
+UniqueCounts = namedtuple("UniqueCounts", ["values", "counts"])
+UniqueInverse = namedtuple("UniqueInverse", ["values", "inverse_indices"])
 
 
 def _unique(x: Value, equal_nan: bool) -> UniqueAll:
