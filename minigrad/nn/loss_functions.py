@@ -8,6 +8,9 @@ from ..ops.losses import paired, reduce_losses, weighted
 from ..ops.operands import as_float, operand
 from .vectors import cosine_similarity, pairwise_distance
 
+__all__ = ["binary_cross_entropy", "cosine_embedding_loss", "huber_loss", "kl_div", "l1_loss"]
+__all__ += ["margin_ranking_loss", "nll_loss", "smooth_l1_loss", "triplet_margin_loss"]
+
 
 def l1_loss(input: Any, target: Any, *, reduction: str = "mean") -> Any:
     """The absolute error."""
