@@ -9,6 +9,7 @@ from collections.abc import Callable
 from ..autograd.define import define_copy, define_op
 from ..autograd.sparse import ZEROS
 from ..core.devices import Array, ArrayModule, Shape, Value
+from .elementwise import same_gradient
 
 
 @define_copy
@@ -31,9 +32,7 @@ def array_write(xp: ArrayModule, x: Array, *, array: int, slot: int) -> Array:
     return x.copy()
 
 
-@array_write.rule("x")
-def array_write_x(g: Value) -> Value:
-    return g
+array_write.rule("x")(same_gradient)
 
 
 @define_copy
@@ -42,9 +41,7 @@ def array_read(xp: ArrayModule, x: Array, *blocks: Array, array: int, slot: int)
     return x.copy()
 
 
-@array_read.rule("x")
-def array_read_x(g: Value) -> Value:
-    return g
+array_read.rule("x")(same_gradient)
 
 
 @define_op

@@ -12,7 +12,7 @@ import numpy as np
 from ..autograd.define import define_elementwise
 from ..core.devices import Array, ArrayModule, Value, module_of
 from ..core.tensor import Tensor, unwrap
-from .elementwise import abs, where
+from .elementwise import abs, same_gradient, where
 
 TIED = (
     "Two eigenvalues or singular values are equal, or a singular value is 0, and this derivative "
@@ -38,9 +38,7 @@ def vouch(xp: ArrayModule, x: Array, sure: Array, *, reason: str) -> Array:
     return xp.where(sure != 0, x, math.nan)
 
 
-@vouch.rule("x")
-def vouch_x(g: Value) -> Value:
-    return g
+vouch.rule("x")(same_gradient)
 
 
 def refuse_where(doubt: Value, x: Value, reason: str) -> Value:
@@ -60,9 +58,7 @@ def doubted_source(g: Value, doubt: Value, reason: str) -> Value:
     return refuse_where(doubt if reason == TIED else doubt & (g != 0), where(False, g, 0), reason)
 
 
-@doubted.rule("x")
-def doubted_x(g: Value) -> Value:
-    return g
+doubted.rule("x")(same_gradient)
 
 
 def at_corner(gradient: Value, x: Value, doubt: Value) -> Value:
