@@ -14,10 +14,9 @@ from ..core.devices import Shape, Value
 from ..core.tensor import Tensor
 from ..ops.conv import as_pair, check_groups, conv2d, conv2d_x, new_window
 from ..ops.shape import pad
-from .inputs import as_input, size
+from .inputs import Sizes, along, as_input, size, sizes
 from .layers import _uniform
 from .module import Module
-from .windows import Sizes, along, sizes
 
 __all__ = ["Conv1d", "Conv2d", "ConvTranspose1d", "ConvTranspose2d"]
 

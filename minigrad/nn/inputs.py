@@ -5,9 +5,11 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from ..core.devices import is_array
+from ..core.devices import Shape, is_array
 from ..core.meta import Notes
 from ..core.tensor import Tensor
+
+Sizes = Any  # of a sliding window: one whole number for all the axes, or one for each
 
 
 def size(name: str, value: Any, least: int = 1) -> int:
@@ -16,6 +18,19 @@ def size(name: str, value: Any, least: int = 1) -> int:
     if int(value) < least:
         raise ValueError(f"{name} must be at least {least}, not {value}.")
     return int(value)
+
+
+def sizes(name: str, value: Sizes, axes: int, least: int = 1) -> Shape:
+    values = value if isinstance(value, (tuple, list)) else [value] * axes
+    if len(values) != axes:
+        allowed = "one number" + ", or two for height and width" * (axes == 2)
+        raise ValueError(f"{name} must be {allowed}, not {value!r}.")
+    return tuple(size(name, each, least) for each in values)
+
+
+def along(name: str, value: Sizes, least: int = 1) -> tuple[int, int]:
+    """A sequence's setting, as that of an image which is one pixel high."""
+    return least, sizes(name, value, 1, least)[0]
 
 
 def as_input(x: Any, like: Tensor | None = None) -> Tensor:

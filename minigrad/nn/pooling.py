@@ -10,9 +10,8 @@ from ..core.devices import Value, module_of
 from ..core.tensor import unwrap
 from ..ops.conv import max_pool2d, pooling_window, unfold
 from ..ops.shape import stack
-from .inputs import size
+from .inputs import Sizes, along, size, sizes
 from .settings import FunctionLayer, has_settings
-from .windows import Sizes, along, sizes
 
 __all__ = ["AdaptiveAvgPool1d", "AdaptiveAvgPool2d", "AvgPool1d", "AvgPool2d", "MaxPool1d"]
 __all__ += ["MaxPool2d"]
