@@ -39,13 +39,12 @@ _COMMONEST = set(
 )
 # These look at shapes and dtypes alone.
 _ATTRIBUTES = {"shape", "ndim", "size", "triu_indices_from", "tril_indices_from"}
-_ATTRIBUTES |= {"diag_indices_from"}
-_ABOUT_DTYPES = {"result_type", "can_cast", "iscomplexobj", "isrealobj"}
+_ATTRIBUTES |= {"diag_indices_from", "result_type", "can_cast", "iscomplexobj", "isrealobj"}
 # Their results are no smooth function of the values, so there is no gradient to lose.
 _NO_GRADIENT = {
     *("allclose", "isclose", "array_equal", "isfinite", "isinf", "isnan", "signbit"),
     *("argsort", "searchsorted", "isin", "nonzero", "flatnonzero", "argwhere", "count_nonzero"),
-    *("logical_and", "logical_or", "logical_xor", "logical_not"),
+    *("logical_and", "logical_or", "logical_xor", "logical_not", "all", "any"),
     *("zeros_like", "ones_like", "empty_like"),
 }
 
@@ -68,7 +67,7 @@ def numpy_ufunc(_: Tensor, ufunc: Any, verb: str, *args: Any, **kwargs: Any) -> 
 
 def numpy_function(_: Tensor, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
     name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
-    if name in _ATTRIBUTES or name in _ABOUT_DTYPES:
+    if name in _ATTRIBUTES:
         return function(*map(_blank, args), **{key: _blank(x) for key, x in kwargs.items()})
     result = call(function, "nonzero" if name == "where" and len(args) == 1 else name, args, kwargs)
     if isinstance(result, Tensor):
@@ -82,9 +81,8 @@ def _blank(x: Any) -> Any:
 
 
 def _loses_gradient(tensor: Tensor, user: str) -> bool:
-    flat = user in _NO_GRADIENT or user in ("all", "any")
     needed = tensor.requires_grad and current.mode.grad_enabled
-    return (needed or has_tangent(tensor)) and not flat
+    return (needed or has_tangent(tensor)) and user not in _NO_GRADIENT
 
 
 def to_numpy(tensor: Tensor, user: str, advice: str) -> Any:

@@ -84,16 +84,10 @@ def target_of(node: Any, parents: Parents) -> ast.AST | None:
     parent: Any = parents.get(node)
     while isinstance(parent, ast.IfExp) and node is not parent.test:
         node, parent = parent, parents[parent]
+    match parent:
+        case ast.Assign([to, *_], value) | ast.AnnAssign(to, _, value) | ast.NamedExpr(to, value):
+            return to if node is value else None
     match parent, parents.get(parent):
-        case (
-            (
-                ast.Assign([one, *_], value)
-                | ast.AnnAssign(one, _, value)
-                | ast.NamedExpr(one, value)
-            ),
-            _,
-        ):
-            return one if node is value else None
         case ast.Tuple(values), ast.Assign([ast.Tuple(names)]):  # `a, b = f(x), g(x)`
             starred = any(isinstance(each, ast.Starred) for each in (*values, *names))
             return None if starred else dict(zip(values, names, strict=False)).get(node)

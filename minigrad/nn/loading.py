@@ -40,7 +40,9 @@ def load_into(
             continue
         refuse_leaving_transform(state[key], "load_state_dict")
         try:
-            value = _converted(state[key], target)
+            value = Tensor(state[key], dtype=target.dtype, device=target.device)
+            if value.shape != target.shape:
+                raise ValueError(f"it has shape {value.shape}, but the model's has {target.shape}.")
         except (TypeError, ValueError, RuntimeError) as error:
             problems.append(f"{key!r}: {error}")
             continue
@@ -102,10 +104,3 @@ def _renaming(
             fix = f"k.replace({prefix!r}, '')"
             return f"A part of the saved model has the extra prefix {prefix!r}. " + _REKEY % fix
     return ""
-
-
-def _converted(value: Any, target: Tensor) -> Tensor:
-    tensor = Tensor(value, dtype=target.dtype, device=target.device)
-    if tensor.shape != target.shape:
-        raise ValueError(f"it has shape {tensor.shape}, but the model's has {target.shape}.")
-    return tensor

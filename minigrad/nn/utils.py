@@ -64,10 +64,9 @@ def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float) -
 
 def _gradients(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
     """The tensors to clip. A sparse gradient's repeated rows must be added up first."""
-    if not isinstance(parameters, Iterable):
-        raise TypeError(f"Pass model.parameters(), not a {type(parameters).__name__}.")
+    several = isinstance(parameters, Iterable) and not isinstance(parameters, Tensor)
     grads = []
-    for parameter in [parameters] if isinstance(parameters, Tensor) else dict.fromkeys(parameters):
+    for parameter in dict.fromkeys(parameters) if several else [parameters]:
         if not isinstance(parameter, Tensor):
             raise TypeError(f"Pass model.parameters(), not a {type(parameter).__name__}.")
         grad = parameter.grad

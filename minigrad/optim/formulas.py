@@ -79,9 +79,8 @@ class Adam(Optimizer):
         eps: float = 1e-8,
         weight_decay: float = 0,
     ) -> None:
-        super().__init__(
-            params, {"lr": lr, "betas": betas, "eps": eps, "weight_decay": weight_decay}
-        )
+        settings = {"lr": lr, "betas": betas, "eps": eps, "weight_decay": weight_decay}
+        super().__init__(params, settings)
 
     def _update(self, w: Array, g: Array, averages: Arrays, step: int, group: Group) -> Arrays:
         xp, (beta1, beta2) = module_of(w), map(float, group["betas"])
@@ -121,7 +120,6 @@ class AdamW(Adam):
 
     _kind = "AdamW"
 
-    @checks_settings
     def __init__(
         self,
         params: Params,

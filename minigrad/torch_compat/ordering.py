@@ -1,6 +1,7 @@
 """Sorting and picking the largest, which in PyTorch give the values and where they were."""
 
-from typing import Any, NamedTuple
+from collections import namedtuple
+from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_index
 
@@ -13,9 +14,7 @@ from .shapes import index_along, length_along
 __all__ = ["topk"]
 
 
-class ValuesAndIndices(NamedTuple):
-    values: Any
-    indices: Any
+ValuesAndIndices = namedtuple("ValuesAndIndices", ["values", "indices"])
 
 
 def _at(x: Value, indices: Value, dim: int, keepdim: bool = True) -> ValuesAndIndices:
