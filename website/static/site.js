@@ -58,7 +58,7 @@ document.addEventListener("DOMContentLoaded", () => {
 // Blocks get a copy button, and fit or say that they scroll: also those that a script adds later.
 (() => {
   const article = document.querySelector("article");
-  const SCROLLERS = ":is(.output, .output div, pre, table, .table-wrapper, div.math)";
+  const SCROLLERS = ":is(.output, .output div, pre, table, .table-wrapper, div.math, .cm-scroller)";
 
   function addCopyButton(block) {
     const button = Object.assign(document.createElement("button"), { className: "copy" });
@@ -94,14 +94,12 @@ document.addEventListener("DOMContentLoaded", () => {
 
   function mark(box, isWide) {
     if (!isWide && !box.dataset.scrolls) return;
-    if (isWide) {
-      const atEnd = box.scrollLeft + box.clientWidth >= box.scrollWidth - 2;
-      box.dataset.scrolls = atEnd ? "left" : "right";
-      box.tabIndex = 0; // so that the arrow keys can scroll it
-    } else {
-      delete box.dataset.scrolls;
-      box.removeAttribute("tabindex");
-    }
+    const atEnd = box.scrollLeft + box.clientWidth >= box.scrollWidth - 2;
+    if (isWide) box.dataset.scrolls = atEnd ? "left" : "right";
+    else delete box.dataset.scrolls;
+    if (box.matches(".cm-scroller")) return; // an editor follows its cursor
+    if (isWide) box.tabIndex = 0; // so that the arrow keys can scroll it
+    else box.removeAttribute("tabindex");
   }
 
   function update() {
@@ -109,7 +107,7 @@ document.addEventListener("DOMContentLoaded", () => {
       addCopyButton(block);
     }
     fit();
-    const boxes = [...article.querySelectorAll(`${SCROLLERS}:not(.mg-stepper *, .cm-editor *)`)];
+    const boxes = [...article.querySelectorAll(`${SCROLLERS}:not(.mg-stepper *, .cm-scroller *)`)];
     boxes.map(scrolls).forEach((isWide, n) => mark(boxes[n], isWide)); // read all, then write
   }
 
@@ -118,8 +116,9 @@ document.addEventListener("DOMContentLoaded", () => {
     cancelAnimationFrame(frame);
     frame = requestAnimationFrame(update);
   }
-  new MutationObserver(soon).observe(article, { childList: true, subtree: true });
+  new MutationObserver(soon).observe(article, { childList: true, characterData: true, subtree: true });
   new ResizeObserver(soon).observe(article);
   for (const type of ["load", "toggle"]) article.addEventListener(type, soon, true);
-  article.addEventListener("scroll", ({ target }) => target.dataset.scrolls && mark(target, true), true);
+  const follow = ({ target }) => target.dataset.scrolls && mark(target, true);
+  article.addEventListener("scroll", follow, true);
 })();
