@@ -29,14 +29,30 @@ import numpy as np
 from . import autograd, interop, linalg, migrations, missing, ops, random
 from .autograd import Function as Function, detect_anomaly as detect_anomaly, grad as grad
 from .autograd.define import define_op as define_op
-from .autograd.modes import *
+from .autograd.modes import (
+    enable_grad as enable_grad,
+    is_grad_enabled as is_grad_enabled,
+    no_grad as no_grad,
+    set_grad_enabled as set_grad_enabled,
+    use_accumulator as use_accumulator,
+)
 from .autograd.sparse import SparseRows as SparseRows
 from .autograd.steps import backward_steps as backward_steps
 from .checkpoints import checkpoint as checkpoint
 from .checks import gradcheck as gradcheck, gradgradcheck as gradgradcheck
-from .control_flow import *
+from .control_flow import (
+    cond as cond,
+    conditional_block as conditional_block,
+    while_loop as while_loop,
+)
 from .core.tensor import Tensor as Tensor
-from .derivatives import *
+from .derivatives import (
+    hessian as hessian,
+    hvp as hvp,
+    jacobian as jacobian,
+    jvp as jvp,
+    vjp as vjp,
+)
 from .ops import *
 from .random import *
 from .tensor_array import TensorArray as TensorArray

@@ -20,8 +20,6 @@ from .ops.blocks import block_exit
 from .ops.creation import zeros, zeros_like
 from .tensor_array import TensorArray
 
-__all__ = ["cond", "conditional_block", "while_loop"]
-
 
 def cond(
     pred: Any,

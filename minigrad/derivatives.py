@@ -17,8 +17,6 @@ from .core.tensor import Tensor
 from .ops.creation import ones_like, zeros, zeros_like
 from .ops.shape import stack
 
-__all__ = ["hessian", "hvp", "jacobian", "jvp", "vjp"]
-
 Function = Callable[..., Any]
 
 

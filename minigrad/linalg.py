@@ -58,7 +58,7 @@ import functools
 import operator
 from collections import namedtuple
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakKeyDictionary, ref
 
 import numpy as np
@@ -68,12 +68,43 @@ from .core.devices import NUMBERS, Axis, Value
 from .core.tensor import Tensor
 from .ops import factors, products, spectra
 from .ops.elementwise import where
-from .ops.linalg import inv as inv, matmul as matmul, norm as norm, solve as solve
+from .ops.linalg import inv, matmul, norm, solve
 from .ops.operands import alike, as_float, operand
-from .ops.products import matrix_transpose as matrix_transpose
+from .ops.products import matrix_transpose
 from .ops.reduce import count, reduced_axes, with_axes
 from .ops.shape import tril, triu
 from .ops.ties import TIED, doubted, eye_like, mT, pairs, require_matrices, snapped
+
+__all__ = [
+    "LinAlgError",
+    "cholesky",
+    "cross",
+    "det",
+    "diagonal",
+    "eigh",
+    "eigvalsh",
+    "inv",
+    "lstsq",
+    "matmul",
+    "matrix_norm",
+    "matrix_power",
+    "matrix_rank",
+    "matrix_transpose",
+    "multi_dot",
+    "norm",
+    "outer",
+    "pinv",
+    "qr",
+    "slogdet",
+    "solve",
+    "solve_triangular",
+    "svd",
+    "svdvals",
+    "tensordot",
+    "trace",
+    "vecdot",
+    "vector_norm",
+]
 
 LinAlgError = np.linalg.LinAlgError
 
@@ -391,9 +422,3 @@ def _rounding(a: Value) -> float:
 
 def _per_matrix(limit: Value, values: Value) -> Value:
     return limit if isinstance(limit, NUMBERS) else alike(limit, values)[0][..., None]
-
-
-if not TYPE_CHECKING:  # the public functions of this file, and those that it passes on
-    _own = [name for name, value in vars().items() if getattr(value, "__module__", "") == __name__]
-    __all__ = [name for name in _own if name[0].islower()]
-    __all__ += ["LinAlgError", "inv", "matmul", "matrix_transpose", "norm", "solve"]

@@ -12,8 +12,6 @@ from ..core.node import Node
 from ..core.tensor import Tensor
 from ..nested import as_tuple
 
-__all__ = ["enable_grad", "is_grad_enabled", "no_grad", "set_grad_enabled", "use_accumulator"]
-
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
 # What the engine must know of the transforms, which set these while they run.

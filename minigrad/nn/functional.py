@@ -6,7 +6,6 @@ argument of `conv2d` and `max_pool2d` is called `x`, and not `input`. `help(nn)`
 differ from PyTorch's.
 """
 
-# ruff: noqa: F403
 from typing import TYPE_CHECKING
 
 from ..ops.conv import conv2d as conv2d, max_pool2d as max_pool2d
@@ -46,7 +45,17 @@ from .conv import (
     conv_transpose2d as conv_transpose2d,
 )
 from .layers import dropout as dropout, dropout2d as dropout2d, embedding as embedding
-from .loss_functions import *
+from .loss_functions import (
+    binary_cross_entropy as binary_cross_entropy,
+    cosine_embedding_loss as cosine_embedding_loss,
+    huber_loss as huber_loss,
+    kl_div as kl_div,
+    l1_loss as l1_loss,
+    margin_ranking_loss as margin_ranking_loss,
+    nll_loss as nll_loss,
+    smooth_l1_loss as smooth_l1_loss,
+    triplet_margin_loss as triplet_margin_loss,
+)
 from .norms import (
     batch_norm as batch_norm,
     group_norm as group_norm,
@@ -60,7 +69,11 @@ from .pooling import (
     avg_pool2d as avg_pool2d,
     max_pool1d as max_pool1d,
 )
-from .vectors import *
+from .vectors import (
+    cosine_similarity as cosine_similarity,
+    normalize as normalize,
+    pairwise_distance as pairwise_distance,
+)
 
 if not TYPE_CHECKING:  # type checkers take the imports above
     __all__ = [name for name, value in vars().items() if callable(value)]

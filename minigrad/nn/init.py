@@ -8,7 +8,7 @@ the same on every device. To start a whole model, call these in a function that 
 
 import math
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +17,24 @@ from ..autograd.signature import plain_number
 from ..core.devices import device_of, is_array, move
 from ..core.tensor import unwrap
 from ..random import generator
+
+__all__ = [
+    "calculate_gain",
+    "constant_",
+    "dirac_",
+    "eye_",
+    "kaiming_normal_",
+    "kaiming_uniform_",
+    "normal_",
+    "ones_",
+    "orthogonal_",
+    "sparse_",
+    "trunc_normal_",
+    "uniform_",
+    "xavier_normal_",
+    "xavier_uniform_",
+    "zeros_",
+]
 
 _LINEAR = ["linear", *(f"conv{kind}{n}d" for kind in ("", "_transpose") for n in (1, 2, 3))]
 _GAINS = {**dict.fromkeys(_LINEAR, 1), "sigmoid": 1, "tanh": 5 / 3, "relu": 2**0.5, "selu": 3 / 4}
@@ -171,7 +189,3 @@ def _fill(tensor: Any, values: Any) -> Any:
         _shape(tensor)
     tensor[...] = move(np.asarray(values, tensor.dtype), device_of(unwrap(tensor)))
     return tensor
-
-
-if not TYPE_CHECKING:  # the name of each function that fills a tensor ends in an underscore
-    __all__ = ["calculate_gain", *(name for name in dir() if name[-1] == "_" and name[0] != "_")]

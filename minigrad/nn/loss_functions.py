@@ -8,9 +8,6 @@ from ..ops.losses import paired, reduce_losses, weighted
 from ..ops.operands import as_float, operand
 from .vectors import cosine_similarity, pairwise_distance
 
-__all__ = ["binary_cross_entropy", "cosine_embedding_loss", "huber_loss", "kl_div", "l1_loss"]
-__all__ += ["margin_ranking_loss", "nll_loss", "smooth_l1_loss", "triplet_margin_loss"]
-
 
 def l1_loss(input: Any, target: Any, *, reduction: str = "mean") -> Any:
     """The absolute error."""
@@ -67,7 +64,7 @@ def nll_loss(
         raise TypeError(f"nll_loss takes integer classes, not {target.dtype}. Use .astype(int).")
     target = losses.class_target(input, target, ignore_index)
     if weight is None:
-        return probabilities.nll_loss(input, target, ignore_index=ignore_index, reduction=reduction)
+        return probabilities.nll_loss(input, target, ignore_index, reduction)
     weight = losses.class_weights(weight, input)
     each = probabilities.nll_loss(weighted(weight, input), target, ignore_index, "none")
     marks = losses.one_hot(target, input.shape, each.dtype, ignore_index)

@@ -4,14 +4,16 @@ A sequence is an image that is one pixel high.
 """
 
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, ClassVar
 
+from ..autograd.signature import checks_settings
 from ..core.devices import Value, module_of
 from ..core.tensor import unwrap
 from ..ops.conv import max_pool2d, pooling_window, unfold
 from ..ops.shape import stack
-from .inputs import Sizes, along, size, sizes
-from .settings import FunctionLayer, has_settings
+from .inputs import Sizes, along, as_input, sizes
+from .module import Module
 
 __all__ = ["AdaptiveAvgPool1d", "AdaptiveAvgPool2d", "AvgPool1d", "AvgPool2d", "MaxPool1d"]
 __all__ += ["MaxPool2d"]
@@ -110,32 +112,46 @@ def _check(name: str, x: Value, axes: int) -> None:
         raise ValueError(f"{name} needs a filled (batch, channels, {sides}), not {x.shape}.")
 
 
-class _Pool(FunctionLayer):
+class _Pool(Module):
+    """Calls `_function` with the attributes that `_settings` names."""
+
+    _function: ClassVar[Callable[..., Any]]
+    _settings: ClassVar[tuple[str, ...]]
+
     def forward(self, x: Any) -> Any:
-        return self._compute(x)
+        return type(self)._function(x, *[getattr(self, name) for name in self._settings])
 
     def extra_repr(self) -> str:
-        """The settings after the window's size, stride and padding show only if unusual."""
-        usual = {name: getattr(type(self), name) for name in self._settings[3:]}
+        """A setting that the class also has is optional, and shows only if it differs."""
         values = {name: getattr(self, name) for name in self._settings}
-        return ", ".join(f"{name}={x}" for name, x in values.items() if x != usual.get(name, ...))
+        shown = (name for name in values if values[name] != getattr(type(self), name, ...))
+        return ", ".join(f"{name}={values[name]}" for name in shown)
 
 
-@has_settings
 class _WindowPool(_Pool):
-    kernel_size: Sizes
-    stride: Sizes = None
-    padding: Sizes = 0
+    _settings: ClassVar[tuple[str, ...]] = ("kernel_size", "stride", "padding")
 
-    def __post_init__(self) -> None:
-        self.stride = self.kernel_size if self.stride is None else self.stride
+    def __init__(self, kernel_size: Sizes, stride: Sizes, padding: Sizes) -> None:
+        self.kernel_size, self.padding = kernel_size, padding
+        self.stride = kernel_size if stride is None else stride
 
 
-@has_settings
 class _MaxPool(_WindowPool):
-    dilation: Sizes = 1
-    return_indices: bool = False
-    ceil_mode: bool = False
+    _settings = (*_WindowPool._settings, "dilation", "ceil_mode", "return_indices")
+    dilation, ceil_mode, return_indices = 1, False, False
+
+    @checks_settings
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes = None,
+        padding: Sizes = 0,
+        dilation: Sizes = 1,
+        return_indices: bool = False,
+        ceil_mode: bool = False,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding)
+        self.dilation, self.return_indices, self.ceil_mode = dilation, return_indices, ceil_mode
 
 
 class MaxPool1d(_MaxPool):
@@ -156,10 +172,21 @@ class MaxPool2d(_MaxPool):
     _function = max_pool2d
 
 
-@has_settings
 class _AvgPool(_WindowPool):
-    ceil_mode: bool = False
-    count_include_pad: bool = True
+    _settings = (*_WindowPool._settings, "ceil_mode", "count_include_pad")
+    ceil_mode, count_include_pad = False, True
+
+    @checks_settings
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes = None,
+        padding: Sizes = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding)
+        self.ceil_mode, self.count_include_pad = ceil_mode, count_include_pad
 
 
 class AvgPool1d(_AvgPool):
@@ -171,7 +198,6 @@ class AvgPool1d(_AvgPool):
     _function = avg_pool1d
 
 
-@has_settings
 class AvgPool2d(_AvgPool):
     """The mean of each window of an image. By default the windows do not overlap.
 
@@ -179,13 +205,28 @@ class AvgPool2d(_AvgPool):
     window that reaches past the end.
     """
 
-    _function = avg_pool2d
+    _function, _settings = avg_pool2d, (*_AvgPool._settings, "divisor_override")
     divisor_override: int | None = None
 
+    @checks_settings
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes = None,
+        padding: Sizes = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode, count_include_pad)
+        self.divisor_override = divisor_override
 
-@has_settings
+
 class _AdaptivePool(_Pool):
-    output_size: Sizes
+    _settings = ("output_size",)
+
+    def __init__(self, output_size: Sizes) -> None:
+        self.output_size = output_size
 
 
 class AdaptiveAvgPool1d(_AdaptivePool):

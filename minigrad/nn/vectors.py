@@ -11,8 +11,6 @@ from ..ops.elementwise import clip, where
 from ..ops.linalg import norm_op
 from ..ops.shape import broadcast_to
 
-__all__ = ["cosine_similarity", "normalize", "pairwise_distance"]
-
 
 def normalize(input: Any, p: float = 2.0, dim: Axis = 1, eps: float = 1e-12) -> Any:
     """Scale the vectors along `dim` to length 1. One that is shorter than `eps` stays short."""

@@ -9,7 +9,7 @@ import numpy as np
 from ..autograd.define import define_elementwise
 from ..autograd.writes import update
 from ..core.devices import NUMBERS, Array, ArrayModule, Value
-from .elementwise import log, same_gradient, zero_gradient
+from .elementwise import log, zero_gradient
 
 __all__ = [
     "add", "divide", "floor_divide", "multiply", "negative", "power", "remainder", "subtract",
@@ -127,7 +127,9 @@ def remainder(xp: ArrayModule, x: Array, y: Array) -> Array:
     return xp.remainder(x, y) if xp is np else _divmod_on_gpu(xp, x, y)[1]
 
 
-remainder.rule("x")(same_gradient)
+@remainder.rule("x")
+def remainder_x(g: Value) -> Value:
+    return g
 
 
 @remainder.rule("y")

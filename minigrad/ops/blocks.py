@@ -9,7 +9,6 @@ from collections.abc import Callable
 from ..autograd.define import define_copy, define_op
 from ..autograd.sparse import ZEROS
 from ..core.devices import Array, ArrayModule, Shape, Value
-from .elementwise import same_gradient
 
 
 @define_copy
@@ -32,7 +31,9 @@ def array_write(xp: ArrayModule, x: Array, *, array: int, slot: int) -> Array:
     return x.copy()
 
 
-array_write.rule("x")(same_gradient)
+@array_write.rule("x")
+def array_write_x(g: Value) -> Value:
+    return g
 
 
 @define_copy
@@ -41,7 +42,9 @@ def array_read(xp: ArrayModule, x: Array, *blocks: Array, array: int, slot: int)
     return x.copy()
 
 
-array_read.rule("x")(same_gradient)
+@array_read.rule("x")
+def array_read_x(g: Value) -> Value:
+    return g
 
 
 @define_op

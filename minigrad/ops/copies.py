@@ -7,7 +7,6 @@ import numpy as np
 from ..autograd.define import define_elementwise, define_linear
 from ..core.devices import Array, ArrayModule, Value, array_module, move
 from ..core.tensor import Tensor
-from .elementwise import same_gradient
 
 __all__ = ["astype", "clone"]
 
@@ -41,7 +40,9 @@ def clone(xp: ArrayModule, x: Array) -> Array:
     return xp.asarray(x).copy()
 
 
-clone.rule("x")(same_gradient)
+@clone.rule("x")
+def clone_x(g: Value) -> Value:
+    return g
 
 
 @define_linear

@@ -24,11 +24,6 @@ def zero_gradient(g: Value) -> Value:
     return where(False, g, 0)
 
 
-def same_gradient(g: Value) -> Value:
-    """The rule of an input whose slope is 1."""
-    return g
-
-
 def floats(xp: ArrayModule, x: Array) -> Array:
     """x as an array of floats. Integers of any width become float64: float16 would overflow."""
     x = xp.asarray(x)

@@ -20,7 +20,7 @@ from ..core.devices import NUMBERS, Array, ArrayModule, Shape, Value, module_of,
 from ..core.modes import current
 from ..core.tensor import Tensor, unwrap
 from ..nested import as_tuple
-from .elementwise import same_gradient, where
+from .elementwise import where
 from .shape import read_only
 
 __all__ = ["take_along_axis"]
@@ -172,7 +172,9 @@ def add_at(
     return out
 
 
-add_at.rule("x")(same_gradient)
+@add_at.rule("x")
+def add_at_x(g: Value) -> Value:
+    return g
 
 
 @add_at.rule("values")

@@ -116,7 +116,7 @@ def binary_cross_entropy_with_logits(
     target = paired("binary_cross_entropy_with_logits", input, target)
     pos_weight = 1 if pos_weight is None else element_weights("pos_weight", pos_weight, input)
     if weight is None:
-        return binary_op(input, target, pos_weight, reduction=reduction)
+        return binary_op(input, target, pos_weight, reduction)
     losses = binary_op(input, target, pos_weight, "none")
     return reduce_losses(losses * element_weights("weight", weight, input), reduction)
 
@@ -250,7 +250,7 @@ def cross_entropy(
             "ignore_index needs classes. To skip a sample, give it probabilities of 0."
         )
     if indices and weight is None and not label_smoothing:
-        return cross_entropy_op(logits, target, ignore_index=ignore_index, reduction=reduction)
+        return cross_entropy_op(logits, target, ignore_index, reduction)
 
     shape, axis = logits.shape, class_axis(logits.shape)
     dtype = np.result_type(logits.dtype, 1.0)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..autograd.define import define_elementwise
 from ..core.devices import Array, ArrayModule, Value
-from .elementwise import float_type, floats, same_gradient, sign, zero_gradient
+from .elementwise import float_type, floats, sign, zero_gradient
 from .operands import as_float
 
 __all__ = ["ceil", "copysign", "floor", "fmod", "nextafter", "rint", "round", "signbit", "trunc"]
@@ -52,7 +52,9 @@ def fmod(xp: ArrayModule, x: Array, y: Array) -> Array:
     return xp.sign(x) * (abs(x) % abs(y))  # CuPy's takes integers through a double, and rounds
 
 
-fmod.rule("x")(same_gradient)
+@fmod.rule("x")
+def fmod_x(g: Value) -> Value:
+    return g
 
 
 @fmod.rule("y")
@@ -86,5 +88,9 @@ def nextafter(xp: ArrayModule, x: Array, y: Array) -> Array:
     return xp.nextafter(x, y, dtype=float_type(xp, x, y))
 
 
-nextafter.rule("x")(same_gradient)
+@nextafter.rule("x")
+def nextafter_x(g: Value) -> Value:
+    return g
+
+
 nextafter.rule("y")(zero_gradient)

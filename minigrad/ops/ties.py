@@ -12,7 +12,7 @@ import numpy as np
 from ..autograd.define import define_elementwise
 from ..core.devices import Array, ArrayModule, Value, module_of
 from ..core.tensor import Tensor, unwrap
-from .elementwise import abs, same_gradient, where
+from .elementwise import abs, where
 
 TIED = (
     "Two eigenvalues or singular values are equal, or a singular value is 0, and this derivative "
@@ -38,7 +38,9 @@ def vouch(xp: ArrayModule, x: Array, sure: Array, *, reason: str) -> Array:
     return xp.where(sure != 0, x, math.nan)
 
 
-vouch.rule("x")(same_gradient)
+@vouch.rule("x")
+def vouch_x(g: Value) -> Value:
+    return g
 
 
 def refuse_where(doubt: Value, x: Value, reason: str) -> Value:
@@ -58,7 +60,9 @@ def doubted_source(g: Value, doubt: Value, reason: str) -> Value:
     return refuse_where(doubt if reason == TIED else doubt & (g != 0), where(False, g, 0), reason)
 
 
-doubted.rule("x")(same_gradient)
+@doubted.rule("x")
+def doubted_x(g: Value) -> Value:
+    return g
 
 
 def at_corner(gradient: Value, x: Value, doubt: Value) -> Value:

@@ -13,10 +13,20 @@ import copy
 import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..core.modes import finish
 from .optimizer import Optimizer, require_below, require_count
+
+__all__ = [
+    "CosineAnnealingLR",
+    "ExponentialLR",
+    "LRScheduler",
+    "LambdaLR",
+    "LinearLR",
+    "MultiStepLR",
+    "StepLR",
+]
 
 
 class LRScheduler:
@@ -242,7 +252,3 @@ def _groups_of(optimizer: Optimizer) -> list[dict[str, Any]]:
     if not isinstance(optimizer, Optimizer):
         raise TypeError(f"A schedule takes an optimiser first, not a {type(optimizer).__name__}.")
     return optimizer.param_groups
-
-
-if not TYPE_CHECKING:
-    __all__ = ["LRScheduler", *(schedule.__name__ for schedule in LRScheduler.__subclasses__())]

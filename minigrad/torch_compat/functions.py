@@ -11,8 +11,16 @@ from .. import linalg
 from ..autograd.modes import no_grad as inference_mode
 from ..core.devices import Value, array_module
 from ..core.tensor import Tensor
-from ..ops import compare, reduce
+from ..ops import reduce
 from ..ops.arithmetic import multiply as mul, negative as neg, subtract
+from ..ops.compare import (
+    equal as eq,
+    greater as gt,
+    greater_equal as ge,
+    less as lt,
+    less_equal as le,
+    not_equal as ne,
+)
 from ..ops.creation import default_dtype, zeros
 from ..ops.elementwise import clip, sqrt
 from ..random import manual_seed
@@ -29,8 +37,6 @@ __all__ = [
 ]  # fmt: skip
 
 half, double, long = float16, float64, int64
-eq, ne = compare.equal, compare.not_equal
-gt, ge, lt, le = compare.greater, compare.greater_equal, compare.less, compare.less_equal
 
 
 def device(name: str) -> str:
