@@ -1,7 +1,7 @@
-"""Focus: only the paths from one tensor, or from one module, to the output.
+"""What a reader's graph becomes before it is folded: its idle layers marked, and its focus taken.
 
-Every box leads to the output, so the boxes on those paths are just the ones that the focus
-leads to.
+A focus keeps only the paths from one tensor, or from one module, to the output. Every box leads to
+the output, so the boxes on those paths are just the ones that the focus leads to.
 """
 
 from typing import Any
@@ -9,14 +9,14 @@ from typing import Any
 from ..model.graph import Graph, frames_around
 from ..model.reader import Reader
 from ..model.words import counted, shorten
-from .idle import mark_idle
 
 MAX_OPEN = 24  # results in all the calls of a module; past this, only its first and last call open
+Named = list[tuple[str, Any]]
 
 
 def focused(reader: Reader, focus: Any) -> Graph:
     """The graph to draw: all of it, if there is no focus."""
-    mark_idle(reader)
+    _mark_idle(reader)
     if focus is None:
         return reader.graph
     if isinstance(focus, reader.module_type):
@@ -80,3 +80,41 @@ def _paths(graph: Graph, starts: set[str], inputs: set[str], name: str) -> Graph
     note = f"Only the paths from {name}: {len(boxes):,} of {len(graph.boxes):,} boxes."
     around = [frame for frame in graph.frames if frame.id in used]
     return Graph(boxes, edges, graph.output, around, [*graph.notes, note], is_trimmed=True)
+
+
+def _mark_idle(reader: Reader) -> None:
+    """Name the parameters that will not learn: the frozen, and those that no gradient reaches.
+
+    Most of them are in no graph, so the frame of each module names its own.
+    """
+    found: dict[int, tuple[list[str], list[str]]] = {}
+    for frame in reader.graph.frames:
+        if frame.module and (module := frame.module()) is not None:
+            if id(module) not in found:
+                found[id(module)] = _idle(reader, [*reader.module_type.named_parameters(module)])
+            frame.frozen, frame.unreached = found[id(module)]
+
+
+def _idle(reader: Reader, parameters: Named) -> tuple[list[str], list[str]]:
+    frozen, missing = [], []
+    for name, parameter in parameters:
+        box = reader.box_of(parameter)
+        if not parameter.requires_grad:
+            frozen.append(name)
+            if box and box.kind == "constant":
+                box.label = "frozen"
+        elif box is None:
+            missing.append((name, parameter))
+    # The reader may know that a node hides the parameters that it uses.
+    unreached = [name for name, _ in missing] if missing and reader.unreached(missing) else []
+    return _layers(frozen, parameters), _layers(unreached, parameters)
+
+
+def _layers(idle: list[str], parameters: Named) -> list[str]:
+    """`base` stands for `base.weight` and `base.bias`, if that is all that it has."""
+    busy = {path for name in dict(parameters).keys() - idle for path in _paths_to(name)}
+    return list(dict.fromkeys(next(p for p in _paths_to(name) if p not in busy) for name in idle))
+
+
+def _paths_to(name: str) -> list[str]:
+    return [name[:at] for at, letter in enumerate(f"{name}.") if letter == "."]

@@ -7,15 +7,16 @@ from one owner to another is drawn.
 import math
 import numbers
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, Literal, NamedTuple
 
 from ..model.graph import FIRST_BOXES, Box, Edge, Frame, Graph, Hidden
 from ..model.words import counted, shorten
 from .groups import Group, Tree
 from .opening import UNFOLDED, has_large_layer, open_levels, open_what_fits
-from .paths import Paths
+from .paths import Path, paths_in
 
 MAX_STUBS = 10
 MAX_REFOLDED = 5_000  # boxes in a graph that is folded several ways, to find one that fits
@@ -27,8 +28,12 @@ Fill = Callable[[Box], None]  # completes a box that is shown
 class Folded(NamedTuple):
     graph: Graph  # what to draw
     owner: dict[str, str]  # for each box, the visible box that shows or hides it
-    path_to: Paths  # `path_to(id)` says where any box or fold is
+    paths: Callable[[], dict[str, Path]]  # only a stepper asks, so the work waits until then
     inside: Any = None  # if it has folds, `inside(id)` gives one of them on its own
+
+    def path_to(self, box: str) -> Path:
+        """Where any box or fold is."""
+        return self.paths().get(box, [])
 
 
 def require_depth(depth: Any) -> None:
@@ -64,7 +69,8 @@ def fold(
         UNFOLDED.check(len(graph.boxes), len(graph.edges))
         for box in graph.boxes:
             fill(box)
-        return Folded(graph, {box.id: box.id for box in graph.boxes}, Paths(lambda: Tree(graph)))
+        owner = {box.id: box.id for box in graph.boxes}
+        return Folded(graph, owner, cache(lambda: paths_in(Tree(graph))))
     tree = Tree(graph, wanted, close_up=backward)
     if depth is None:
         opened = open_what_fits(tree, tree.root, FIRST_BOXES, backward=backward)
@@ -98,7 +104,7 @@ class _View:
             ops = sum(box.hidden.ops if box.hidden else box.kind == "result" for box in self._boxes)
             note = f"Folded: {counted(ops, 'op')} in {counted(len(self._boxes), 'box', 'boxes')}."
             graph.notes.append(note + ' Set depth=0, 1, 2, … or "all".' * (top.id == "g"))
-        return Folded(graph, self._owner, Paths(lambda: self.tree), self._inside)
+        return Folded(graph, self._owner, cache(lambda: paths_in(self.tree)), self._inside)
 
     def _inside(self, folded_id: str) -> Folded:
         """That fold, opened. Its `owner` has only the boxes that the fold hid."""
@@ -143,8 +149,7 @@ class _View:
             fold.shape, fold.value, fold.gradient = last.shape, last.value, last.gradient
             fold.source, fold.order, fold.sequence = last.source, last.order, last.sequence
             fold.hidden.last = last.name
-        marked = [box for box in boxes if box.mark]
-        if marked:
+        if marked := [box for box in boxes if box.mark]:
             fold.mark = f"{marked[0].name}: {marked[0].mark}"
             fold.mark += f" (and {len(marked) - 1:,} more)" * (len(marked) > 1)
         self._boxes.append(fold)
@@ -192,8 +197,7 @@ def _hidden(boxes: list[Box], group: Group, masked: set[str]) -> Hidden:
     rare = [box for box in boxes if box.is_leaf or not box.finite]
     leaves = [box for box in rare if box.kind == "leaf"]
     norms = [box.gradient_norm for box in leaves if box.gradient_norm is not None]
-    # A module's frame speaks for all those within it.
-    frames = [group.frame] if group.frame and group.frame.module else [*_outer_modules(group)]
+    frames = _outer_modules(group)
     return Hidden(
         members=[box.id for box in boxes],
         out=next((box for box in reversed(boxes) if box.kind == "result"), boxes[0]).id,
@@ -215,7 +219,8 @@ def _hidden(boxes: list[Box], group: Group, masked: set[str]) -> Hidden:
     )
 
 
-def _outer_modules(group: Group) -> Iterator[Frame]:
-    for step in group.steps:
-        if isinstance(step, Group):
-            yield from [step.frame] if step.frame and step.frame.module else _outer_modules(step)
+def _outer_modules(group: Group) -> list[Frame]:
+    """A module's frame speaks for all those within it."""
+    if group.frame and group.frame.module:
+        return [group.frame]
+    return [f for step in group.steps if isinstance(step, Group) for f in _outer_modules(step)]

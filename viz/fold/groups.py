@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -42,23 +42,24 @@ class Group:
     id: str = "g"
     parts: list[Member] | None = None
 
+    def and_within(self) -> list[Group]:
+        """Itself, and the groups among its steps, at any depth."""
+        groups = [self]
+        for group in groups:
+            groups += [step for step in group.steps if isinstance(step, Group)]
+        return groups
+
     def boxes(self) -> list[Box]:
-        """Its own feeds include those that have sunk into its parts."""
-        return [*self.feeds, *self._made()]
+        """In no order. Its own feeds include those that have sunk into its parts."""
+        return self.feeds + [s for g in self.and_within() for s in g.steps if isinstance(s, Box)]
 
-    def _made(self) -> Iterator[Box]:
-        for step in self.steps:
-            if isinstance(step, Box):
-                yield step
-            else:
-                yield from step._made()
-
-    def frames(self) -> Iterator[Frame]:
+    def frames(self) -> list[Frame]:
         """Its own, and all those within it."""
-        yield from [self.frame] if self.frame else ()
-        for step in self.steps:
-            if isinstance(step, Group):
-                yield from step.frames()
+        return [group.frame for group in self.and_within() if group.frame]
+
+    def holds(self, kind: str) -> bool:
+        """Whether one of its own steps is a frame of this kind."""
+        return any(isinstance(s, Group) and s.frame and s.frame.kind == kind for s in self.steps)
 
 
 Member = Box | Group

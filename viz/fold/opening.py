@@ -86,10 +86,7 @@ def open_what_fits(
 
 def has_large_layer(tree: Tree) -> bool:
     """Whether even a small graph has something to fold."""
-    groups = [tree.root]
-    for group in groups:
-        groups += [step for step in group.steps if isinstance(step, Group)]
-    return any(_stays_folded(tree, group) for group in groups)
+    return any(_stays_folded(tree, group) for group in tree.root.and_within())
 
 
 def _stays_folded(tree: Tree, group: Group) -> bool:
@@ -104,9 +101,7 @@ def _stays_folded(tree: Tree, group: Group) -> bool:
 
 def _is_layer(group: Group) -> bool:
     """Whether it is a built-in one, with no others inside."""
-    built_in = group.frame is not None and group.frame.built_in
-    frames = (step.frame for step in group.steps if isinstance(step, Group))
-    return built_in and not any(frame and frame.kind == "module" for frame in frames)
+    return group.frame is not None and group.frame.built_in and not group.holds("module")
 
 
 def _is_monotonous(group: Group) -> bool:
