@@ -1,7 +1,7 @@
 """Turning an engine's graphs, passes and programs into records. Only this folder looks inside one.
 
 Each engine has a folder with a `Reader` (see model/reader.py). The files beside those folders know
-no engine, and hold what all readers need: `naming`, for one, finds the user's names.
+no engine, and hold what all readers need: `source_names`, for one, finds the user's names.
 
 A student's own engine is read by micrograd.py, and run by student_code.py.
 

@@ -5,7 +5,7 @@ own values. Nothing that `f` can see is changed.
 """
 
 import inspect
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -63,15 +63,11 @@ def read_forward(f: Callable[..., Any], primals: Any, tangents: Any, limit: Limi
     for step, operands, made in heard.steps:
         step.operands = [ids.get(meta, "") for meta in operands]
         step.made = {ids[meta]: tangent for meta, tangent in made.items()}
-    return ForwardRun(
-        str(getattr(f, "__name__", type(f).__name__)).replace("<lambda>", "f"),
-        outline.graph,
-        {ids[meta]: tangent for meta, tangent in heard.inputs.items()},
-        [step for step, _, _ in heard.steps],
-        [(ids[meta], tangent) for meta, tangent in outputs],
-        error,
-        _raised_at(error),
-    )
+    name = str(getattr(f, "__name__", type(f).__name__)).replace("<lambda>", "f")
+    inputs = {ids[meta]: tangent for meta, tangent in heard.inputs.items()}
+    steps = [step for step, _, _ in heard.steps]
+    results = [(ids[meta], tangent) for meta, tangent in outputs]
+    return ForwardRun(name, outline.graph, inputs, steps, results, error, _raised_at(error))
 
 
 class _Listener:
@@ -174,21 +170,19 @@ def _node(op: Any, operands: list[Any], edges: list[int], settings: Any) -> Node
     return Node(op, operands, Plan(edges), settings, site, current.mode.scope)
 
 
-def _named_inputs(f: Any, args: tuple[Any, ...]) -> Iterator[tuple[str, Tensor]]:
+def _named_inputs(f: Any, args: tuple[Any, ...]) -> list[tuple[str, Tensor]]:
     """Each tensor under its parameter's name: `x`, `params['w']` or `args[0]`."""
     named: dict[str, Any] = {"args": args}
     with suppress(TypeError, ValueError):  # f has no signature, or will refuse these itself
         named = inspect.signature(f.forward if isinstance(f, Module) else f).bind(*args).arguments
-    for name, value in named.items():
-        yield from _inside(name, value)
+    return [pair for name, value in named.items() for pair in _inside(name, value)]
 
 
-def _inside(name: str, value: Any) -> Iterator[tuple[str, Tensor]]:
+def _inside(name: str, value: Any) -> list[tuple[str, Tensor]]:
     if isinstance(value, Tensor):
-        yield name, value
-    else:
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _inside(f"{name}[{key!r}]", item)
+        return [(name, value)]
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    return [pair for key, item in items for pair in _inside(f"{name}[{key!r}]", item)]
 
 
 def _raised_at(error: Exception | None) -> SourceLine:

@@ -1,4 +1,8 @@
-"""Every box, edge and frame of the graph behind a tensor. The values wait until later."""
+"""Every box, edge and frame of the graph behind a tensor. The values wait until later.
+
+A plain number has no value in the graph, so it gets a box of its own here. So does the arm of a
+cond that did not run.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Sequence
@@ -9,25 +13,48 @@ from typing import Any
 from ....autograd.recorded import order_of
 from ....autograd.several import Part
 from ....autograd.views import recall
+from ....core.devices import NUMBERS
 from ....core.meta import AutogradMeta
 from ....core.node import Node
 from ....core.sites import Site
 from ....core.tensor import Tensor
 from ....nn.module import Module
 from ...model.graph import Box, Edge, Graph, Limit, SourceLine
+from ...model.words import format_number
 from ..live_names import UserNames
 from ..placing import place_inputs
+from ..roles import ROLES, undoing, widened
 from ..source_names import name_results
 from ..variables import source_line
-from ..walk import walk
-from .edges import add_exit, add_operands
-from .frames import Frames, modules_behind
+from .frames import Frames, arms_of, modules_behind
 from .lending import lend
 from .slots import ARRAY_OPS, array_names, is_token, record_slots
 
+Users = dict[AutogradMeta, list[AutogradMeta]]  # each value, with the results that it went into
 
-def _inputs_of(meta: AutogradMeta) -> Sequence[Any]:
-    return () if meta.node is None else meta.node.inputs
+
+def _walk(root: AutogradMeta, others: Sequence[AutogradMeta], limit: Limit) -> Users:
+    """The results in the order they were made, each after the leaves that it is first to use.
+
+    `others` are walked too, whether or not `root` was made from them. Nothing recurses, so a chain
+    may be as long as memory allows.
+    """
+    operands: Users = {}
+    stack, boxes, edges = [*others, root], 0, 0
+    while stack:
+        if (meta := stack.pop()) not in operands:
+            inputs = () if meta.node is None else meta.node.inputs
+            operands[meta] = [each for each in inputs if not isinstance(each, NUMBERS)]
+            stack += operands[meta]
+            boxes += 1 + len(inputs) - len(operands[meta])
+            edges += len(inputs)
+            limit.check(boxes, edges)
+    users: Users = {}
+    for result in sorted(filter(operands.get, operands), key=attrgetter("node.sequence", "slot")):
+        for operand in operands.pop(result):
+            users.setdefault(operand, []).append(result)
+        users[result] = []
+    return {meta: [] for meta in (*others, root) if meta not in users} | users
 
 
 def has_run(meta: AutogradMeta) -> bool:
@@ -56,7 +83,7 @@ class Outline:
         others: Sequence[AutogradMeta] = (),
         lines: Callable[[Site], SourceLine] = source_line,
     ) -> None:
-        self.users = walk(root, _inputs_of, attrgetter("node.sequence", "slot"), limit, others)
+        self.users = _walk(root, others, limit)
         self.metas = list(self.users)
         self.ids = {meta: f"b{index}" for index, meta in enumerate(self.metas)}
         self.user_names = UserNames(Module, _key_of, modules_behind(self.metas))
@@ -108,9 +135,9 @@ class Outline:
             box.parameter = meta.is_leaf and meta in parameters
             self._describe(box, meta)
             if node in exits:
-                add_exit(graph, box, meta.slot, exits[node], ids)
+                self._add_exit(box, meta.slot, exits[node])
             elif not meta.is_leaf:
-                add_operands(graph, box, node, ids)
+                self._add_operands(box, node)
             if meta.notes.cut:
                 box.source = self._lines(meta.notes.cut[1])
                 box.label = "detached" if box.kind == "constant" else box.label
@@ -137,6 +164,47 @@ class Outline:
         value, gradient = meta.notes.summary or recall(meta), gradient_left(meta)
         box.note_health(*(None if each is None else lend(each) for each in (value, gradient)))
 
+    def _add_operands(self, box: Box, node: Node) -> None:
+        """An edge for each, with its role and any broadcast to undo."""
+        box.op = node.op.name
+        with_gradient, shapes = (
+            set(node.edges),
+            [getattr(each, "shape", ()) for each in node.inputs],
+        )
+        for position, operand in enumerate(node.inputs):
+            if isinstance(operand, AutogradMeta):
+                source = self.ids[operand]
+            else:
+                source = f"{box.id}_{position}"
+                self.graph.boxes.append(Box(source, format_number(operand), "number"))
+            edge = Edge(source, box.id, position, "constant", _role(node, position))
+            if position in with_gradient:
+                wide = widened(box.op, operand.shape, shapes, box.shape)
+                edge.kind, edge.broadcast = "gradient", undoing(wide, operand.shape)
+            self.graph.edges.append(edge)
+
+    def _add_exit(self, box: Box, slot: int, outputs: list[AutogradMeta]) -> None:
+        """A block's result passes straight through. Its operands get zeros, round both arms."""
+        graph, ids = self.graph, self.ids
+        node: Any = outputs[0].node
+        count, used = node.settings["count"], {output.slot for output in outputs}
+        box.op = box.label = "cond"
+        box.settings = f"result {slot}" if count > 1 else "result"
+        ghost = f"{ids[outputs[0]]}_ghost"
+        if slot == outputs[0].slot:
+            name = arms_of(node.scope)[1]
+            graph.boxes.append(Box(ghost, name, "ghost", source=box.source, frame=box.frame))
+            for position, operand in enumerate(node.inputs):
+                if position >= count:
+                    zeros = f"zeros {operand.shape}" if operand.shape else "zero"
+                    graph.edges.append(Edge(ids[operand], box.id, position, "ghost", "", zeros))
+                elif position not in used and operand in ids:
+                    graph.edges.append(Edge(ids[operand], box.id, position, "constant", "unused"))
+        if node.inputs[slot] in ids:
+            kind = "gradient" if slot in node.edges else "constant"
+            graph.edges.append(Edge(ids[node.inputs[slot]], box.id, slot, kind))
+        graph.edges.append(Edge(ghost, box.id, -1, "ghost"))
+
     def _finish(self) -> None:
         graph, boxes = self.graph, self.boxes
         name_results(graph)
@@ -156,3 +224,13 @@ class Outline:
         ]
         graph.boxes[:0] = ghosts
         boxes.update((ghost.id, ghost) for ghost in ghosts)
+
+
+def _role(node: Node, position: int) -> str:
+    op = node.op
+    if len(node.inputs) == 1 or op.name in ARRAY_OPS:
+        return ""
+    if op.name in ROLES:
+        return ROLES[op.name][position]
+    name = op.input_name(position)
+    return str(position) if name == op.variadic and len(op.inputs) == 1 else name
