@@ -38,7 +38,7 @@ FUNCTIONS: Names = SCALAR_FUNCTIONS | {
     "tril": np.tril,
     "triu": np.triu,
 }
-METHODS = {"mean", "reshape", "sum", "swapaxes", "transpose", "var"}
+KNOWN_CALLS = {*FUNCTIONS, "mean", "reshape", "sum", "swapaxes", "transpose", "var"}  # and methods
 _MODULES = dict.fromkeys(["np", "mg"], SimpleNamespace(**FUNCTIONS))
 _SCOPE = {"__builtins__": {}, "inf": math.inf, "nan": math.nan, **FUNCTIONS, **_MODULES}
 
@@ -68,10 +68,13 @@ def called(call: ast.Call) -> str:
 
 
 @lru_cache(maxsize=1024)
+def calls_in(expression: str) -> set[str]:
+    return {called(node) for node in ast.walk(ast.parse(expression)) if isinstance(node, ast.Call)}
+
+
+@lru_cache(maxsize=1024)
 def _compiled(expression: str) -> CodeType | None:
-    tree = ast.parse(expression, mode="eval")
-    calls = {called(node) for node in ast.walk(tree) if isinstance(node, ast.Call)}
-    return compile(tree, "<rule>", "eval") if calls <= {*FUNCTIONS, *METHODS} else None
+    return compile(expression, "<rule>", "eval") if calls_in(expression) <= KNOWN_CALLS else None
 
 
 def evaluate(expression: str, names: Names) -> Any:

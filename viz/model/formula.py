@@ -19,12 +19,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .expressions import SCALAR_FUNCTIONS, Names, UsersOwn, called, is_users_own, names_in
+from .expressions import SCALAR_FUNCTIONS, Names, UsersOwn, called, calls_in, is_users_own, names_in
 from .numbers import Element
 from .summaries import Shape
 
 HARMLESS = {"len", "isinstance"}
-_UNSET = object()
 
 
 class Placed(NamedTuple):
@@ -96,11 +95,10 @@ class RuleSource:
         placed = form if isinstance(form, Placed) else None
         expression = form if isinstance(form, str) else "g"
         used = names_in(f"g[{placed.places}]" if placed else expression)
-        outer = {n: self.closure.get(n, self.globals.get(n, _UNSET)) for n in used}
+        outer = {n: scope[n] for scope in (self.globals, self.closure) for n in used if n in scope}
         known: Names = {n: x for n, x in outer.items() if isinstance(x, Real)}
         if not self.built_in:
-            found = (n for n, x in outer.items() if x is not _UNSET and is_users_own(n, x))
-            known |= {n: UsersOwn(n) for n in found}
+            known |= {n: UsersOwn(n) for n, x in outer.items() if is_users_own(n, x)}
         known |= names
         for name in used:  # `xs_1` is an item of the list `xs`
             whole, _, number = name.rpartition("_")
@@ -112,7 +110,6 @@ class RuleSource:
         if (form := self.form) is None:
             return None
         wanted = form.__code__.co_varnames[: form.__code__.co_argcount]
-        wanted = wanted[: len(wanted) - len(form.__defaults__ or ())]
         return form(*map(names.get, wanted)) if {*self.reads, *wanted} <= names.keys() else None
 
     def _returned(self, names: Names) -> tuple[int | None, str | None]:
@@ -226,14 +223,10 @@ def _without_annotations(source: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _is_elementwise(expression: str, known: frozenset[str]) -> bool:
-    functions = {*SCALAR_FUNCTIONS, *known}
-    return all(_elementwise(node, functions) for node in ast.walk(ast.parse(expression)))
-
-
-def _elementwise(node: ast.AST, functions: Collection[str]) -> bool:
-    if isinstance(node, (ast.Call, ast.Attribute)):
-        return (called(node) if isinstance(node, ast.Call) else node.attr) in functions
-    return not isinstance(node, (ast.MatMult, ast.Subscript, ast.comprehension))
+    nodes = list(ast.walk(ast.parse(expression)))
+    used = calls_in(expression) | {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+    mixes = any(isinstance(node, (ast.MatMult, ast.Subscript, ast.comprehension)) for node in nodes)
+    return used <= {*SCALAR_FUNCTIONS, *known} and not mixes
 
 
 def is_array(value: Any) -> bool:

@@ -52,15 +52,6 @@ def grid_for(shape: Shape) -> tuple[int, int]:
     return math.ceil(size / columns), columns
 
 
-def listed(summary: Summary) -> list[list[str]]:
-    """Its `cells`. A vector that wraps is punctuated as a list, or it would read as a matrix."""
-    if len(summary["shape"]) != 1 or len(summary["cells"]) < 2:
-        return list(summary["cells"])
-    rows = [[f"{cell}," for cell in row] for row in summary["cells"]]
-    rows[0][0], rows[-1][-1] = f"[{rows[0][0]}", f"{rows[-1][-1][:-1]}]"
-    return rows
-
-
 def describe(summary: Summary) -> list[str]:
     """The norm and range, as short lines."""
     if summary["zero"]:

@@ -8,7 +8,7 @@ and compare it with the engine's gradient.
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +19,15 @@ from ..model.summaries import Shape
 
 POINTWISE = {name for name, op in OPS.items() if op.kind is Kind.ELEMENTWISE}
 
-Form = TypeVar("Form", bound=Callable[..., str | Placed | None])
-FORMS: dict[str, Callable[..., str | Placed | None]] = {}
+Form = Callable[..., str | Placed | None]
+FORMS: dict[str, Form] = {
+    "zero_gradient": lambda: "0 * g",
+    "array_read_blocks": lambda: "0",
+    "array_slots_slots": lambda: "0",
+    "to_x": lambda: "g",
+    "masked_x": lambda: "where(keep, g, 0)",
+    "linear_x": lambda: "g @ weight",
+}
 
 
 def source_of(function: Callable[..., Any]) -> RuleSource:
@@ -34,15 +41,6 @@ def source_of(function: Callable[..., Any]) -> RuleSource:
 def form(function: Form) -> Form:
     FORMS[function.__name__] = function
     return function
-
-
-def _fixed(**expressions: str) -> None:
-    for name, expression in expressions.items():
-        FORMS[name] = lambda expression=expression: expression
-
-
-_fixed(zero_gradient="0 * g", array_read_blocks="0", array_slots_slots="0", to_x="g")
-_fixed(masked_x="where(keep, g, 0)")
 
 
 # Element by element
@@ -101,9 +99,6 @@ def matmul_y(g: Any, x: Any, y_shape: Shape) -> str | None:
     if x.ndim == 1:
         return "x[:, None] * g" if g.ndim == 1 else None
     return f"{_transposed('x', x)} @ g"
-
-
-_fixed(linear_x="g @ weight")
 
 
 @form

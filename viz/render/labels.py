@@ -168,11 +168,11 @@ def _plain_label(box: Box, style: Style) -> Piece:
     if box.kind == "cut":
         return _name(box)
     if box.kind == "stub":
-        return table([[_name(box)], [text("from outside", "muted", "i")]])
+        return stack([_name(box), text("from outside", "muted", "i")])
     if box.kind == "ghost":
-        return table([[text(shorten(box.name), "muted", "b")], [text("did not run", "muted", "i")]])
+        return stack([text(shorten(box.name), "muted", "b"), text("did not run", "muted", "i")])
     if box.kind == "token":
-        return table([[text(shorten(box.name), "muted")], [text("every slot", "muted", "i")]])
+        return stack([text(shorten(box.name), "muted"), text("every slot", "muted", "i")])
     rows = _heading(box, style)
     if box.slots is not None:
         rows.append(_slots(box.slots))

@@ -113,12 +113,9 @@ def _one_letter(letter: str, escape: Callable[[str], str]) -> str:
 
 def for_pdflatex(letter: str) -> str:
     """Its own fonts have ASCII and a few accents. Any other letter is spelt as Python would."""
-    if re.fullmatch("[a-zA-Z][\u0300-\u0303\u0308\u0327]", unicodedata.normalize("NFD", letter)):
-        return rf"\text{{{letter}}}" if ord(letter) < 256 else _spelt(letter)
-    return _spelt(letter)
-
-
-def _spelt(letter: str) -> str:
+    parts = unicodedata.normalize("NFD", letter)
+    if ord(letter) < 256 and re.fullmatch("[a-zA-Z][\u0300-\u0303\u0308\u0327]", parts):
+        return rf"\text{{{letter}}}"
     spelling = letter if letter.isascii() else ascii(letter)[1:-1]
     symbols = (c if c.isalnum() else rf"\symbol{{{ord(c)}}}" for c in spelling)
     return rf"\texttt{{{''.join(symbols)}}}"

@@ -73,11 +73,10 @@ def fixed(rows: list[str], width: float, height: float, align: str = "left") -> 
     )
 
 
-def room(lines: list[Piece], width: float, count: int = 1, align: str = "left") -> Piece:
+def room(lines: list[Piece], width: float, count: int = 1) -> Piece:
     """A place for `count` lines, whether or not there are that many."""
     lines = lines + [text("")] * (count - len(lines))
-    cells = [f'<td align="{align}">{line.markup}</td>' for line in lines]
-    return fixed(cells, width, count * LINE, align)
+    return fixed([f'<td align="left">{line.markup}</td>' for line in lines], width, count * LINE)
 
 
 def swatch(fill: str, width: float, height: float, more: str = "") -> str:

@@ -77,9 +77,8 @@ def thumbnail_for(shape: Shape) -> Thumbnail:
         places = []
         for tile in range(min(tiling.kept, across * down)):
             line = tile // group * math.ceil(group / across) + tile % group // across
-            places += [(line * (rows + gap), tile % group % across * (columns + gap))] * (
-                line < down
-            )
+            if line < down:
+                places.append((line * (rows + gap), tile % group % across * (columns + gap)))
         if len(places) == tiling.kept:
             break
     return Thumbnail(tiling._replace(kept=len(places)), (rows, columns), (height, width), places)

@@ -3,17 +3,7 @@
 import math
 
 from ..model.graph import Box
-from ..model.summaries import (
-    NOT_KEPT,
-    NOT_YET,
-    Record,
-    Shape,
-    Summary,
-    describe,
-    grid_for,
-    kind_for,
-    listed,
-)
+from ..model.summaries import NOT_KEPT, NOT_YET, Shape, Summary, describe, grid_for, kind_for
 from ..model.words import format_number
 from .palette import COLOURS
 from .pieces import LINE, Piece, cell, fixed, spread, stack, swatch, table, text
@@ -96,8 +86,12 @@ def number(words: str, colour: str) -> Piece:
 
 
 def number_rows(summary: Summary, colour: str) -> list[list[Piece]]:
-    rows = [[number(each, colour) for each in row] for row in listed(summary)]
-    return rows or [[text("empty", "muted")]]
+    """A vector that wraps is punctuated as a list, or it would read as a matrix."""
+    rows = summary["cells"]
+    if len(summary["shape"]) == 1 and len(rows) > 1:
+        rows = [[f"{each}," for each in row] for row in rows]
+        rows[0][0], rows[-1][-1] = f"[{rows[0][0]}", f"{rows[-1][-1][:-1]}]"
+    return [[number(each, colour) for each in row] for row in rows] or [[text("empty", "muted")]]
 
 
 def norm(summary: Summary, colour: str) -> Piece:
@@ -134,7 +128,7 @@ def gradient_place(box: str, shape: Shape, style: Style, one_line: bool = False)
     return fixed([cell(piece, None, f'align="right" width="{width}"')], width, height, "right")
 
 
-def _painted(value: Record, kind: str, shape: Shape) -> Piece:
+def _painted(value: Summary, kind: str, shape: Shape) -> Piece:
     """What `paintValue` in values.js would draw, of a value as a recording stores it."""
     if "norm" not in value:  # a scalar, or None
         return number(value["text"], "gradient")

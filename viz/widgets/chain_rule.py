@@ -37,10 +37,6 @@ class Loss(NamedTuple):
     name: str
     note: str = ""
 
-    @property
-    def symbol(self) -> Tree:
-        return name_of(self.name)
-
 
 def loss_of(graph: Graph, seed: Numbers | None) -> Loss:
     output = next(box for box in graph.boxes if box.id == graph.output)
@@ -66,7 +62,7 @@ class Cast:
     def __init__(
         self, loss: Loss, boxes: dict[str, Box], names: dict[str, str], results: list[str]
     ) -> None:
-        self.loss, self.notes = loss.symbol, [loss.note] * bool(loss.note)
+        self.loss, self.notes = name_of(loss.name), [loss.note] * bool(loss.note)
         self._boxes, self._names, self._results = boxes, names, results
         self._given: dict[str | None, str] = {loss.box: loss.name}
 

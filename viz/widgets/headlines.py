@@ -1,15 +1,13 @@
 """A rule in the user's own names: as code, `d_h = d_logits @ W2.T`, and as maths."""
 
-import ast
 import math
 import re
 from collections import defaultdict
-from functools import lru_cache
 from itertools import islice
 from numbers import Real
 from typing import Any
 
-from ..model.expressions import FUNCTIONS, METHODS, bracketed, called, names_in, substitute, summed
+from ..model.expressions import KNOWN_CALLS, bracketed, calls_in, names_in, substitute, summed
 from ..model.formula import Arrived, Formula, is_array
 from ..model.graph import Box, Graph
 from ..model.maths import Tree, name_of
@@ -20,7 +18,7 @@ from .chain_rule import Cast, ChainRule, Concrete, loss_of
 
 LONGEST = 160  # letters of an expression, in the rule's own names
 LINE = 80  # past this, a result that is named by its expression is called `out`
-PLAIN_CALLS = {*FUNCTIONS, *METHODS, "gelu_slope", "solve"}  # others in minigrad are plumbing
+PLAIN_CALLS = {*KNOWN_CALLS, "gelu_slope", "solve"}  # others in minigrad are plumbing
 
 
 def gradient_of(name: str) -> str:
@@ -34,7 +32,7 @@ class Headlines:
     def __init__(self, graph: Graph, expected: dict[str, int], seed: Numbers | None = None) -> None:
         self._boxes, self._expected = {box.id: box for box in graph.boxes}, expected
         self._loss = loss_of(graph, seed)
-        self.loss = self._loss.symbol
+        self.loss = name_of(self._loss.name)
         self._operands: dict[str, dict[int, Box]] = defaultdict(dict)
         for edge in graph.edges:
             if edge.position >= 0 and self._boxes[edge.source].kind != "ghost":
@@ -74,7 +72,7 @@ class Headlines:
             return f"{target} gets None"
         if formula is None or not _readable(formula):
             return f"{target} {equals} {self._unread(step, sent, names)}"
-        words = self._words(step, formula, names)
+        words = self.words(step, formula, names)
         if formula.placed is None:
             whole = summed(formula.expression, formula.shape, sent.gradient.shape)
             code = re.sub(r"\.T\.T\b", "", substitute(whole, words))  # PyTorch saves `weight.T`
@@ -87,11 +85,8 @@ class Headlines:
         index = f"np.s_[{places}]" if re.search(r"[:,]", formula.placed.places) else places
         return f"np.add.at({target}, {index}, {g})" + "  # into zeros" * (equals == "=")
 
-    def words(self, step: NodeStep, formula: Formula) -> dict[str, str]:
-        """What the user would call each name in the formula."""
-        return self._words(step, formula, self.names(step.boxes))
-
-    def _words(self, step: NodeStep, formula: Formula, names: dict[str, str]) -> dict[str, str]:
+    def words(self, step: NodeStep, formula: Formula, names: dict[str, str]) -> dict[str, str]:
+        """What the user would call each name in the formula, given the `names` of the boxes."""
         words = {
             name: meant if isinstance(meant, str) else names.get(meant.id, meant.name)
             for name, meant in self._meanings(step, formula).items()
@@ -156,13 +151,7 @@ def _readable(formula: Formula) -> bool:
         return False
     if not formula.rule.built_in:
         return not any(name.startswith("_") for name in names_in(formula.expression))
-    return _calls_are_plain(formula.expression)
-
-
-@lru_cache(maxsize=1024)
-def _calls_are_plain(expression: str) -> bool:
-    calls = [n for n in ast.walk(ast.parse(expression)) if isinstance(n, ast.Call)]
-    return all(called(call) in PLAIN_CALLS for call in calls)
+    return calls_in(formula.expression) <= PLAIN_CALLS
 
 
 def _constant(value: Any) -> str:

@@ -48,7 +48,7 @@ def ask(
         if not (formula and one):
             return None
         digits = work_out(one.expression, one.names, element.value).words
-        labels = headlines.words(step, formula)
+        labels = headlines.words(step, formula, headlines.names(step.boxes))
         hidden = [name for name, x in formula.names.items() if is_array(x) and x.shape]
         question["given"] = [f"{labels.get(name, name)} is {digits[name]}" for name in hidden]
     elif formula and math.prod(formula.shape) <= MAX_NUMBERS and not formula.placed:
