@@ -73,7 +73,7 @@ QUOTED = {
         "Up to {viz.model.summaries.MAX_NUMBERS} elements",
         "differ more than {viz.render.bars.UNEVEN:,} times",
         "array of more than {core.meta.SMALL} elements",
-        "first {viz.read.minigrad.sparse_rows.ROWS_SHOWN} touched rows",
+        "first {viz.read.minigrad.lending.ROWS_SHOWN} touched rows",
         "a leaf with more than {viz.render.dot.MAX_LEAF_USERS} uses",
         "a result with more than {viz.render.dot.MAX_RESULT_USERS} uses",
         "up to {viz.read.nesting.MAX_DEPTH} deep",
