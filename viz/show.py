@@ -19,8 +19,7 @@ from .render.dot import MAX_HEAT_CELLS
 from .render.style import Direction, Style, ViewName, style_for
 from .widgets.carried import backward_view
 from .widgets.forward import ForwardRecorder, ForwardStills
-from .widgets.forward_pass import forward_steps
-from .widgets.forward_stills import BothPassesStills
+from .widgets.forward_pass import BothPassesStills, forward_steps
 from .widgets.picture import GraphPicture, Picture, ProgramPicture
 from .widgets.program_stills import ProgramStills
 from .widgets.recording import PassRecorder
@@ -186,10 +185,8 @@ def stepper(
                 "gradient, predict and machinery are not for an engine of your own, whose "
                 "backward() is only watched. Leave them out: viz.stepper(value)."
             )
-        recorder, kinds = (
-            WatchedRecorder(reader, reader.watch()),
-            (WatchedStills, BothWatchedStills),
-        )
+        recorder = WatchedRecorder(reader, reader.watch())
+        kinds = WatchedStills, BothWatchedStills
     else:
         recorder = PassRecorder(reader, gradient)
     top = fold(focused(reader, focus), depth, reader.fill)
@@ -197,7 +194,8 @@ def stepper(
     recording = recorder.record(top, views)
     recording["machinery"] = bool(machinery)
     if forward:
-        recording["forward_steps"] = forward_steps(reader.graph, top, recording["paths"])
+        recording["forward_steps"] = forward_steps(reader.graph, top, recorder.tables)
+        recording["paths"] = recorder.tables.paths  # the forward steps may have added some
     stills = kinds[bool(forward)](recording, graphs, style, reader.graph)
     return PassStepper(recording, stills, PREDICT[predict])
 

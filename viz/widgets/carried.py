@@ -1,13 +1,14 @@
-"""The backward view: the gradient that each arrow carries, from the engine's own pass."""
+"""The gradient that each arrow carries, in the backward view, from the engine's own pass."""
 
 import math
 import textwrap
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..model.graph import Box, Edge, Graph
+from ..model.graph import Box, Graph
 from ..model.numbers import Numbers
 from ..model.reader import Reader
 from ..model.steps import NodeStep
@@ -15,7 +16,6 @@ from ..model.summaries import NOT_YET, NUMBERS_IN_A_ROW, Summary, as_text
 from ..model.words import format_number, shorten
 from ..render.labels import edge_id
 from ..render.style import Style
-from .arrows import Arrows
 from .headlines import gradient_of
 
 NOTE_LETTERS = 84
@@ -33,16 +33,34 @@ KEPT = "* What a value with a single use got in its latest pass, after any hooks
 
 def backward_view(reader: Reader, shown: Graph, style: Style) -> tuple[Graph, Style]:
     """`shown` is the graph with its folds. Returns it, and the style that writes on its arrows."""
-    if not style.values:
-        return shown, _named(reader, shown, style)
-    with np.errstate(all="ignore"):
-        return Traffic(reader, shown).view(style)
+    traffic = Traffic(reader, shown)
+    return traffic.view(style) if style.values else (shown, traffic.named(style))
 
 
-def _gradient_edges(reader: Reader) -> list[Edge]:
-    """A cond sends its operands zeros, along the "ghost" edges that go round its arms."""
-    edges = reader.graph.edges
-    return [e for e in edges if e.kind in ("gradient", "token", "ghost") and e.position >= 0]
+class Arrows:
+    """Which arrow of a picture a contribution goes along. Near a fold, several may share one.
+
+    `owner` has the box of this picture that shows or hides each box of the graph.
+    """
+
+    def __init__(self, graph: Graph) -> None:
+        self.owner = {member: box.id for box in graph.boxes for member in box.members}
+        self._drawn = {edge_id(edge) for edge in graph.edges}
+        merged = (edge for edge in graph.edges if edge.owner)
+        self._merged = {(edge.source, self.owner.get(edge.owner)): edge_id(edge) for edge in merged}
+        stubs = [box.id for box in graph.boxes if box.kind == "stub"]
+        self._last_stub = stubs[-1] if stubs else ""  # it stands for all that have no stub
+
+    def along(self, edges: Iterable[str], receiver: str) -> list[str]:
+        """The arrows for these edges. A node with several results has an edge from each."""
+        stub = f"{receiver}_stub"
+        source = self.owner.get(receiver) or self.owner.get(stub, self._last_stub)
+        arrows = []
+        for edge in edges:
+            user = edge.partition(":")[0]
+            merged = self._merged.get((source, self.owner.get(user)))
+            arrows.append(edge if edge in self._drawn else merged)
+        return [arrow for arrow in dict.fromkeys(arrows) if arrow]
 
 
 def gradient_name(receiver: str, is_part: bool) -> str:
@@ -58,24 +76,6 @@ def key_to_names(shown: Graph, output: str) -> str:
         return f"A d before a name means the gradient of {shorten(output)} for that value."
     name = shorten(min(boxes, key=lambda box: not box.named).name, 24)
     return f"{gradient_of(name)} is the gradient of {shorten(output)} for {name}."
-
-
-def _named(reader: Reader, shown: Graph, style: Style) -> Style:
-    """Each arrow has the name of its gradient. No pass is run."""
-    edges, arrows = _gradient_edges(reader), Arrows(shown)
-    uses, bundles = Counter(edge.source for edge in edges), defaultdict(list)
-    for edge in edges:
-        for arrow in arrows.along([edge_id(edge)], edge.source):
-            bundles[arrow].append(edge.source)
-    carried = {}
-    for arrow, receivers in bundles.items():
-        if len(set(receivers)) > 1:
-            carried[arrow] = [f"{len(set(receivers)):,} gradients"]
-        else:
-            is_part = len(receivers) < uses[receivers[0]]
-            carried[arrow] = [gradient_name(reader.boxes[receivers[0]].name, is_part)]
-    output = reader.boxes[reader.graph.output].name
-    return style._replace(carried=carried, notes=[key_to_names(shown, output)])
 
 
 @dataclass
@@ -122,11 +122,14 @@ def _lines(summary: Summary) -> list[str]:
 
 
 class Traffic:
-    """Runs the pass, and notes what crosses each arrow and what reaches each box."""
+    """Knows the edges of each arrow. In a pass it notes what crosses those, and reaches a box."""
 
     def __init__(self, reader: Reader, shown: Graph) -> None:
         self._reader, self._shown, self._arrows = reader, shown, Arrows(shown)
-        self._edges = {edge_id(edge): edge for edge in _gradient_edges(reader)}
+        # A cond sends its operands zeros, along the "ghost" edges that go round its arms.
+        carrying = (e for e in reader.graph.edges if e.kind in ("gradient", "token", "ghost"))
+        self._edges = {edge_id(edge): edge for edge in carrying if edge.position >= 0}
+        self._output = reader.boxes[reader.graph.output]
         self._loads: dict[str, Load] = defaultdict(Load)
         for name, edge in self._edges.items():
             for arrow in self._arrows.along([name], edge.source):
@@ -136,9 +139,20 @@ class Traffic:
         self._norms: dict[str, float] = {}
         self._spoiled: set[str] = set()
 
+    def named(self, style: Style) -> Style:
+        """Each arrow has the name of its gradient. No pass is run."""
+        uses, carried = Counter(edge.source for edge in self._edges.values()), {}
+        for arrow, load in self._loads.items():
+            receiver, *others = {self._edges[edge].source for edge in load.edges}
+            is_part = len(load.edges) < uses[receiver]
+            name = gradient_name(self._reader.boxes[receiver].name, is_part)
+            carried[arrow] = [f"{1 + len(others):,} gradients" if others else name]
+        return style._replace(carried=carried, notes=[key_to_names(self._shown, self._output.name)])
+
+    @np.errstate(all="ignore")
     def view(self, style: Style) -> tuple[Graph, Style]:
-        output = self._reader.boxes[self._reader.graph.output]
-        several = math.prod(output.shape) != 1
+        """Each arrow has what a real pass sent along it."""
+        output, several = self._output, math.prod(self._output.shape) != 1
         backward = self._reader.backward(np.ones(output.shape) if several else None)
         notes = [f"{shorten(output.name)} is no scalar, so the seed is all ones, as for its sum."]
         notes, failed, same_pass = notes * several, None, True

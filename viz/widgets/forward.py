@@ -14,11 +14,11 @@ from ..model.summaries import Record
 from ..model.tangents import ForwardRun, TangentStep, TangentTerm
 from ..model.words import format_number, shorten
 from ..model.working import work_out
-from .failures import error_card
 from .headlines import Headlines
 from .recording import recording_of
+from .rules import error_card
 from .stills import PassStills
-from .tables import Tables
+from .tables import Tables, line_of
 from .views import BEYOND_BUDGET
 
 INPUTS = (
@@ -50,8 +50,7 @@ class ForwardRecorder:
             last = self._end("The output's tangent", OUTPUTS, run.outputs)
         else:
             last = self._end("An error", "", []) | {"failure": error_card(run.error), "op": ""}
-            last["line"] = {"text": run.error_at.text, "place": run.error_at.place}
-            last["headlines"] = []
+            last |= {"line": line_of(run.error_at), "headlines": []}
         steps = [first, *map(self._step, run.steps), last]
         return recording_of(run.graph, top, views, steps, self._tables) | {
             "forward": run.name,
@@ -81,7 +80,7 @@ class ForwardRecorder:
             "kind": "op",
             "boxes": results,
             "op": step.op,
-            "line": {"text": step.source.text, "place": step.source.place},
+            "line": line_of(step.source),
             "headlines": [f"{', '.join(each['name'] for each in made[:4])} = {total}"],
             "sent": sent,
             "made": made,
@@ -138,10 +137,9 @@ class ForwardStills(PassStills):
     def _caption_lines(self, step: Record) -> list[str]:
         if step["kind"] == "op":
             return list(step["headlines"])
-        values = self._recording["values"]
         if not self._style.values:
             return [", ".join(each["name"] for each in step["made"])]
-        return [f"{m['name']} = {values[m['tangent']]['text']}" for m in step["made"]]
+        return [f"{m['name']} = {self._text(m['tangent'])}" for m in step["made"]]
 
     def _label(self, sent: list[Record]) -> str:
         if len(sent) != 1:

@@ -25,12 +25,11 @@ from ..model.origins import Origins
 from ..model.reader import Reader
 from ..model.steps import NodeStep
 from ..model.summaries import NOT_KEPT, Record
-from .failures import error_card, origin_card
 from .headlines import Headlines
 from .ledgers import Ledgers, leaf_sum
 from .questions import ask
-from .rules import argument_records, sent_record
-from .tables import Tables
+from .rules import argument_records, error_card, origin_card, sent_record
+from .tables import Tables, line_of
 from .terms import TermFinder
 from .views import BEYOND_BUDGET
 
@@ -39,23 +38,15 @@ def recording_of(
     graph: Graph, top: Folded, views: list[Record], steps: list[Record], tables: Tables
 ) -> Record:
     """What the recordings of both modes hold. It also gives each step and each fold its path."""
-    paths: dict[tuple[int | None, str], int] = {}
-
-    def path_to(box: str) -> int | None:
-        position = None
-        for title in top.path_to(box):
-            position = paths.setdefault((position, title), len(paths))
-        return position
-
     for record in (record for record in steps[1:] if record["boxes"]):
-        record["path"] = path_to(record["boxes"][0])
+        record["path"] = tables.path(top.path_to(record["boxes"][0]))
     for view in views:
         for box, fold in view["folds"].items():
-            fold["path"] = path_to(box)
+            fold["path"] = tables.path(top.path_to(box))
     return {
         "views": views,
         "names": {box.id: box.name for box in graph.boxes},
-        "paths": [{"parent": parent, "title": title} for parent, title in paths],
+        "paths": tables.paths,
         "values": tables.values,
         "rules": [rule.text for rule in tables.rules],
         "steps": steps,
@@ -64,8 +55,8 @@ def recording_of(
 
 class PassRecorder:
     def __init__(self, reader: Reader, gradient: Any) -> None:
-        self._reader, self._backward, self._tables = reader, reader.backward(gradient), Tables()
-        self._ledgers = Ledgers(self._backward, self._tables)
+        self._reader, self._backward, self.tables = reader, reader.backward(gradient), Tables()
+        self._ledgers = Ledgers(self._backward, self.tables)
         self._headlines = Headlines(reader.graph, self._backward.expected, self._backward.seed)
         self._terms = TermFinder()
 
@@ -76,8 +67,8 @@ class PassRecorder:
             if not any(box in top.owner for box in record["boxes"]):
                 record["unfocused"] = True
         values = ((box.id, self._value(box)) for box in reversed(self._reader.graph.boxes))
-        value_of = {box: self._tables.value(x) for box, x in values if x is not None}
-        return recording_of(self._reader.graph, top, views, steps, self._tables) | {
+        value_of = {box: self.tables.value(x) for box, x in values if x is not None}
+        return recording_of(self._reader.graph, top, views, steps, self.tables) | {
             "beyond_budget": BEYOND_BUDGET
             + "call viz.stepper with a larger depth=, with focus=tensor, or on an earlier result.",
             "symbols": {box: self._headlines.symbol(box) for box in self._backward.expected},
@@ -116,7 +107,7 @@ class PassRecorder:
         return records
 
     def _seed(self) -> Record:
-        output, seed = self._reader.graph.output, self._tables.value(self._backward.seed)
+        output, seed = self._reader.graph.output, self.tables.value(self._backward.seed)
         changes = {
             box: {"state": "waiting", "count": 0, "expected": expected}
             for box, expected in self._backward.expected.items()
@@ -137,43 +128,40 @@ class PassRecorder:
         sender = ", ".join(self._reader.boxes[each].name for each in step.boxes[:3])
         changes: dict[str, Record] = {each: {"state": "done"} for each in step.boxes}
         formulas = [step.formula(each) for each in step.sent]
-        sent = [
-            sent_record(step, each, formula, terms, self._tables)
-            | {"headline": self._headlines.of(step, each, formula)}
-            | {"maths": self._headlines.maths(step, each, formula)}
-            for each, formula, terms in zip(
-                step.sent, formulas, self._terms.records(step), strict=True
-            )
-        ]
+        found, sent = self._terms.records(step), []
+        for each, formula, terms in zip(step.sent, formulas, found, strict=True):
+            sent.append(sent_record(step, each, formula, terms, self.tables))
+            sent[-1]["headline"] = self._headlines.of(step, each, formula)
+            sent[-1]["maths"] = self._headlines.maths(step, each, formula)
         record: Record = {
             "kind": "leaf" if box.is_leaf else "op",
             "boxes": step.boxes,
             "op": step.op,
             "about": step.about or _about(box),
-            "line": {"text": box.source.text, "place": box.source.place},
+            "line": line_of(box.source),
             "received": [self._received(step, each, changes) for each in step.received],
-            "arguments": list(argument_records(step, self._tables)),
+            "arguments": list(argument_records(step, self.tables)),
             "sent": sent,
             "ledgers": self._ledgers.enter(step, sender, changes),
             "queue": step.ready,
             "queue_length": step.ready_count,
             "freed_bytes": step.freed_bytes,
             "changes": changes,
-            "unfinished": [self._tables.rule(rule) for rule in step.unfinished],
+            "unfinished": [self.tables.rule(rule) for rule in step.unfinished],
         }
         if step.error is None and (question := ask(step, formulas, sent, self._headlines)):
             record["question"] = question
         if step.grad_after is not None:
             earlier = self._reader.grad(box) or Numbers(None)
-            sums = leaf_sum(earlier, step.gradient, step.grad_after, self._tables)
+            sums = leaf_sum(earlier, step.gradient, step.grad_after, self.tables)
             record["leaf"] = sums if box.requires_grad else {"frozen": True}
         return record
 
     def _received(self, step: NodeStep, box: str, changes: dict[str, Record]) -> Record:
-        record = {"box": box, "gradient": self._tables.value(step.received[box])}
+        record = {"box": box, "gradient": self.tables.value(step.received[box])}
         changes[box]["gradient"] = record["gradient"]
         if box in step.before_hooks:
-            record["before_hooks"] = self._tables.value(step.before_hooks[box])
+            record["before_hooks"] = self.tables.value(step.before_hooks[box])
         return record
 
 

@@ -16,8 +16,7 @@ from ..render.notation import plain_lines
 from ..render.style import Direction, Moment, Style
 from ..render.svg import size_of
 from ..render.tiles import with_cells
-from .arrows import Arrows
-from .carried import gradient_name, key_to_names
+from .carried import Arrows, gradient_name, key_to_names
 from .deck import Slide, wrapped
 from .picture import GraphPicture, Picture
 

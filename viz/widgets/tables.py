@@ -1,4 +1,4 @@
-"""The values and the rules of a recording. Each is stored once, and steps give its position."""
+"""The values, rules and paths of a recording. Each is stored once, and steps give its position."""
 
 import json
 import math
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..model.formula import RuleSource
+from ..model.graph import SourceLine
 from ..model.numbers import Numbers, json_safe
 from ..model.summaries import Record, Summary, as_text, describe
 from ..model.tiles import tiling_for
@@ -24,6 +25,7 @@ class Tables:
     def __init__(self, heat_cells: float = math.inf) -> None:
         self.values: list[Record] = []
         self.rules: dict[RuleSource, int] = {}
+        self._paths: dict[tuple[int | None, str], int] = {}
         self._positions: dict[tuple[str, int], int] = {}
         self._heat_cells, self._elements = heat_cells, MAX_ELEMENTS
 
@@ -54,6 +56,22 @@ class Tables:
 
     def rule(self, rule: RuleSource) -> int:
         return self.rules.setdefault(rule, len(self.rules))
+
+    def path(self, titles: list[str]) -> int | None:
+        """Of a turn or a block, within those that are named before it."""
+        position = None
+        for title in titles:
+            position = self._paths.setdefault((position, title), len(self._paths))
+        return position
+
+    @property
+    def paths(self) -> list[Record]:
+        return [{"parent": parent, "title": title} for parent, title in self._paths]
+
+
+def line_of(source: SourceLine) -> Record:
+    """The user's line, as a step holds it."""
+    return {"text": source.text, "place": source.place}
 
 
 def as_json(array: Any, digits: int = DIGITS) -> list[Any]:

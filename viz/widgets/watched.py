@@ -9,15 +9,16 @@ from collections import Counter, defaultdict
 
 from ..fold.folding import Folded
 from ..model.expressions import bracketed
+from ..model.graph import NOWHERE
 from ..model.numbers import Numbers
 from ..model.reader import Reader
 from ..model.summaries import Record
 from ..model.watched import Stretch, WatchedPass
 from ..render.labels import edge_id
-from .forward_stills import BothPassesStills
+from .forward_pass import BothPassesStills
 from .recording import recording_of
 from .stills import PassStills
-from .tables import Tables
+from .tables import Tables, line_of
 from .views import BEYOND_BUDGET
 
 STALE = (
@@ -29,7 +30,7 @@ STALE = (
 class WatchedRecorder:
     def __init__(self, reader: Reader, seen: WatchedPass) -> None:
         self._reader, graph = reader, reader.graph
-        self._graph, self._seen, self._tables = graph, seen, Tables()
+        self._graph, self._seen, self.tables = graph, seen, Tables()
         self._boxes, self._grads = reader.boxes, dict(seen.start)
         self._edges: dict[str, dict[str, list[str]]] = defaultdict(dict)  # by user and operand
         self._users: dict[str, dict[str, None]] = defaultdict(dict)
@@ -42,15 +43,16 @@ class WatchedRecorder:
         first, *later = map(self._step, self._seen.stretches)
         first |= {"title": "backward() starts", "boxes": [self._graph.output]}
         for box, grad in self._seen.start.items():
-            start = {"count": 0, "expected": len(self._users[box]), "gradient": self._value(grad)}
-            start["state"] = "waiting" if self._users[box] else "ready"  # type: ignore[assignment]
+            start: Record = {"count": 0, "expected": len(self._users[box])}
+            start["gradient"] = self._value(grad)
+            start["state"] = "waiting" if self._users[box] else "ready"
             first["changes"][box] = start | first["changes"].get(box, {})
             if not grad.is_none and grad.array.any():
                 first["remarks"] = [STALE]
         for step in later:
             step["unfocused"] = any(box not in top.owner for box in step["boxes"])
         values = {box.id: self._reader.value(box) for box in self._graph.boxes}
-        return recording_of(self._graph, top, views, [first, *later, self._end()], self._tables) | {
+        return recording_of(self._graph, top, views, [first, *later, self._end()], self.tables) | {
             "watched": {box: f"{self._name(box)}.grad" for box in self._boxes},
             "beyond_budget": BEYOND_BUDGET + "give a larger depth=, or step an earlier result.",
             "value_of": {box: self._value(x) for box, x in values.items() if x is not None},
@@ -60,18 +62,15 @@ class WatchedRecorder:
         return bracketed(self._boxes[box].name)
 
     def _value(self, numbers: Numbers) -> int:
-        return self._tables.value(numbers)
+        return self.tables.value(numbers)
 
     def _step(self, stretch: Stretch) -> Record:
         box, changes = stretch.box, defaultdict[str, Record](dict)
         step: Record = _blank("backward() itself") | {"changes": changes, "source": stretch.rule}
         if box:
             step["title"] = f"{self._name(box)}._backward()" + ", continued" * stretch.resumed
-            step |= {
-                "boxes": [box],
-                "op": self._boxes[box].label,
-                "own": self._value(self._grads[box]),
-            }
+            step["boxes"], step["op"] = [box], self._boxes[box].label
+            step["own"] = self._value(self._grads[box])
             step["line"]["place"], changes[box]["state"] = stretch.line.place, "done"
         is_call = bool(box) and not stretch.resumed
         if is_call:
@@ -85,9 +84,7 @@ class WatchedRecorder:
             step["sent"].append(sent)
             name, shape = self._name(other), self._boxes[other].shape
             if other in stretch.after and not after.is_none and after.shape != shape:
-                step["remarks"].append(
-                    f"{name}.grad has shape {after.shape}, but its data {shape}."
-                )
+                step["remarks"] += [f"{name}.grad has shape {after.shape}, but its data {shape}."]
         return step
 
     def _count(self, box: str, changes: dict[str, Record]) -> list[str]:
@@ -112,9 +109,8 @@ class WatchedRecorder:
     def _end(self) -> Record:
         step, seen = _blank("backward() ends"), self._seen
         if seen.error:
-            where = [f"At {seen.error_at.place}", f"  {seen.error_at.text}"] * bool(
-                seen.error_at.file
-            )
+            at = seen.error_at
+            where = [f"At {at.place}", f"  {at.text}"] if at.file else []
             return step | {"failure": {"title": f"backward() failed: {seen.error}", "notes": where}}
         idle = [box for box in self._graph.boxes if not self._calls[box.id]]
         for box in idle:
@@ -127,17 +123,8 @@ class WatchedRecorder:
 
 
 def _blank(title: str) -> Record:
-    line = {"text": "", "place": ""}
-    return {
-        "kind": "call",
-        "title": title,
-        "op": "",
-        "line": line,
-        "changes": {},
-        "boxes": [],
-        "sent": [],
-        "remarks": [],
-    }
+    heading = {"kind": "call", "title": title, "op": "", "line": line_of(NOWHERE)}
+    return heading | {"changes": {}, "boxes": [], "sent": [], "remarks": []}
 
 
 class WatchedStills(PassStills):
