@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable, Iterable
 from contextlib import redirect_stderr, redirect_stdout
+from functools import cache
 from typing import Any
 
 from ...program.reach import Reach
@@ -37,12 +38,10 @@ class UsersRules:
     """A rule that serves many nodes is watched once, since that copies every array it can reach."""
 
     def __init__(self) -> None:
-        self._rules: dict[Any, Watched] = {}
+        self._watched = cache(Watched)
 
     def watch(self, rules: Iterable[Any], *kept_by_node: Any) -> list[Watched]:
-        if (rules := tuple(rules)) not in self._rules:
-            self._rules[rules] = Watched(*rules)
-        return [self._rules[rules], Watched(*kept_by_node)]
+        return [self._watched(*rules), Watched(*kept_by_node)]
 
 
 def quietly(rule: Callable[[], Any]) -> Any:

@@ -74,18 +74,11 @@ def to_dot(graph: Graph, style: Style) -> str:
             state = style.moment.badges[name][0]
             if state in ("running", "failed"):
                 fill, outline = "current" if state == "running" else "marked", state
-        # A fold looks like a stack of boxes, so that colour is not its only sign.
-        shape = {"shape": "box3d", "margin": "0.14,0.08"} if box.kind == "folded" else {}
-        clusters[homes[name]].node(
-            name,
-            f"<{labels[name].markup}>",
-            id=f"box {name}",
-            fillcolor=COLOURS[fill],
-            color=COLOURS[outline],
-            penwidth=thickness,
-            style="filled" if shape else stroke,
-            **shape,
-        )
+        look = {"id": f"box {name}", "fillcolor": COLOURS[fill], "color": COLOURS[outline]}
+        look |= {"penwidth": thickness, "style": stroke}
+        if box.kind == "folded":  # a stack of boxes, so that colour is not its only sign
+            look |= {"shape": "box3d", "margin": "0.14,0.08", "style": "filled"}
+        clusters[homes[name]].node(name, f"<{labels[name].markup}>", **look)
     for frame in reversed(graph.frames):  # a cluster is copied into its parent, so inner first
         clusters[frame.parent].subgraph(clusters[frame.id])
     if graph.frames:
