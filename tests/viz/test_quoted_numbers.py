@@ -10,7 +10,7 @@ pytest.importorskip("minigrad.viz")
 
 # For each docstring or page, its phrases. Between braces is a constant, by its path in the package.
 QUOTED = {
-    "viz.diagnose": ["within {viz.read.minigrad.expected.TOGETHER} ops of a parameter"],
+    "viz.diagnose": ["within {viz.read.minigrad.reader.TOGETHER} ops of a parameter"],
     "doctor.md": [
         "`vanishing`: over {viz.doctor.depth.MIN_LAYERS} or more layers",
         "`exploding`: over {viz.doctor.depth.MIN_LAYERS} or more layers",
