@@ -30,7 +30,7 @@ from .frames import Frames, arms_of, modules_behind
 from .lending import lend
 from .slots import ARRAY_OPS, array_names, is_token, record_slots
 
-Users = dict[AutogradMeta, list[AutogradMeta]]  # each value, with the results that it went into
+Users = dict[Any, list[Any]]  # each value, with the results that it went into
 
 
 def _walk(root: AutogradMeta, others: Sequence[AutogradMeta], limit: Limit) -> Users:
