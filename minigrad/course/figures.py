@@ -1,4 +1,4 @@
-"""New figures for the lessons' plots.
+"""The colours and figures of the lessons' plots.
 
 A browser has no matplotlib, and must still mark the answers. So only drawing imports it.
 """
@@ -11,9 +11,16 @@ if TYPE_CHECKING:
 else:
     Axes = Figure = Any
 
+BLUE, ORANGE, GREEN, GREY = "#2b6cb0", "#dd6b20", "#2e9e5b", "#8a8f98"
 
-def new_figure(width: float, height: float, layout: Any = "constrained") -> Figure:
-    """An empty figure of this size in inches, which follows JupyterLab's theme."""
+
+def subplots(size: tuple[float, float], *grid: int, **options: Any) -> tuple[Figure, Any]:
+    """As pyplot's, for a figure of this size in inches that follows JupyterLab's theme."""
     from ..viz.plots.theme import ThemedFigure
 
-    return ThemedFigure(figsize=(width, height), layout=layout)
+    figure = ThemedFigure(figsize=size, layout=options.pop("layout", "constrained"))
+    return figure, figure.subplots(*grid, **options)
+
+
+def legend_beside(axes: Axes) -> None:
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)

@@ -8,11 +8,9 @@ import numpy as np
 
 import minigrad as mg
 
-from .figures import Figure, new_figure
+from .figures import BLUE, ORANGE, Figure, legend_beside, subplots
 from .marking import Wrong, compare, exercise
 from .requirements import advising, in_turn, require_written
-
-BLUE, ORANGE = "#2b6cb0", "#dd6b20"
 
 
 def _numbers(rng: np.random.Generator, count: int) -> list[float]:
@@ -173,15 +171,14 @@ def check_descend(rng: np.random.Generator, descend: Callable[..., Any]) -> None
 
 def plot_tangent(loss_at: Callable[[float], float], w: float, gradient: float) -> Figure:
     """The loss at every w, and the line that the gradient predicts from this one."""
-    figure = new_figure(8, 2.6)
-    axes = figure.subplots()
+    figure, axes = subplots((8, 2.6))
     ws, near = np.linspace(-3, 3, 121), np.array([-0.7, 0.7])
     axes.plot(ws, [loss_at(each) for each in ws], color=BLUE, label="the loss, for every w")
     label = f"a line of slope w.grad = {gradient:z.3g}"
     axes.plot(w + near, loss_at(w) + gradient * near, color=ORANGE, label=label)
     axes.plot(w, loss_at(w), "o", color=ORANGE)
     axes.set(xlabel="w", ylabel="loss", xlim=(-3, 3), ylim=(-0.3, 4.3))
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    legend_beside(axes)
     return figure
 
 
@@ -193,18 +190,16 @@ def plot_errors(
     def error(estimate: float) -> float:
         return max(abs(estimate - exact), 1e-17)  # a log axis has no zero
 
-    figure = new_figure(8, 3.2)
-    axes = figure.subplots()
+    figure, axes = subplots((8, 3.2))
     sizes = np.logspace(-17, 0, 69)
     axes.loglog(sizes, [error(nudged(each)) for each in sizes], color=BLUE, label="nudging")
     axes.plot(size, error(nudged(size)), "o", color=BLUE, markersize=9)
     axes.axhline(error(backward), color=ORANGE, linestyle="--", label="backward()")
     axes.annotate("no error", (1e-17, 1e-17), (0, 4), textcoords="offset points", color="grey")
-    axes.set(xlabel="size of the nudge", ylabel="error")
-    axes.set_ylim(1e-18, 1e2)
+    axes.set(xlabel="size of the nudge", ylabel="error", ylim=(1e-18, 1e2))
     title = f"nudge by {size:.0e}: {nudged(size):+z.15f}\nbackward(): {backward:+.15f}"
     axes.set_title(f"{title}\ncalculus: {exact:+.15f}", loc="right", family="monospace", size=10)
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    legend_beside(axes)
     return figure
 
 
@@ -224,8 +219,7 @@ def plot_training(
     targets: mg.Tensor,
 ) -> Figure:
     """Train twice from the same start: with the student's step, and with a right one."""
-    figure = new_figure(9, 3.2)
-    curve, plane = figure.subplots(1, 2, width_ratios=[3, 2])
+    figure, (curve, plane) = subplots((9, 3.2), 1, 2, width_ratios=[3, 2])
     yours = partial(_step, descend)
     runs: list[tuple[str, Callable[..., None], str, str]] = [
         ("your descend", yours, BLUE, "-"),

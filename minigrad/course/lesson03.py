@@ -17,11 +17,10 @@ import numpy as np
 import minigrad as mg
 
 from ..viz.read.time_limit import TooSlow, at_most
-from .figures import Figure, new_figure
+from .figures import BLUE, ORANGE, Figure, subplots
 from .marking import Blank, Wrong, compare, exercise, require_answer
 from .requirements import advising, require_written
 
-BLUE, ORANGE = "#2b6cb0", "#dd6b20"
 DEEP = 10_000
 
 
@@ -323,8 +322,7 @@ def plot_runs(
     steps = Counter(step.node for step in mg.backward_steps(loss))
     theirs, ours = [faces[node].runs for node in steps], list(steps.values())
 
-    figure = new_figure(8, 3)
-    axes = figure.subplots()
+    figure, axes = subplots((8, 3))
     axes.bar(range(len(steps)), theirs, color=BLUE, label=f"recursion: {sum(theirs):,} runs")
     axes.plot(ours, "o", color=ORANGE, markersize=5, label=f"the engine: {sum(ours):,} runs")
     axes.set_xticks([0, len(steps) - 1], ["loss", "leaf"])

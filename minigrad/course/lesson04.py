@@ -9,7 +9,7 @@ import numpy as np
 
 import minigrad as mg
 
-from .figures import Axes, Figure, new_figure
+from .figures import Axes, Figure, subplots
 from .marking import Blank, Wrong, compare, exercise, explain
 
 
@@ -177,25 +177,22 @@ def _cells(axes: Axes, values: Any, title: str, scale: float) -> None:
 
 def plot_product(g: Any, jacobian: Any, gradient: Any) -> Figure:
     """Each row of the Jacobian weighted by g, their sum, and what backward gave."""
-    figure = new_figure(8.5, 3.5)
-    panels = figure.subplot_mosaic(
-        [["g", "J", "rows"], [".", "engine", "sum"]], width_ratios=[1, 3, 3], height_ratios=[3, 1]
-    )
+    figure, panels = subplots((8.5, 3.5), 2, 3, width_ratios=[1, 3, 3], height_ratios=[3, 1])
+    panels[1, 0].remove()
     rows = g[:, None] * jacobian
     scale = max(np.abs(rows).max(), np.abs(jacobian).max(), np.abs(gradient).max())
-    _cells(panels["g"], g[:, None], "cotangent g", 2)
-    _cells(panels["J"], jacobian, "Jacobian J: a row for each output", np.abs(jacobian).max())
-    _cells(panels["rows"], rows, "each row of J, times its g", scale)
-    _cells(panels["sum"], rows.sum(axis=0)[None], "those rows added up: g @ J", scale)
-    _cells(panels["engine"], gradient[None], "x.grad, from y.backward(g)", scale)
+    _cells(panels[0, 0], g[:, None], "cotangent g", 2)
+    _cells(panels[0, 1], jacobian, "Jacobian J: a row for each output", np.abs(jacobian).max())
+    _cells(panels[0, 2], rows, "each row of J, times its g", scale)
+    _cells(panels[1, 2], rows.sum(axis=0)[None], "those rows added up: g @ J", scale)
+    _cells(panels[1, 1], gradient[None], "x.grad, from y.backward(g)", scale)
     return figure
 
 
 def plot_patterns(x: mg.Tensor, functions: dict[str, Callable[..., mg.Tensor]]) -> Figure:
     """The Jacobians of several functions at the vector `x`, side by side."""
-    figure = new_figure(9, 2.5)
-    for place, (name, function) in enumerate(functions.items(), 1):
-        axes = figure.add_subplot(1, len(functions), place)
+    figure, panels = subplots((9, 2.5), 1, len(functions), squeeze=False)
+    for axes, (name, function) in zip(panels.flat, functions.items(), strict=True):
         _cells(axes, mg.jacobian(function, x).numpy().reshape(-1, x.size), name, 1)
         axes.set_aspect(0.75, anchor="N")
     return figure

@@ -11,11 +11,10 @@ from IPython.display import HTML
 import minigrad as mg
 
 from ..core.devices import Array, Shape
-from .figures import Figure, new_figure
+from .figures import BLUE, ORANGE, Figure, subplots
 from .marking import Blank, Wrong, compare, exercise, explain
 from .requirements import in_turn, require_gradients
 
-BLUE, ORANGE = "#2b6cb0", "#dd6b20"
 MEAN = "That is the mean. Every copy moves the loss by its full gradient: take the sum."
 BROADCASTS = [
     ((3,), (4, 3)),
@@ -158,9 +157,8 @@ def _compare_normalise(x: Array, g: Array, answer: Any) -> None:
 
 def plot_descents(loss_at: Callable[[Any], Any], paths: Mapping[str, list[float]]) -> Figure:
     """The loss at every b, and the steps that each way of descending took on it."""
-    figure = new_figure(8, 2.8)
+    figure, panels = subplots((8, 2.8), 1, 2, sharey=True)
     bs = np.linspace(-0.2, 3.4, 73)
-    panels = figure.subplots(1, 2, sharey=True)
     for axes, (name, path), colour in zip(panels, paths.items(), [ORANGE, BLUE], strict=True):
         axes.plot(bs, [loss_at(b) for b in bs], color="grey")
         axes.plot(path, [loss_at(b) for b in path], "o", color=colour, markersize=4)

@@ -12,11 +12,10 @@ import minigrad as mg
 from ..autograd.modes import on_node
 from ..core.accumulators import EagerAccumulator, SortedAccumulator  # the notebook uses the first
 from ..core.devices import Array
-from .figures import Figure, new_figure
+from .figures import BLUE, GREY, ORANGE, Figure, legend_beside, subplots
 from .marking import Wrong, compare, exercise, require_answer
 from .requirements import advising, require_written
 
-BLUE, ORANGE = "#2b6cb0", "#dd6b20"
 Arrival = tuple[Array, int, int]  # a gradient, its sender's sequence number, and the input slot
 
 
@@ -203,13 +202,12 @@ def _try_orders(
 
 def plot_paths(paths: Mapping[str, list[float]], best: float) -> Figure:
     """The weight after each step, for two ways of descending."""
-    figure = new_figure(8, 2.6)
-    axes = figure.subplots()
+    figure, axes = subplots((8, 2.6))
     axes.axhline(best, color="grey", linestyle=":", label="the best w")
     for (label, path), colour in zip(paths.items(), [ORANGE, BLUE], strict=True):
         axes.plot(path, ".-", color=colour, label=label)
     axes.set(xlabel="step", ylabel="w")
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    legend_beside(axes)
     return figure
 
 
@@ -232,7 +230,7 @@ def run_with_ledger(loss: mg.Tensor, w: mg.Tensor) -> Any:
     grad = [("earlier passes", earlier), ("this pass", f"{hooked:+g}")]
     cards = [
         _card("Stage 1: this pass", [*arrivals, ("sum", f"{total:g}")], BLUE),
-        *([_card("The hook, once", hook, "#8a8f98")] if meta in last.before_hooks else []),
+        *([_card("The hook, once", hook, GREY)] if meta in last.before_hooks else []),
         _card("Stage 2: all passes", [*grad, ("w.grad", f"{w.grad.item():g}")], ORANGE),
     ]
     row = "display: flex; flex-wrap: wrap; gap: 12px; align-items: center; margin: 8px 0"
@@ -254,8 +252,7 @@ def _card(title: str, lines: list[tuple[str, str]], colour: str) -> str:
 def plot_orders(gradients: Sequence[float], shuffle: int, dtype: str) -> Figure:
     """Give the engine's two accumulators the same arrivals. Op number i sends `gradients[i]`."""
     order = np.random.default_rng(shuffle).permutation(len(gradients)).tolist()
-    figure = new_figure(9, 3.2)
-    panels = figure.subplots(1, 2, sharey=True)
+    figure, panels = subplots((9, 3.2), 1, 2, sharey=True)
     kinds = [("eager", EagerAccumulator, ORANGE), ("sorted", SortedAccumulator, BLUE)]
     for axes, (name, kind, colour) in zip(panels, kinds, strict=True):
         accumulator = kind(len(gradients))

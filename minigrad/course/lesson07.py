@@ -12,10 +12,10 @@ import minigrad as mg
 
 from ..core.accumulators import add_gradients
 from ..core.devices import Array
+from .figures import ORANGE
 from .marking import Blank, Wrong, compare, exercise, require_answer
 from .requirements import require_filled
 
-ORANGE = "#dd6b20"
 MOST_WORDS = 16
 TALL = 10**15  # no dense table of this height is possible
 OVERWRITTEN = (

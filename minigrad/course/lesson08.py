@@ -11,7 +11,7 @@ from minigrad import viz
 
 from ..core.node import ChangedInPlaceError
 from ..viz.read.minigrad.memory import count_bytes
-from .figures import Figure, new_figure
+from .figures import Figure, subplots
 from .marking import Wrong, compare, exercise, require_answer
 from .requirements import gradient_of
 
@@ -148,8 +148,7 @@ def _try_depth(rng: np.random.Generator, thrifty: Callable[..., Any], depth: int
 
 def plot_memory(**losses: Callable[[], mg.Tensor]) -> Figure:
     """The live bytes of each function's forward and backward pass, on one scale."""
-    figure = new_figure(9, 3.4)
-    axes = figure.subplots()
+    figure, axes = subplots((9, 3.4))
     for label, loss in losses.items():
         viz.plots.live_bytes(loss, label=label, ax=axes)
     return figure

@@ -7,11 +7,9 @@ import numpy as np
 
 import minigrad as mg
 
-from .figures import Figure, new_figure
+from .figures import BLUE, ORANGE, Figure, legend_beside, subplots
 from .marking import Wrong, compare, exercise
 from .requirements import gradient_of, in_turn, require_filled
-
-BLUE, ORANGE = "#2b6cb0", "#dd6b20"
 
 
 def _one_number(value: Any) -> Any:
@@ -171,8 +169,8 @@ def plot_parabola(f: Callable[[Any], Any], start: float) -> Figure:
     def parabola(distance: Any) -> Any:
         return height + slope * distance + bend * distance**2 / 2
 
-    figure = new_figure(8, 3)
-    axes, xs = figure.subplots(), np.linspace(-2.6, 2.6, 200)
+    figure, axes = subplots((8, 3))
+    xs = np.linspace(-2.6, 2.6, 200)
     axes.plot(xs, f(xs), color=BLUE, label="f")
     axes.plot(xs, parabola(xs - start), color=ORANGE, label="the parabola")
     axes.plot(start, height, "o", color=BLUE, label="start")
@@ -180,7 +178,7 @@ def plot_parabola(f: Callable[[Any], Any], start: float) -> Figure:
     axes.axvline(start + step, color=ORANGE, linestyle=":")
     axes.set(xlabel="x", xlim=(-2.6, 2.6), ylim=(-2.5, 3))
     axes.set_title(f"slope {slope:.3g},  bend {bend:.3g},  next x = {start + step:.3f}", size=11)
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    legend_beside(axes)
     return figure
 
 
@@ -202,8 +200,8 @@ def plot_fits(
     runs.append(("the solution", _penalty, strength, ORANGE, "-"))
     if passes:
         runs.append(("your penalty", penalty, strength, BLUE, "--"))
-    figure = new_figure(8, 3)
-    axes, xs = figure.subplots(), np.linspace(-1, 1, 200)[:, None]
+    figure, axes = subplots((8, 3))
+    xs = np.linspace(-1, 1, 200)[:, None]
     axes.plot(inputs.numpy(), targets.numpy(), "o", color="0.3", label="noisy data")
     for label, each, weight, colour, style in runs:
         model = fit(each, weight)
@@ -211,5 +209,5 @@ def plot_fits(
         axes.plot(xs, ys, style, color=colour, label=label)
     axes.set(xlabel="x", ylim=(-1.8, 1.8))
     axes.set_title(f"loss = error + {strength:g} × penalty", size=11)
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    legend_beside(axes)
     return figure

@@ -9,11 +9,9 @@ import numpy as np
 
 import minigrad as mg
 
-from .figures import Figure, new_figure
+from .figures import BLUE, ORANGE, Figure, legend_beside, subplots
 from .marking import Wrong, compare, exercise, explain, require_answer
 from .requirements import advising, require_filled, require_written
-
-BLUE, ORANGE = "#2b6cb0", "#dd6b20"
 
 
 def _unwind_mistakes(w: float, hs: list[float]) -> dict[str, tuple[float, float]]:
@@ -288,8 +286,7 @@ def yours_or_ours(answer: Callable[..., Any]) -> Callable[..., Any]:
 
 def plot_pieces(grow: Callable[[Any], Any], x: float, gradient: float) -> Figure:
     """What the loop returns for every x, and the line that the gradient predicts from this one."""
-    figure = new_figure(8, 2.6)
-    axes = figure.subplots()
+    figure, axes = subplots((8, 2.6))
     xs, near = np.linspace(1.5, 4, 501), np.array([-0.15, 0.15])
     results = np.array([grow(each) for each in xs])
     results[1:][np.diff(results) < 0] = np.nan  # leave a gap at each jump
@@ -298,21 +295,19 @@ def plot_pieces(grow: Callable[[Any], Any], x: float, gradient: float) -> Figure
     axes.plot(x + near, grow(x) + gradient * near, color=ORANGE, label=label)
     axes.plot(x, grow(x), "o", color=ORANGE)
     axes.set(xlabel="x", ylabel="grow(x)", ylim=(5, 36))
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    legend_beside(axes)
     return figure
 
 
 def plot_memory(states: mg.TensorArray) -> Figure:
     """The size of each state, and of its gradient."""
-    figure = new_figure(8, 3)
-    axes = figure.subplots()
+    figure, axes = subplots((8, 3))
     values, sizes = _norms(states)[::-1], _norms(states.grad)[::-1]
     axes.semilogy(range(1, len(values)), values[1:], color=BLUE, label="the state")
     axes.semilogy(sizes, ".-", color=ORANGE, label="its gradient")
     axes.set(xlabel="slot (the gradient travels from right to left)", ylabel="norm")
     axes.set_ylim(1e-13, 1e8)
-    axes.set_title(
-        f"slot 0 gets {sizes[0] / sizes[-1]:.2g} times the last slot's gradient", size=10
-    )
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    share = sizes[0] / sizes[-1]
+    axes.set_title(f"slot 0 gets {share:.2g} times the last slot's gradient", size=10)
+    legend_beside(axes)
     return figure

@@ -15,11 +15,10 @@ import minigrad as mg
 
 from ..autograd.define import find_op
 from ..core.node import OUT
-from .figures import Figure, new_figure
+from .figures import BLUE, GREY, ORANGE, Figure, legend_beside, subplots
 from .marking import Blank, Wrong, compare, exercise, explain
 from .requirements import advising, require_filled, require_written
 
-BLUE, ORANGE, GREY = "#2b6cb0", "#dd6b20", "#8a8f98"
 Statement = tuple[str, str, list[Any]]
 
 
@@ -360,8 +359,7 @@ def plot_live_bytes(forward: mg.Program, x: mg.Tensor) -> Figure:
         ("with gradients", both.run(x), ORANGE),
         ("forward only", forward.run(x), BLUE),
     ]
-    figure = new_figure(9, 3)
-    axes = figure.subplots()
+    figure, axes = subplots((9, 3))
     for label, scope, colour in runs:
         arrays = np.array(scope.live_bytes) / x.data.nbytes
         label = f"{label}: peak {arrays.max():.0f}"
@@ -370,5 +368,5 @@ def plot_live_bytes(forward: mg.Program, x: mg.Tensor) -> Figure:
     axes.set(xlabel="ops run (gradient ops are shaded)", ylabel="arrays alive after the op")
     axes.set_ylim(bottom=0)
     axes.locator_params(integer=True)
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    legend_beside(axes)
     return figure

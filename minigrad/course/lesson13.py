@@ -11,12 +11,11 @@ from IPython.display import DisplayHandle, Markdown
 import minigrad as mg
 from minigrad import nn, optim, viz
 
-from .figures import Axes, Figure, new_figure
+from .figures import BLUE, ORANGE, Axes, Figure, subplots
 from .marking import Wrong, compare, exercise
 from .requirements import advising, require_tensor
 from .widgets import outputs_of
 
-BLUE, ORANGE = "#2b6cb0", "#dd6b20"
 REACH, SIDE = 2.3, 48  # the plotted square: half its width, and its pixels
 TARGET, STEPS, DEPTH = 0.05, 300, 12
 
@@ -82,9 +81,8 @@ def carrying_on() -> Iterator[None]:
 def plot_run(frame: Still, sizes: list[float], x: mg.Tensor, y: mg.Tensor) -> Figure:
     """The decision boundary, the loss so far, and the gradient that each layer started with."""
     losses, answers = frame
-    figure = new_figure(10.5, 3.2, layout=None)
+    figure, (plane, curve, depth) = subplots((10.5, 3.2), 1, 3, layout=None, width_ratios=[4, 5, 5])
     figure.subplots_adjust(left=0.01, right=0.99, bottom=0.16, top=0.9, wspace=0.28)
-    plane, curve, depth = figure.subplots(1, 3, width_ratios=[4, 5, 5])
     _draw_boundary(plane, answers, x, y)
     plane.set_title(f"its answers after {len(losses)} steps", size=10)
 

@@ -25,11 +25,10 @@ from .animals import (
     sentences as sentences,
     write as write,
 )
-from .figures import Figure, new_figure
+from .figures import BLUE, ORANGE, Figure, subplots
 from .marking import Wrong, as_array, compare, exercise, explain
 from .requirements import advising, gradient_of, require_filled
 
-BLUE, ORANGE = "#2b6cb0", "#dd6b20"
 LAYERS = ["query", "key", "value", "mix"]  # of a block's attention
 
 softmax_forward = mg.softmax.forward  # the engine's own, which takes `xp` and arrays
@@ -327,8 +326,7 @@ def plot_attention(block: Any, seen: Any, line: str) -> Figure:
         x = block.norm1(seen)
         q, k = block.split(block.query(x)), block.split(block.key(x))
         weights = mg.softmax(_scores(q, k)[0, :, -1]).numpy()  # the last position sees them all
-    figure = new_figure(10, 2.1)
-    axes = figure.subplots()
+    figure, axes = subplots((10, 2.1))
     image = axes.imshow(weights, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     axes.set_xticks(range(length), list(line.replace(" ", "·")), family="monospace", size=13)
     axes.set_yticks(range(len(weights)), [f"head {i}" for i in range(len(weights))])
@@ -339,8 +337,7 @@ def plot_attention(block: Any, seen: Any, line: str) -> Figure:
 
 def plot_next(logits: mg.Tensor) -> Figure:
     """The probability of each next character."""
-    figure = new_figure(10, 1.8)
-    axes = figure.subplots()
+    figure, axes = subplots((10, 1.8))
     axes.bar(list(ALPHABET.replace(" ", "·")), mg.softmax(logits).numpy(), color=BLUE)
     axes.set(ylim=(0, 1), ylabel="probability")
     axes.set_title("what it expects next", size=10)
@@ -364,8 +361,7 @@ def plot_times(models: Mapping[int, nn.Module], batch: mg.Tensor) -> Figure:
     """Time each model on the batch, and plot that against its number of parameters."""
     sizes = np.array([sum(p.size for p in model.parameters()) for model in models.values()])
     times = np.array([time_step(model, batch) for model in models.values()])
-    figure = new_figure(9, 3.4)
-    axes = figure.subplots()
+    figure, axes = subplots((9, 3.4))
     axes.loglog(sizes, times, "o-", color=BLUE, label=f"measured just now, on {batch.device!r}")
     proportional = times[-1] * sizes / sizes[-1]
     axes.loglog(sizes, proportional, "--", color=ORANGE, label="if time were proportional to size")

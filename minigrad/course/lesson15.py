@@ -15,11 +15,11 @@ from minigrad import func
 
 from ..core.devices import Array
 from ..func.jvp_rules import Call
-from .figures import Figure, new_figure
+from .figures import BLUE, ORANGE, Figure, subplots
 from .marking import Blank, Wrong, compare, exercise
 from .requirements import advising
 
-FORWARD, REVERSE = "#dd6b20", "#2b6cb0"
+FORWARD, REVERSE = ORANGE, BLUE
 SIZES = range(1, 13)  # the numbers of inputs and outputs that the plot of costs covers
 
 elementwise_tangent = Call.elementwise
@@ -184,8 +184,7 @@ def check_per_sample(rng: np.random.Generator, per_sample: Callable[..., Any]) -
 
 def plot_slopes(times: Array, positions: Array, by_reverse: Any, by_forward: Array) -> Figure:
     """The spring's path, and the slope of each position as each mode found it."""
-    figure = new_figure(8.4, 2.8)
-    left, right = figure.subplots(1, 2)
+    figure, (left, right) = subplots((8.4, 2.8), 1, 2)
     left.plot(times, positions, color="grey")
     left.set(xlabel="time", title="position")
     label = f"reverse: {len(by_reverse)} passes"
@@ -217,8 +216,7 @@ def plot_costs(inputs: int, outputs: int) -> Figure:
     """What one pass of each mode finds of a Jacobian, and the passes that all of it takes."""
     from matplotlib.patches import Rectangle
 
-    figure = new_figure(8.4, 3.1)
-    table, by_inputs, by_outputs = figure.subplots(1, 3)
+    figure, (table, by_inputs, by_outputs) = subplots((8.4, 3.1), 1, 3)
     jacobian, _ = _measured(func.jacrev, inputs, outputs)
     table.imshow(abs(jacobian), cmap="Greys", vmin=0, vmax=2 * abs(jacobian).max())
     table.set(xlabel="inputs", ylabel="outputs", xticks=[], yticks=[])
@@ -245,8 +243,7 @@ def plot_costs(inputs: int, outputs: int) -> Figure:
 
 def plot_pulls(gradients: Sequence[Array]) -> Figure:
     """The size of each example's gradient."""
-    figure = new_figure(7, 2.4)
-    axes = figure.subplots()
+    figure, axes = subplots((7, 2.4))
     examples = range(len(gradients))
     axes.bar(examples, np.linalg.norm(gradients, axis=1), color=REVERSE)
     axes.set(xlabel="example", ylabel="size of its gradient", xticks=examples)

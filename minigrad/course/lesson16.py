@@ -9,11 +9,10 @@ import minigrad as mg
 from minigrad import func
 
 from ..core.devices import Array, Shape
-from .figures import Figure, new_figure
+from .figures import BLUE, GREEN, ORANGE, Figure, subplots
 from .marking import Blank, Wrong, compare, exercise
 from .requirements import gradient_of, require_gradients, require_tensor
 
-BLUE, ORANGE, GREEN = "#2b6cb0", "#dd6b20", "#2e9e5b"
 OWN_NOISE = "Each element needs noise of its own."
 
 
@@ -174,8 +173,9 @@ def ramp_round(x: mg.Tensor) -> Any:
 
 def plot_slopes(functions: Mapping[str, Callable[..., Any]]) -> Figure:
     """Each function above the slope that the engine gives it, with a dot where it has none."""
-    figure = new_figure(8.4, 3.4)
-    panels = figure.subplots(2, len(functions), sharex=True, sharey="row", squeeze=False)
+    figure, panels = subplots(
+        (8.4, 3.4), 2, len(functions), sharex=True, sharey="row", squeeze=False
+    )
     x = np.arange(-200, 201) / 100
     for (top, bottom), (name, f) in zip(panels.T, functions.items(), strict=True):
         y, slope = func.jvp(f, (x,), (np.ones_like(x),))
@@ -192,8 +192,7 @@ def plot_slopes(functions: Mapping[str, Callable[..., Any]]) -> Figure:
 
 def plot_weights(paths: Mapping[str, Array]) -> Figure:
     """The three weights at each step of each descent, and what they round to."""
-    figure = new_figure(8.4, 2.9)
-    panels = figure.subplots(1, len(paths), sharey=True)
+    figure, panels = subplots((8.4, 2.9), 1, len(paths), sharey=True)
     for axes, (name, path) in zip(panels, paths.items(), strict=True):
         for weight, colour in zip(path.T, [BLUE, ORANGE, GREEN], strict=True):
             axes.plot(weight, "--", color=colour, linewidth=1)
@@ -211,8 +210,7 @@ def plot_estimates(cost: Callable[..., Any], estimates: Mapping[str, mg.Tensor])
         return float(np.average(cost(z), weights=np.exp(-((z - mu) ** 2) / 2)))
 
     truth = (average(1.01) - average(0.99)) / 0.02
-    figure = new_figure(8.4, 3.2)
-    panels = figure.subplots(2, sharex=True)
+    figure, panels = subplots((8.4, 3.2), 2, sharex=True)
     # One scale for every setting, so that a change of spread shows.
     edges = np.linspace(-8.1, 12.1, 102)
     for axes, (name, found), colour in zip(panels, estimates.items(), [BLUE, ORANGE], strict=True):
@@ -231,10 +229,10 @@ def plot_estimates(cost: Callable[..., Any], estimates: Mapping[str, mg.Tensor])
 
 def plot_unrolled(unrolled: Sequence[tuple[Any, Any]], answer: Any, implicit: Any) -> Figure:
     """A solver's value and gradient after each turn, beside those of the fixed point."""
-    figure = new_figure(8.4, 3)
+    figure, panels = subplots((8.4, 3), 1, 2)
     values, slopes = np.transpose(unrolled)
     parts = [("z", values, answer, "the answer"), ("dz/dx", slopes, implicit, "implicit")]
-    for axes, (name, found, truth, label) in zip(figure.subplots(1, 2), parts, strict=True):
+    for axes, (name, found, truth, label) in zip(panels, parts, strict=True):
         axes.axhline(truth, color=BLUE, linestyle="--", label=f"{label}: {truth:.3f}")
         turns = range(1, len(found) + 1)
         axes.plot(turns, found, "o-", color=ORANGE, label=f"unrolled: {found[-1]:.3f}")

@@ -18,14 +18,14 @@ from ..core.node import clock
 from ..func import vjp
 from ..nested import leaves, rebuild
 from ..ops import layers
-from .figures import Figure, new_figure
+from .figures import BLUE, GREEN, ORANGE, Figure, subplots
 from .lesson14 import pytorch_is_installed as pytorch_is_installed
 from .marking import FILL_IN, Blank, Wrong, compare, exercise, require_answer
 from .requirements import require_gradients
 
 BUDGET = 10  # sweeps
 LINES = ["beta", "gamma", "xhat", "std", "variance", "centred", "mean", "x"]  # in backward's order
-TINTS = ["#2b6cb0", "#dd6b20", "#2e9e5b", "#b83280", "#d6b400", "#805ad5", "#00a3c4"]
+TINTS = [BLUE, ORANGE, GREEN, "#b83280", "#d6b400", "#805ad5", "#00a3c4"]
 UNCOUNTED = (
     "The gradients are right, but their sweeps could not be counted. Work on the arrays as they "
     "are given: do not convert them, or loop over single numbers."
@@ -218,8 +218,7 @@ def race(batch_norm: Callable[..., Any], short_backward: Callable[..., Any]) -> 
     forward = _sweeps(_batch_norm, x, gamma, beta)
     sweeps = [_sweeps(f, *arrays) - forward for f in (namespace["both_passes"], by_hand)]
 
-    figure = new_figure(8.4, 2.2)
-    times, counts = figure.subplots(1, 2, sharey=True)
+    figure, (times, counts) = subplots((8.4, 2.2), 1, 2, sharey=True)
     colours = ["grey", *TINTS[:2]]
     bars = times.barh(list(runners), 1000 * np.min(laps, axis=0), color=colours)
     times.bar_label(bars, fmt="%.2f", padding=3)
