@@ -1,6 +1,5 @@
 """The checks and plots of lesson 1: what does `backward()` do?"""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -10,7 +9,7 @@ import minigrad as mg
 
 from .figures import BLUE, ORANGE, Figure, legend_beside, subplots
 from .marking import Wrong, compare, exercise
-from .requirements import advising, in_turn, require_written
+from .requirements import Function, advising, in_turn, require_written
 
 
 def _numbers(rng: np.random.Generator, count: int) -> list[float]:
@@ -20,7 +19,7 @@ def _numbers(rng: np.random.Generator, count: int) -> list[float]:
 
 
 @exercise("Each input moves the loss by its gradient times its nudge, and the effects add up.")
-def check_prediction(rng: np.random.Generator, predict: Callable[..., Any]) -> None:
+def check_prediction(rng: np.random.Generator, predict: Function) -> None:
     loss, grad_a, grad_b, *nudges = _numbers(rng, 5)
     loss, nudge_a, nudge_b = abs(loss), *(round(size / 100, 4) for size in nudges)
     if np.isclose(grad_a * nudge_a, -grad_b * nudge_b):  # or doing nothing would be right
@@ -58,7 +57,7 @@ def check_prediction(rng: np.random.Generator, predict: Callable[..., Any]) -> N
 
 
 @exercise("All six agree with the engine. That is backpropagation, by hand.")
-def check_by_hand(rng: np.random.Generator, by_hand: Callable[..., Any]) -> None:
+def check_by_hand(rng: np.random.Generator, by_hand: Function) -> None:
     given = dict(zip(["w1", "w2", "x", "y"], _numbers(rng, 4), strict=True))
     answer = by_hand(*given.values())
 
@@ -117,7 +116,7 @@ def check_by_hand(rng: np.random.Generator, by_hand: Callable[..., Any]) -> None
         compare(name, got, g[name], given=given, mistakes=mistakes[name], hint=hint)
 
 
-def _step(descend: Callable[..., Any], parameters: list[mg.Tensor], rate: float) -> None:
+def _step(descend: Function, parameters: list[mg.Tensor], rate: float) -> None:
     """One call of the student's function, which must leave backward() able to run again."""
     handed = list(parameters)
     advice = {
@@ -136,7 +135,7 @@ def _step(descend: Callable[..., Any], parameters: list[mg.Tensor], rate: float)
 
 
 @exercise("Two steps in a row went against the gradient. Now train the network with it, below.")
-def check_descend(rng: np.random.Generator, descend: Callable[..., Any]) -> None:
+def check_descend(rng: np.random.Generator, descend: Function) -> None:
     require_written(descend)
     shapes = [rng.integers(2, 5, rng.integers(1, 3)) for _ in range(rng.integers(2, 6))]
     parameters = [mg.tensor(rng.normal(size=shape), requires_grad=True) for shape in shapes]
@@ -169,7 +168,7 @@ def check_descend(rng: np.random.Generator, descend: Callable[..., Any]) -> None
         left_over = gradients
 
 
-def plot_tangent(loss_at: Callable[[float], float], w: float, gradient: float) -> Figure:
+def plot_tangent(loss_at: Function, w: float, gradient: float) -> Figure:
     """The loss at every w, and the line that the gradient predicts from this one."""
     figure, axes = subplots((8, 2.6))
     ws, near = np.linspace(-3, 3, 121), np.array([-0.7, 0.7])
@@ -182,9 +181,7 @@ def plot_tangent(loss_at: Callable[[float], float], w: float, gradient: float) -
     return figure
 
 
-def plot_errors(
-    nudged: Callable[[float], float], exact: float, backward: float, size: float
-) -> Figure:
+def plot_errors(nudged: Function, exact: float, backward: float, size: float) -> Figure:
     """How far nudges of every size, and backward(), are from the exact derivative."""
 
     def error(estimate: float) -> float:
@@ -211,20 +208,17 @@ def _descend(parameters: list[mg.Tensor], learning_rate: float) -> None:
 
 
 def plot_training(
-    train: Callable[..., tuple[list[float], list[mg.Tensor]]],
-    descend: Callable[[list[mg.Tensor], float], None],
+    train: Function,
+    descend: Function,
     learning_rate: float,
-    network: Callable[..., mg.Tensor],
+    network: Function,
     inputs: mg.Tensor,
     targets: mg.Tensor,
 ) -> Figure:
     """Train twice from the same start: with the student's step, and with a right one."""
     figure, (curve, plane) = subplots((9, 3.2), 1, 2, width_ratios=[3, 2])
     yours = partial(_step, descend)
-    runs: list[tuple[str, Callable[..., None], str, str]] = [
-        ("your descend", yours, BLUE, "-"),
-        ("a correct one", _descend, ORANGE, "--"),
-    ]
+    runs = [("your descend", yours, BLUE, "-"), ("a correct one", _descend, ORANGE, "--")]
     with np.errstate(all="ignore"):  # a rate that is too large overflows, which is the lesson
         for label, step, colour, style in runs:
             try:

@@ -2,7 +2,6 @@
 
 import html
 import re
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from IPython.display import HTML
 import minigrad as mg
 
 from .marking import Blank, Wrong, compare, exercise, explain, require_answer
-from .requirements import require_written
+from .requirements import Function, require_written
 
 
 def table(**tensors: mg.Tensor) -> HTML:
@@ -101,7 +100,7 @@ def check_none(rng: np.random.Generator, answer: Any) -> None:
 
 
 @exercise("It is small, it is a leaf, and backward() fills in its .grad.")
-def check_new_weight(rng: np.random.Generator, new_weight: Callable[..., Any]) -> None:
+def check_new_weight(rng: np.random.Generator, new_weight: Function) -> None:
     values = rng.uniform(1, 4, rng.integers(2, 4, rng.integers(1, 3))).round(2)
     w = new_weight(values.copy())
     require_answer(
@@ -142,7 +141,7 @@ def _random_program(rng: np.random.Generator) -> list[str]:
     return lines
 
 
-def _foretold(gets_grad: Callable[..., Any], t: mg.Tensor, loss: mg.Tensor) -> bool:
+def _foretold(gets_grad: Function, t: mg.Tensor, loss: mg.Tensor) -> bool:
     try:
         answer = gets_grad(t, loss)
     except AttributeError as error:
@@ -170,7 +169,7 @@ def _why(t: mg.Tensor, loss: mg.Tensor) -> str:
 
 
 @exercise("On random programs, you foretold every .grad without running backward().")
-def check_gets_grad(rng: np.random.Generator, gets_grad: Callable[..., Any]) -> None:
+def check_gets_grad(rng: np.random.Generator, gets_grad: Function) -> None:
     require_written(gets_grad)
     three_inputs = ["loss = where(x > 0, a, b)"]
     for lines in [_first_program(rng), three_inputs, *(_random_program(rng) for _ in range(3))]:

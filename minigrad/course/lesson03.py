@@ -19,7 +19,7 @@ import minigrad as mg
 from ..viz.read.time_limit import TooSlow, at_most
 from .figures import BLUE, ORANGE, Figure, subplots
 from .marking import Blank, Wrong, compare, exercise, require_answer
-from .requirements import advising, require_written
+from .requirements import Function, advising, objecting, require_written
 
 DEEP = 10_000
 
@@ -147,15 +147,14 @@ class _Referee:
     def walk(self, answer: Callable[[Node], Any]) -> Any:
         missing = "The first time that you meet a node, the dict has no entry for it yet."
         unordered = "Nodes cannot be compared. Say what to compare them by, with key=."
-        try:
-            with (
-                advising(f"{missing}\n{self.tried}", KeyError),
-                advising({"between instances of 'Node'": f"{unordered}\n{self.tried}"}, TypeError),
-            ):
-                result = answer(self.root)
-                result = list(result) if isinstance(result, Iterator) else result
-        except RecursionError:
-            raise self.wrong("Python ran out of stack. Use a list and a while loop.") from None
+        recursive = "Python ran out of stack. Use a list and a while loop."
+        with (
+            objecting(f"{recursive}\n{self.tried}", RecursionError),
+            advising(f"{missing}\n{self.tried}", KeyError),
+            advising({"between instances of 'Node'": f"{unordered}\n{self.tried}"}, TypeError),
+        ):
+            result = answer(self.root)
+            result = list(result) if isinstance(result, Iterator) else result
         require_answer(result)
         return result
 
@@ -215,12 +214,12 @@ def _graphs(rng: np.random.Generator) -> Iterator[_Referee]:
 
 
 @exercise(f"Every count is right, on diamonds and on a chain {DEEP:,} deep.", trials=2)
-def check_count_uses(rng: np.random.Generator, count_uses: Callable[..., Any]) -> None:
+def check_count_uses(rng: np.random.Generator, count_uses: Function) -> None:
     for referee in _graphs(rng):
         _compare_counts(referee, count_uses)
 
 
-def _compare_counts(referee: _Referee, count_uses: Callable[..., Any]) -> None:
+def _compare_counts(referee: _Referee, count_uses: Function) -> None:
     counts = referee.table(count_uses)
     require_written(count_uses, idle=not referee.looks)
     for node in sorted(referee.nodes, key=lambda node: -node.sequence):
@@ -256,7 +255,7 @@ def _require_exercise_1(referee: _Referee, answer: Any) -> None:
     f"diamonds in a row and a chain {DEEP:,} deep.",
     trials=2,
 )
-def check_backward(rng: np.random.Generator, backward: Callable[..., Any]) -> None:
+def check_backward(rng: np.random.Generator, backward: Function) -> None:
     for referee in _graphs(rng):
         _require_exercise_1(referee, backward)
         grads = referee.table(backward)
@@ -276,7 +275,7 @@ def check_backward(rng: np.random.Generator, backward: Callable[..., Any]) -> No
 
 
 @exercise("That is the order of the engine's own steps, node for node.")
-def check_engine_order(rng: np.random.Generator, engine_order: Callable[..., Any]) -> None:
+def check_engine_order(rng: np.random.Generator, engine_order: Function) -> None:
     for referee in [*_small_graphs(rng), _random_graph(rng)]:
         _require_exercise_1(referee, engine_order)
         _compare_orders(referee, referee.walk(engine_order))
@@ -312,9 +311,7 @@ def watch(backward: Callable[[Node], Any], loss: mg.Tensor, /, **names: mg.Tenso
         print("the gradients:", dict(grads))
 
 
-def plot_runs(
-    build: Callable[[int], mg.Tensor], walk: Callable[[Node], Any], diamonds: int
-) -> Figure:
+def plot_runs(build: Function, walk: Function, diamonds: int) -> Figure:
     """How many times `walk`, and the engine, run each node of `build(diamonds)`."""
     loss = build(diamonds)
     faces = _nodes(loss, {})

@@ -2,7 +2,6 @@
 
 import copy
 import tracemalloc
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,10 @@ import minigrad as mg
 
 from .figures import Axes, Figure, subplots
 from .marking import Blank, Wrong, compare, exercise, explain
+from .requirements import Function, objecting
 
 
-def peak_bytes(function: Callable[..., Any], *arguments: Any) -> int:
+def peak_bytes(function: Function, *arguments: Any) -> int:
     """The most new memory that the call held at one time."""
     tracemalloc.start()
     try:
@@ -24,7 +24,7 @@ def peak_bytes(function: Callable[..., Any], *arguments: Any) -> int:
 
 
 @exercise("That is g @ J, and with hundreds of elements it built no matrix.")
-def check_softmax_rule(rng: np.random.Generator, rule: Callable[..., Any]) -> None:
+def check_softmax_rule(rng: np.random.Generator, rule: Function) -> None:
     size = rng.integers(3, 6)
     g = rng.choice(np.arange(1.0, 10), size, replace=False)
     p = mg.softmax(rng.choice(np.linspace(-1, 1, 21), size, replace=False))
@@ -63,27 +63,24 @@ def _compare_rule(
 ) -> None:
     """Compare what one rule returns, before the engine fits it to its input or refuses it."""
     operands = [mg.tensor(each, requires_grad=at == position) for at, each in enumerate(inputs)]
-    try:
+    with objecting("{error}", RuntimeError):  # there is no such rule
         node, rule = op(*operands).grad_fn, op.rule_for(position)
-    except RuntimeError as error:  # there is no such rule
-        raise Wrong(str(error)) from None
     saved = [copy.copy(read(node, key)) for read, key in rule.reads]
     try:
         compare(f"{rule.input}.grad", rule.function(np.array(g), *saved), due, **advice)
     except Exception as error:
         if isinstance(error, Blank) or "ellipsis" in str(error):
             raise Blank(f"Replace the ... in the rule for {rule.input}.") from None
-        said = str(error) if isinstance(error, Wrong) else explain(error)
+        said = explain(error)
         if np.ndim(g) == 0 and "matmul" in said:
             said += "\nThe loss is one number, and so is g. That needs no matrix product."
         raise Wrong(said) from None
 
 
 def _gradcheck(op: Any, inputs: list[mg.Tensor]) -> None:
-    try:
+    failed = "The numbers were right, but then gradcheck failed.\n{error}"
+    with objecting(failed, RuntimeError, TypeError, ValueError):
         mg.gradcheck(op, inputs)
-    except (RuntimeError, TypeError, ValueError) as error:
-        raise Wrong(f"The numbers were right, but then gradcheck failed.\n{error}") from None
 
 
 def _telling_squares(rng: np.random.Generator) -> Any:
@@ -96,7 +93,7 @@ def _telling_squares(rng: np.random.Generator) -> Any:
 
 
 @exercise("Both rules give the right numbers, and pass gradcheck, on matrices of several shapes.")
-def check_matmul(rng: np.random.Generator, op: Callable[..., Any]) -> None:
+def check_matmul(rng: np.random.Generator, op: Function) -> None:
     # Square first: there a wrong rule still runs, and its numbers show which mistake it is.
     x, w, g = _telling_squares(rng)
     shapes = "Square matrices hide that: work out the shapes for x of (2, 3) and w of (3, 4)."
@@ -128,7 +125,7 @@ def check_matmul(rng: np.random.Generator, op: Callable[..., Any]) -> None:
 
 
 @exercise("It agrees with the engine's, passes gradcheck, and survives logits of 1,000.")
-def check_cross_entropy(rng: np.random.Generator, op: Callable[..., Any]) -> None:
+def check_cross_entropy(rng: np.random.Generator, op: Function) -> None:
     for sizes in [rng.permutation([2, 3]), rng.choice(range(4, 8), 2, replace=False)]:
         rows, classes = sizes.tolist()
         logits = rng.choice(np.arange(-30, 30) / 10, (rows, classes), replace=False)
@@ -189,7 +186,7 @@ def plot_product(g: Any, jacobian: Any, gradient: Any) -> Figure:
     return figure
 
 
-def plot_patterns(x: mg.Tensor, functions: dict[str, Callable[..., mg.Tensor]]) -> Figure:
+def plot_patterns(x: mg.Tensor, functions: dict[str, Function]) -> Figure:
     """The Jacobians of several functions at the vector `x`, side by side."""
     figure, panels = subplots((9, 2.5), 1, len(functions), squeeze=False)
     for axes, (name, function) in zip(panels.flat, functions.items(), strict=True):

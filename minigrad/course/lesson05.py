@@ -1,7 +1,7 @@
 """The checks and pictures of lesson 5: what undoes broadcasting?"""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import ipywidgets
@@ -13,7 +13,7 @@ import minigrad as mg
 from ..core.devices import Array, Shape
 from .figures import BLUE, ORANGE, Figure, subplots
 from .marking import Blank, Wrong, compare, exercise, explain
-from .requirements import in_turn, require_gradients
+from .requirements import Function, in_turn, require_gradients
 
 MEAN = "That is the mean. Every copy moves the loss by its full gradient: take the sum."
 BROADCASTS = [
@@ -35,7 +35,7 @@ def _engine_gradient(g: Array, shape: Shape) -> Array:
 
 
 @exercise("Each element gets the sum over its own copies, in its own shape.")
-def check_three_shapes(rng: np.random.Generator, three_shapes: Callable[..., Any]) -> None:
+def check_three_shapes(rng: np.random.Generator, three_shapes: Function) -> None:
     g = np.zeros((3, 3))  # the size that the exercise states, where a wrong axis fits too
     while (g.sum(axis=0) == g.sum(axis=1)).any():
         g = _whole_numbers(rng, (3, 3))
@@ -71,7 +71,7 @@ def check_three_shapes(rng: np.random.Generator, three_shapes: Callable[..., Any
 @exercise(
     "It agrees with the engine on new axes, stretched axes, both, neither, and scalars.", seconds=4
 )
-def check_unbroadcast(rng: np.random.Generator, unbroadcast: Callable[..., Any]) -> None:
+def check_unbroadcast(rng: np.random.Generator, unbroadcast: Function) -> None:
     a, b, c = rng.choice(range(2, 6), 3, replace=False).tolist()
     wide = tuple(rng.integers(1, 5, 4).tolist())
     narrow = tuple(int(rng.choice([1, n])) for n in wide[rng.integers(3) :])
@@ -104,14 +104,14 @@ def check_unbroadcast(rng: np.random.Generator, unbroadcast: Callable[..., Any])
             result = unbroadcast(g.copy(), shape)
             compare("the result", result, expected, mistakes=mistakes, hint=hint)
         except (Wrong, ValueError, IndexError) as error:
-            said = str(error) if isinstance(error, Wrong) else explain(error)
+            said = explain(error)
             if "cannot reshape" in said:
                 said += f"\nA reshape only rearranges. {hint}"
             raise Wrong(f"{said}\nTried with g of shape {wide}, and shape = {shape}.") from None
 
 
 @exercise("Both gradients agree with the engine's, on matrices of several shapes.")
-def check_normalise(rng: np.random.Generator, normalise_backward: Callable[..., Any]) -> None:
+def check_normalise(rng: np.random.Generator, normalise_backward: Function) -> None:
     # Square first: there a wrong axis still runs, and its numbers show which mistake it is.
     for shape in [(3, 3), tuple(rng.choice([2, 4, 5, 6], 2, replace=False).tolist())]:
         x, g = _whole_numbers(rng, shape), 1 + _whole_numbers(rng, shape)
@@ -155,7 +155,7 @@ def _compare_normalise(x: Array, g: Array, answer: Any) -> None:
     compare("g_x", answer[1], g_x, given=given, mistakes=mistakes, hint=hint)
 
 
-def plot_descents(loss_at: Callable[[Any], Any], paths: Mapping[str, list[float]]) -> Figure:
+def plot_descents(loss_at: Function, paths: Mapping[str, list[float]]) -> Figure:
     """The loss at every b, and the steps that each way of descending took on it."""
     figure, panels = subplots((8, 2.8), 1, 2, sharey=True)
     bs = np.linspace(-0.2, 3.4, 73)

@@ -14,20 +14,20 @@ from ..core.accumulators import EagerAccumulator, SortedAccumulator  # the noteb
 from ..core.devices import Array
 from .figures import BLUE, GREY, ORANGE, Figure, legend_beside, subplots
 from .marking import Wrong, compare, exercise, require_answer
-from .requirements import advising, require_written
+from .requirements import Function, advising, require_written
 
 Arrival = tuple[Array, int, int]  # a gradient, its sender's sequence number, and the input slot
 
 
 @exercise("The pieces add up to the whole batch's gradient, and only one graph was needed at once.")
-def check_in_pieces(rng: np.random.Generator, backward_in_pieces: Callable[..., Any]) -> None:
+def check_in_pieces(rng: np.random.Generator, backward_in_pieces: Function) -> None:
     require_written(backward_in_pieces)
     _try_pieces(rng, backward_in_pieces, count=2, stale=round(rng.uniform(1, 9), 2))
     _try_pieces(rng, backward_in_pieces, count=int(rng.integers(4, 7)), stale=None)
 
 
 def _try_pieces(
-    rng: np.random.Generator, answer: Callable[..., Any], count: int, stale: float | None
+    rng: np.random.Generator, answer: Function, count: int, stale: float | None
 ) -> None:
     sizes = (1 + rng.choice(count + 2, count, replace=False)).tolist()
     batch = rng.choice(np.arange(10, 100) / 10, sum(sizes), replace=False)
@@ -81,7 +81,7 @@ def _try_pieces(
 
 
 @exercise("That is the engine's .grad: sum this pass, run the hook, then add to what was there.")
-def check_two_stages(rng: np.random.Generator, new_grad: Callable[..., Any]) -> None:
+def check_two_stages(rng: np.random.Generator, new_grad: Function) -> None:
     def hook(g: Any) -> Any:
         if np.ndim(g):
             raise Wrong("The hook takes one number, and was given several. Finish stage 1 first.")

@@ -2,7 +2,7 @@
 
 import html
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from ..core.accumulators import add_gradients
 from ..core.devices import Array
 from .figures import ORANGE
 from .marking import Blank, Wrong, compare, exercise, require_answer
-from .requirements import require_filled
+from .requirements import Function, objecting, require_filled
 
 MOST_WORDS = 16
 TALL = 10**15  # no dense table of this height is possible
@@ -43,7 +43,7 @@ def _last_only(start: Array, rows: Array, values: Array) -> Array:
 
 
 @exercise("Each row has the sum of its uses, and the rest are zero, as in the engine.")
-def check_dense_gradient(rng: np.random.Generator, dense_gradient: Callable[..., Any]) -> None:
+def check_dense_gradient(rng: np.random.Generator, dense_gradient: Function) -> None:
     height = int(rng.integers(6, 8))
     a, b, c = rng.choice(height - 1, 3, replace=False)  # the last row is not used
     _try_lookup(dense_gradient, np.array([a, b, a, c, a]), _five_gradients(rng), height)
@@ -51,7 +51,7 @@ def check_dense_gradient(rng: np.random.Generator, dense_gradient: Callable[...,
     _try_lookup(dense_gradient, *_many_lookups(rng, height), height)
 
 
-def _try_lookup(dense_gradient: Callable[..., Any], tokens: Array, g: Array, height: int) -> None:
+def _try_lookup(dense_gradient: Function, tokens: Array, g: Array, height: int) -> None:
     table = mg.zeros((height, g.shape[1]), requires_grad=True)
 
     def engines(tokens: Array, g: Array) -> Any:
@@ -77,7 +77,7 @@ def _try_lookup(dense_gradient: Callable[..., Any], tokens: Array, g: Array, hei
 
 
 @exercise("Each row once, in rising order, with its sum: the same as merged().", seconds=5)
-def check_merge(rng: np.random.Generator, merge: Callable[..., Any]) -> None:
+def check_merge(rng: np.random.Generator, merge: Function) -> None:
     # Python's small sets go by the remainder after 8, so a set of these is never in rising order.
     a, b, c = rng.integers([5, 8, 10], [8, 10, 13])
     rows, values = np.array([c, a, c, b, c]), _five_gradients(rng)
@@ -88,12 +88,10 @@ def check_merge(rng: np.random.Generator, merge: Callable[..., Any]) -> None:
     _try_merge(merge, few[places], values)
 
 
-def _try_merge(merge: Callable[..., Any], rows: Array, values: Array) -> None:
+def _try_merge(merge: Function, rows: Array, values: Array) -> None:
     lent = rows.copy(), values.copy()
-    try:
+    with objecting("The table is far too tall to build. Hold only the rows used.", MemoryError):
         answer = merge(*lent)
-    except MemoryError:
-        raise Wrong("The table is far too tall to build. Hold only the rows used.") from None
     require_filled(answer)
     if isinstance(answer, mg.SparseRows):
         answer = answer.rows, answer.values
@@ -155,7 +153,7 @@ def _dense(gradient: Any) -> Any:
 
 
 @exercise("All four sums match the engine's, sparse + sparse stays sparse, and no input changed.")
-def check_add(rng: np.random.Generator, add: Callable[..., Any]) -> None:
+def check_add(rng: np.random.Generator, add: Function) -> None:
     for shape in [(10, 20), rng.integers(3, 10, 2).tolist()]:
         for done, kinds in enumerate(itertools.product(["dense", "sparse"], repeat=2)):
             name = " + ".join(kinds)
@@ -165,7 +163,7 @@ def check_add(rng: np.random.Generator, add: Callable[..., Any]) -> None:
                 raise Blank(f"{done} of 4 are right. Next, replace the ... for {name}.") from None
 
 
-def _try_sum(add: Callable[..., Any], name: str, a: Any, b: Any) -> None:
+def _try_sum(add: Function, name: str, a: Any, b: Any) -> None:
     expected, before = add_gradients(a, b), _parts(a) + _parts(b)
     stays_sparse = isinstance(expected, mg.SparseRows)
     mistakes = {}

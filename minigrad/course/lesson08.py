@@ -13,7 +13,7 @@ from ..core.node import ChangedInPlaceError
 from ..viz.read.minigrad.memory import count_bytes
 from .figures import Figure, subplots
 from .marking import Wrong, compare, exercise, require_answer
-from .requirements import gradient_of
+from .requirements import Function, gradient_of, objecting
 
 KEEP = "Keep what it computes: only its backward pass was broken."
 
@@ -23,7 +23,7 @@ def _numbers(rng: np.random.Generator, *shape: int) -> Any:
 
 
 @exercise("The shares are the same, and backward now runs and gives their true gradient.")
-def check_shares(rng: np.random.Generator, shares: Callable[..., Any]) -> None:
+def check_shares(rng: np.random.Generator, shares: Function) -> None:
     for count in (3, int(rng.integers(4, 8))):
         values, g = _numbers(rng, count), _numbers(rng, count)
         p = np.exp(values) / np.exp(values).sum()
@@ -45,7 +45,7 @@ def check_shares(rng: np.random.Generator, shares: Callable[..., Any]) -> None:
 
 
 @exercise("The loss is the same, and every row now has its own part in the gradient.")
-def check_total(rng: np.random.Generator, total: Callable[..., Any]) -> None:
+def check_total(rng: np.random.Generator, total: Function) -> None:
     for count in (2, int(rng.integers(3, 7))):
         values, rows = _numbers(rng, 2), _numbers(rng, count, 2)  # the exercise's buffer holds 2
         w, out = mg.tensor(values, requires_grad=True), np.tanh(values * rows)
@@ -63,14 +63,12 @@ def check_total(rng: np.random.Generator, total: Callable[..., Any]) -> None:
 
 
 @exercise("That is one step against both gradients, each taken before w moved.")
-def check_step(rng: np.random.Generator, step: Callable[..., Any]) -> None:
+def check_step(rng: np.random.Generator, step: Function) -> None:
     for count in (2, int(rng.integers(3, 7))):
         old, x = _numbers(rng, 2, count)
         w = mg.tensor(old, requires_grad=True)
-        try:
+        with objecting("{error}", ChangedInPlaceError):
             step(w, mg.tensor(x))
-        except ChangedInPlaceError as error:
-            raise Wrong(str(error)) from None
         fit, size = 2 * (old * x - 1) * x, 2 * old
         moved = old - 0.1 * fit
         twice = "That is two steps, and the second starts from a w that has moved. Take one."
@@ -89,14 +87,14 @@ def check_step(rng: np.random.Generator, step: Callable[..., Any]) -> None:
 
 
 @exercise("The same gradient, and within budget: 400 layers fit in 42 arrays.", trials=2)
-def check_thrifty(rng: np.random.Generator, thrifty: Callable[..., Any]) -> None:
+def check_thrifty(rng: np.random.Generator, thrifty: Function) -> None:
     root = int(rng.integers(6, 10))
     uneven = root**2 + int(rng.integers(1, root))  # so that some layers are left over
     for depth in (25, 100, uneven, 400):
         _try_depth(rng, thrifty, depth)
 
 
-def _try_depth(rng: np.random.Generator, thrifty: Callable[..., Any], depth: int) -> None:
+def _try_depth(rng: np.random.Generator, thrifty: Function, depth: int) -> None:
     calls = [0] * depth
 
     def make_layer(number: int, shift: float) -> Callable[[mg.Tensor], mg.Tensor]:

@@ -1,6 +1,5 @@
 """The checks and plots of lesson 9: can backward be differentiated?"""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import minigrad as mg
 
 from .figures import BLUE, ORANGE, Figure, legend_beside, subplots
 from .marking import Wrong, compare, exercise
-from .requirements import gradient_of, in_turn, require_filled
+from .requirements import Function, gradient_of, in_turn, require_filled
 
 
 def _one_number(value: Any) -> Any:
@@ -19,12 +18,12 @@ def _one_number(value: Any) -> Any:
 
 
 @exercise("That is where the parabola is flat, for functions that you never saw.")
-def check_newton_step(rng: np.random.Generator, newton_step: Callable[..., Any]) -> None:
+def check_newton_step(rng: np.random.Generator, newton_step: Function) -> None:
     for sign in (1, -1):  # a valley, and a hill
         _try_newton(rng, newton_step, sign)
 
 
-def _try_newton(rng: np.random.Generator, newton_step: Callable[..., Any], sign: int) -> None:
+def _try_newton(rng: np.random.Generator, newton_step: Function, sign: int) -> None:
     a, start = rng.uniform(0.5, 0.9, 2).round(2).tolist()
     formula = f"exp({a} * x) + x ** 4" if sign > 0 else f"-exp({a} * x) - x ** 4"
     height = sign * (np.exp(a * start) + start**4)
@@ -50,12 +49,12 @@ def _try_newton(rng: np.random.Generator, newton_step: Callable[..., Any], sign:
 
 
 @exercise("The penalty is right, and so is the gradient that it sends to the weights.")
-def check_penalty(rng: np.random.Generator, penalty: Callable[..., Any]) -> None:
+def check_penalty(rng: np.random.Generator, penalty: Function) -> None:
     for count in (3, int(rng.integers(4, 9))):
         _try_penalty(rng, penalty, count)
 
 
-def _try_penalty(rng: np.random.Generator, penalty: Callable[..., Any], count: int) -> None:
+def _try_penalty(rng: np.random.Generator, penalty: Function, count: int) -> None:
     points = rng.choice(np.arange(-15, 16, 2) / 10, (count, 1), replace=False)
     a = round(rng.uniform(1.2, 1.9), 2)
     w = mg.tensor(a, requires_grad=True)
@@ -88,14 +87,14 @@ def _try_penalty(rng: np.random.Generator, penalty: Callable[..., Any], count: i
 
 
 @exercise("All three agree with the engine, which got them by differentiating its own two rules.")
-def check_double_gradients(rng: np.random.Generator, answer: Callable[..., Any]) -> None:
+def check_double_gradients(rng: np.random.Generator, answer: Function) -> None:
     # From 10 to 20, so that no two terms nearly cancel, and none is lost beside another.
     _try_division(answer, rng.choice(np.arange(10.0, 21), (5, 2), replace=False))
     _try_division(answer, rng.uniform(10, 20, (5, *rng.integers(2, 6, 2))))
     _try_division(answer, rng.uniform(10, 20, (5, 32, 64)).astype(np.float32))
 
 
-def _try_division(answer: Callable[..., Any], arrays: Any) -> None:
+def _try_division(answer: Function, arrays: Any) -> None:
     results = answer(*arrays.copy())
     results = list(results) if isinstance(results, np.ndarray) and results.ndim else results
 
@@ -140,12 +139,12 @@ def _try_division(answer: Callable[..., Any], arrays: Any) -> None:
         compare(name, got, wanted, given=given, mistakes=advice, hint=hint, rtol=1e-4)
 
 
-def _newton_step(f: Callable[..., Any], start: float) -> Any:
+def _newton_step(f: Function, start: float) -> Any:
     x = mg.tensor(start)
     return x - mg.jacobian(f, x) / mg.hessian(f, x)
 
 
-def print_race(newton_step: Callable[..., Any]) -> None:
+def print_race(newton_step: Function) -> None:
     """Gradient descent against Newton on exp(x) - 2x. The student's step runs if it is right."""
     passes = check_newton_step(newton_step).status == "right"
     step = newton_step if passes else _newton_step
@@ -159,7 +158,7 @@ def print_race(newton_step: Callable[..., Any]) -> None:
         print(f"{turn:4} {abs(descent - np.log(2)):9.0e} {abs(newton - np.log(2)):9.0e}")
 
 
-def plot_parabola(f: Callable[[Any], Any], start: float) -> Figure:
+def plot_parabola(f: Function, start: float) -> Figure:
     """f, the parabola with the engine's two derivatives at `start`, and where that is flat."""
     x = mg.tensor(float(start), requires_grad=True)
     (first,) = mg.grad(f(x), x, create_graph=True)
@@ -182,17 +181,13 @@ def plot_parabola(f: Callable[[Any], Any], start: float) -> Figure:
     return figure
 
 
-def _penalty(model: Callable[..., Any], x: mg.Tensor) -> Any:
+def _penalty(model: Function, x: mg.Tensor) -> Any:
     (slopes,) = mg.grad(model(x).sum(), x, create_graph=True)
     return (slopes**2).mean()
 
 
 def plot_fits(
-    fit: Callable[..., Any],
-    penalty: Callable[..., Any],
-    strength: float,
-    inputs: mg.Tensor,
-    targets: mg.Tensor,
+    fit: Function, penalty: Function, strength: float, inputs: mg.Tensor, targets: mg.Tensor
 ) -> Figure:
     """Train with no penalty, with a right one, and with the student's once it passes."""
     passes = check_penalty(penalty).status == "right"

@@ -1,6 +1,5 @@
 """The checks of lesson 10: what about the branch not taken?"""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,11 +8,11 @@ import minigrad as mg
 
 from ..autograd.anomaly import AnomalyError
 from .marking import Wrong, compare, exercise, require_answer
-from .requirements import gradient_of, require_filled
+from .requirements import Function, gradient_of, objecting, require_filled
 
 
 @exercise("The values are exact, and no rule made a NaN or an infinity on the way back.")
-def check_safe_sqrt(rng: np.random.Generator, safe_sqrt: Callable[..., Any]) -> None:
+def check_safe_sqrt(rng: np.random.Generator, safe_sqrt: Function) -> None:
     a, b = rng.uniform(1.5, 9, 2).round(1)
     _try_roots(safe_sqrt, np.array([a, -b, 0]))
     tiny = float(f"1e-{rng.integers(20, 30)}")
@@ -21,7 +20,7 @@ def check_safe_sqrt(rng: np.random.Generator, safe_sqrt: Callable[..., Any]) -> 
     _try_roots(safe_sqrt, rng.permutation([tiny, -tiny, 0, *others]))
 
 
-def _try_roots(safe_sqrt: Callable[..., Any], values: Any) -> None:
+def _try_roots(safe_sqrt: Function, values: Any) -> None:
     positive, roots = values > 0, np.sqrt(np.where(values > 0, values, 1))
     x, given = mg.tensor(values, requires_grad=True), {"x": values}
     try:
@@ -54,18 +53,16 @@ def _try_roots(safe_sqrt: Callable[..., Any], values: Any) -> None:
     hint = "Where x is not positive, sqrt must see a number at which its slope is finite."
     gradient = gradient_of(y, x, "x")
     compare("x.grad", gradient, expected, given=given, mistakes=mistakes, hint=hint)
-    try:
-        with mg.detect_anomaly():
-            mg.grad(y.sum(), x)
-    except AnomalyError:
-        raise Wrong(
-            "x.grad is right, but a rule still made a NaN or an infinity on the way, so "
-            "detect_anomaly stops there. Give sqrt a stand-in at which its slope is finite."
-        ) from None
+    hidden = (
+        "x.grad is right, but a rule still made a NaN or an infinity on the way, so "
+        "detect_anomaly stops there. Give sqrt a stand-in at which its slope is finite."
+    )
+    with objecting(hidden, AnomalyError), mg.detect_anomaly():
+        mg.grad(y.sum(), x)
 
 
 @exercise("An unused operand gets zeros. A tensor that only the losing arm names gets None.")
-def check_gradients(rng: np.random.Generator, gradients: Callable[..., Any]) -> None:
+def check_gradients(rng: np.random.Generator, gradients: Function) -> None:
     values = rng.choice(np.arange(2.0, 10), 4, replace=False).tolist()
     a, b, c, d = tensors = [mg.tensor(value, requires_grad=True) for value in values]
     mg.cond(a > 0, lambda a, b: a * c, lambda a, b: b * d, (a, b)).backward()
@@ -95,7 +92,7 @@ def check_gradients(rng: np.random.Generator, gradients: Callable[..., Any]) -> 
 
 
 @exercise("Run or skipped, used or not: each slot gets a gradient of its own shape.")
-def check_array_gradient(rng: np.random.Generator, array_gradient: Callable[..., Any]) -> None:
+def check_array_gradient(rng: np.random.Generator, array_gradient: Function) -> None:
     for count in (2, int(rng.integers(3, 7))):
         shapes = [rng.integers(1, 4, rng.integers(1, 3)) for _ in range(count)]
         slots = [rng.integers(3, 10, shape) + 0.5 for shape in shapes]
@@ -104,7 +101,7 @@ def check_array_gradient(rng: np.random.Generator, array_gradient: Callable[...,
                 _try_block(array_gradient, slots, k, ran)
 
 
-def _try_block(array_gradient: Callable[..., Any], slots: list[Any], k: int, ran: bool) -> None:
+def _try_block(array_gradient: Function, slots: list[Any], k: int, ran: bool) -> None:
     answer = array_gradient([slot.copy() for slot in slots], k, ran)
     case, missing = f"With ran = {ran} and k = {k}", "Unused means zeros, not a missing gradient."
     require_answer(answer, advice=f"{case}, is a `return` left out? {missing}")

@@ -1,6 +1,5 @@
 """The checks and plots of lesson 11: how does a loop run backward?"""
 
-from collections.abc import Callable
 from itertools import accumulate
 from numbers import Real
 from typing import Any
@@ -11,14 +10,14 @@ import minigrad as mg
 
 from .figures import BLUE, ORANGE, Figure, legend_beside, subplots
 from .marking import Wrong, compare, exercise, explain, require_answer
-from .requirements import advising, require_filled, require_written
+from .requirements import Function, advising, require_filled, require_written
 
 
 def _unwind_mistakes(w: float, hs: list[float]) -> dict[str, tuple[float, float]]:
     """Advice, and the (g_h, g_w) of a student who needs it."""
     back = range(len(hs) - 2, -1, -1)
 
-    def unwind(turn: Callable[..., Any], order: Any = back, output: int = 1) -> Any:
+    def unwind(turn: Function, order: Any = back, output: int = 1) -> Any:
         g_h, g_w = 1.0, 0.0
         for t in order:
             g_h, g_w = turn(g_h, g_w, g_h * (1 - hs[t + output] ** 2), t)
@@ -27,7 +26,7 @@ def _unwind_mistakes(w: float, hs: list[float]) -> dict[str, tuple[float, float]
     def right(g_h: float, g_w: float, g_z: float, t: int) -> tuple[float, float]:
         return g_z * w, g_w + g_z * hs[t]
 
-    turns: dict[str, Callable[..., Any]] = {
+    turns: dict[str, Function] = {
         "That is one turn's share. Every turn uses w: add them up.": (
             lambda g_h, g_w, g_z, t: (g_z * w, g_z * hs[t])
         ),
@@ -67,7 +66,7 @@ def _unwind_mistakes(w: float, hs: list[float]) -> dict[str, tuple[float, float]
 @exercise(
     "That is backpropagation through time: lesson 1's rules, in a loop that counts down.", seconds=3
 )
-def check_unwind(rng: np.random.Generator, unwind: Callable[..., Any]) -> None:
+def check_unwind(rng: np.random.Generator, unwind: Function) -> None:
     for turns in (rng.integers(3, 5), rng.integers(5, 9)):
         weight = round(1 + rng.choice([-1, 1]) * rng.uniform(0.1, 0.4), 2)
         start = round(rng.choice([-1, 1]) * rng.uniform(0.2, 0.45), 2)
@@ -104,7 +103,7 @@ def rnn(xs: mg.Tensor, length: Any, W: mg.Tensor, h0: mg.Tensor, keep: float = 0
 
 def _rnn_mistakes(xs: Any, length: int, W: Any, h0: Any) -> dict[str, Any]:
     """Advice, and the states of a student who needs it."""
-    turns: dict[str, Callable[..., Any]] = {
+    turns: dict[str, Function] = {
         "Every turn read the first row of xs. Turn t reads row t.": (
             lambda h, t: np.tanh(h @ W + xs[0])
         ),
@@ -146,7 +145,7 @@ def _check_slots(states: Any, length: int, h0: mg.Tensor) -> None:
 @exercise(
     "The states and gradients agree, and one captured program ran on other lengths too.", seconds=3
 )
-def check_rnn(rng: np.random.Generator, answer: Callable[..., Any]) -> None:
+def check_rnn(rng: np.random.Generator, answer: Function) -> None:
     length, size = int(rng.integers(2, 6)), int(rng.integers(2, 5))
     rows = length + int(rng.integers(5, 8))
     xs = mg.tensor(rng.normal(size=(rows, size)))
@@ -255,7 +254,7 @@ def _horizon_mistakes(states: mg.TensorArray, fraction: float) -> dict[str, int]
 @exercise(
     "Each time, you found the first slot whose gradient is below the limit.", trials=1, seconds=3
 )
-def check_horizon(rng: np.random.Generator, answer: Callable[..., Any]) -> None:
+def check_horizon(rng: np.random.Generator, answer: Function) -> None:
     require_written(answer)
     # One whole number can match a mistake by chance, so the advice rests on many.
     cases = [(_fading(rng, f), f) for f in rng.choice([0.1, 0.03, 0.01, 0.001], 12).tolist()]
@@ -275,7 +274,7 @@ def check_horizon(rng: np.random.Generator, answer: Callable[..., Any]) -> None:
         compare("the horizon", got, horizon(states, fraction), given=given, hint=hint)
 
 
-def yours_or_ours(answer: Callable[..., Any]) -> Callable[..., Any]:
+def yours_or_ours(answer: Function) -> Function:
     """The student's horizon if it passes its check, so that the lesson runs either way."""
     if check_horizon(answer).status == "right":
         print("Using your horizon.")
@@ -284,7 +283,7 @@ def yours_or_ours(answer: Callable[..., Any]) -> Callable[..., Any]:
     return horizon
 
 
-def plot_pieces(grow: Callable[[Any], Any], x: float, gradient: float) -> Figure:
+def plot_pieces(grow: Function, x: float, gradient: float) -> Figure:
     """What the loop returns for every x, and the line that the gradient predicts from this one."""
     figure, axes = subplots((8, 2.6))
     xs, near = np.linspace(1.5, 4, 501), np.array([-0.15, 0.15])

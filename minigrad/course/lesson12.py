@@ -5,7 +5,7 @@ The student's programs are lists of lines, and a line is `(out, op, inputs)`.
 
 import copy
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,7 +17,7 @@ from ..autograd.define import find_op
 from ..core.node import OUT
 from .figures import BLUE, GREY, ORANGE, Figure, legend_beside, subplots
 from .marking import Blank, Wrong, compare, exercise, explain
-from .requirements import advising, require_filled, require_written
+from .requirements import Function, advising, require_filled, require_written
 
 Statement = tuple[str, str, list[Any]]
 
@@ -78,7 +78,7 @@ def _eager(lines: list[Statement], inputs: dict[str, mg.Tensor]) -> dict[str, An
     return dict(zip(names, mg.grad(scope["loss"], [scope[name] for name in names]), strict=True))
 
 
-def _appended(append_gradients: Callable[..., Any], lines: list[Statement]) -> Any:
+def _appended(append_gradients: Function, lines: list[Statement]) -> Any:
     """What the answer returns. The errors that it is likely to raise become advice."""
     count, unused = len(lines), _unread(lines) - {"loss"}
     start = "The first gradient to arrive has nothing to be added to. Store it as it is."
@@ -131,7 +131,7 @@ def _check_gradients(rng: np.random.Generator, forward: Any, lines: Any, gradien
     "Your lines compute what backward() does, and you wrote them without seeing a number.",
     seconds=3,
 )
-def check_append(rng: np.random.Generator, append_gradients: Callable[..., Any]) -> None:
+def check_append(rng: np.random.Generator, append_gradients: Function) -> None:
     forward = _random_lines(rng)
     lines = copy.deepcopy(forward)
     with advising(f"\nThe program:\n{listing(forward)}", Wrong):
@@ -141,7 +141,7 @@ def check_append(rng: np.random.Generator, append_gradients: Callable[..., Any])
         _check_gradients(rng, forward, lines, gradients)
 
 
-def with_your_gradients(append_gradients: Callable[..., Any], lines: list[Statement]) -> str:
+def with_your_gradients(append_gradients: Function, lines: list[Statement]) -> str:
     """The listing that the student's function leaves, if it passes its check."""
     if check_append(append_gradients).status != "right":
         return f"{listing(lines)}\n# Once exercise 1 passes, your gradient ops appear here."
@@ -165,7 +165,7 @@ def _longer_lines(rng: np.random.Generator) -> list[Statement]:
 
 
 @exercise("Each variable goes at the first moment that is safe.", seconds=3)
-def check_last_uses(rng: np.random.Generator, last_uses: Callable[..., Any]) -> None:
+def check_last_uses(rng: np.random.Generator, last_uses: Function) -> None:
     require_written(last_uses)
     lines = _longer_lines(rng)
     keep = {"result", str(rng.choice(lines[rng.integers(len(lines) - 3)][2]))}
@@ -219,7 +219,7 @@ class _WatchedVariables(dict[str, Any]):
 
 
 @exercise("The result is right, and nothing lived a line longer than it had to.", seconds=3)
-def check_run(rng: np.random.Generator, run: Callable[..., Any]) -> None:
+def check_run(rng: np.random.Generator, run: Function) -> None:
     require_written(run)
     lines = _longer_lines(rng)
     inputs, dead = _inputs(rng), _dead(lines, {"result"})
@@ -267,7 +267,7 @@ def _calls() -> Iterator[set[str]]:
         sys.setprofile(before)
 
 
-def _take_step(step: Callable[..., Any], inputs: dict[str, Any]) -> Any:
+def _take_step(step: Function, inputs: dict[str, Any]) -> Any:
     try:
         got = step(inputs["x"], inputs["w"])
     except KeyError as error:
@@ -286,7 +286,7 @@ def _take_step(step: Callable[..., Any], inputs: dict[str, Any]) -> Any:
     return got
 
 
-def _check_build(rng: np.random.Generator, build: Callable[..., Any]) -> None:
+def _check_build(rng: np.random.Generator, build: Function) -> None:
     forward = _random_lines(rng)
     with _calls() as building:
         step = build(copy.deepcopy(forward))
@@ -338,7 +338,7 @@ def _obstacle(rng: np.random.Generator, answers: dict[str, Any]) -> str | None:
     trials=1,
     seconds=10,
 )
-def check_match(rng: np.random.Generator, build: Callable[..., Any]) -> None:
+def check_match(rng: np.random.Generator, build: Function) -> None:
     require_written(build)
     obstacle = _obstacle(rng, build.__globals__)
     try:

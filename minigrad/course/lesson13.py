@@ -1,7 +1,7 @@
 """The data, checks and plots of lesson 13: why does my network not learn?"""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,7 +13,7 @@ from minigrad import nn, optim, viz
 
 from .figures import BLUE, ORANGE, Axes, Figure, subplots
 from .marking import Wrong, compare, exercise
-from .requirements import advising, require_tensor
+from .requirements import Function, advising, objecting, require_tensor
 from .widgets import outputs_of
 
 REACH, SIDE = 2.3, 48  # the plotted square: half its width, and its pixels
@@ -121,7 +121,7 @@ def _draw_boundary(axes: Axes, answers: Any, x: mg.Tensor, y: mg.Tensor) -> None
 
 
 @exercise("That is He initialisation: each ReLU layer passes on as much as it was given.")
-def check_spread(rng: np.random.Generator, spread: Callable[..., Any]) -> None:
+def check_spread(rng: np.random.Generator, spread: Function) -> None:
     inputs = int(rng.integers(40, 500))
     right = math.sqrt(2 / inputs)
     mistakes = {
@@ -154,7 +154,7 @@ def small_model(device: str, width: int = 16) -> nn.Module:
     return model.to(device)
 
 
-def examine(get_loss: Callable[..., Any], device: str, model: nn.Module | None = None) -> Any:
+def examine(get_loss: Function, device: str, model: nn.Module | None = None) -> Any:
     """Take two steps with the student's code, and ask the doctor about the third.
 
     The doctor points at the line that made a parameter, so a notebook makes `model` in a cell.
@@ -183,7 +183,7 @@ def _check_loss(loss: Any, answers: mg.Tensor, labels: mg.Tensor) -> None:
 
 
 @exercise("All three are repaired: every parameter gets the right gradient, two steps in a row.")
-def check_repairs(rng: np.random.Generator, get_loss: Callable[..., Any]) -> None:
+def check_repairs(rng: np.random.Generator, get_loss: Function) -> None:
     model: Any = small_model("cpu", width=int(rng.integers(3, 20))).to(np.float64)
     parameters = list(model.parameters())
     for parameter in parameters:
@@ -216,7 +216,7 @@ def check_repairs(rng: np.random.Generator, get_loss: Callable[..., Any]) -> Non
         optimizer.step()
 
 
-def _designed(design: Callable[..., Any]) -> tuple[nn.Module, Any]:
+def _designed(design: Function) -> tuple[nn.Module, Any]:
     advice = "`build` makes each activation itself. Give it the class, without the brackets."
     with advising({"forward()": advice}, TypeError):
         answer = design()
@@ -234,10 +234,8 @@ def _designed(design: Callable[..., Any]) -> tuple[nn.Module, Any]:
 def _check_training(model: nn.Module, optimizer: Any, x: mg.Tensor, y: mg.Tensor) -> None:
     if (shape := model(x).shape) != y.shape:
         raise Wrong(f"The answers have shape {shape}, but the labels have shape {y.shape}.")
-    try:
+    with objecting("A Linear layer gets no gradient. Each must lead to the answer.", RuntimeError):
         first, best = gradient_sizes(model, x, y)[0], math.inf
-    except RuntimeError:
-        raise Wrong("A Linear layer gets no gradient. Each must lead to the answer.") from None
     for step in range(STEPS):
         optimizer.zero_grad()
         loss = ((model(x) - y) ** 2).mean()
@@ -263,11 +261,9 @@ def _check_training(model: nn.Module, optimizer: Any, x: mg.Tensor, y: mg.Tensor
 @exercise(
     f"It got below {TARGET} five times out of five, each on new spirals.", trials=1, seconds=60
 )
-def check_target(rng: np.random.Generator, design: Callable[..., Any]) -> None:
+def check_target(rng: np.random.Generator, design: Function) -> None:
     for passed, seed in enumerate(rng.integers(2**31, size=5).tolist()):
         mg.manual_seed(seed)
         model, optimizer = _designed(design)
-        try:
+        with objecting(f"It failed on try {passed + 1} of 5. " + "{error}", Wrong):
             _check_training(model, optimizer, *spirals(_layers(model)[0].weight.device, seed))
-        except Wrong as wrong:
-            raise Wrong(f"It failed on try {passed + 1} of 5. {wrong}") from None

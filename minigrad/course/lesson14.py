@@ -5,7 +5,7 @@ import math
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from itertools import permutations
 from pathlib import Path
@@ -27,7 +27,7 @@ from .animals import (
 )
 from .figures import BLUE, ORANGE, Figure, subplots
 from .marking import Wrong, as_array, compare, exercise, explain
-from .requirements import advising, gradient_of, require_filled
+from .requirements import Function, advising, gradient_of, require_filled
 
 LAYERS = ["query", "key", "value", "mix"]  # of a block's attention
 
@@ -48,9 +48,9 @@ def lines_that_name_the_gpu(*folders: str) -> None:
     print(f"  0 in the other {list(found.values()).count(0)} files")
 
 
-def yours_or_ours(answer: Callable[..., Any], check: Callable[..., Any]) -> Callable[..., Any]:
+def yours_or_ours(answer: Function, check: Function) -> Function:
     """The student's function if it passes its check, so that the lesson runs either way."""
-    solutions: dict[Any, Callable[..., Any]] = {
+    solutions: dict[Any, Function] = {
         check_attention: _attention,
         check_step: _step,
         check_export: _export,
@@ -66,7 +66,7 @@ def yours_or_ours(answer: Callable[..., Any], check: Callable[..., Any]) -> Call
     return solutions[check]
 
 
-def _ops_in(attention: Callable[..., Any], n: int) -> int:
+def _ops_in(attention: Function, n: int) -> int:
     """How many nodes it records, on inputs with n along each axis."""
     q, k, v = (mg.ones((n, n, n, n), requires_grad=True).clone() for _ in range(3))
     found, waiting = set(), [attention(q, k, v, mg.tensor(np.tri(n, dtype=bool))).grad_fn]
@@ -128,7 +128,7 @@ def _attention_mistakes(q: Any, k: Any, v: Any, allowed: Any) -> dict[str, Any]:
     }
 
 
-def _misfit(rng: np.random.Generator, attention: Callable[..., Any]) -> str | None:
+def _misfit(rng: np.random.Generator, attention: Function) -> str | None:
     """Advice for a clash of shapes. With all axes equal nothing clashes, and the values tell."""
     q, k, v = (mg.tensor(each) for each in rng.normal(size=(3, 3, 3, 3, 3)))
     allowed = mg.tensor(np.tri(3, dtype=bool))
@@ -151,9 +151,7 @@ def _misfit(rng: np.random.Generator, attention: Callable[..., Any]) -> str | No
     return None
 
 
-def _try_attention(
-    rng: np.random.Generator, attention: Callable[..., Any], shape: list[int]
-) -> None:
+def _try_attention(rng: np.random.Generator, attention: Function, shape: list[int]) -> None:
     inputs = [mg.tensor(each, requires_grad=True) for each in rng.normal(size=(3, *shape))]
     (q, k, v), allowed = inputs, mg.tensor(np.tri(shape[2], dtype=bool))
     try:
@@ -177,7 +175,7 @@ def _try_attention(
     "The values are right, and so are the gradients of q, k and v. You needed no new rule.",
     trials=2,
 )
-def check_attention(rng: np.random.Generator, attention: Callable[..., Any]) -> None:
+def check_attention(rng: np.random.Generator, attention: Function) -> None:
     shape = rng.choice([2, 3, 5, 6, 7], 4, replace=False).tolist()  # no axis can pass for another
     _try_attention(rng, attention, shape)
     _try_attention(rng, attention, [1, 4, 1, 8])  # as when a GPT begins to write
@@ -210,7 +208,7 @@ class _Reader(nn.Module):
 
 
 @exercise("The loss and the update are right, two steps in a row.")
-def check_step(rng: np.random.Generator, step: Callable[..., Any]) -> None:
+def check_step(rng: np.random.Generator, step: Function) -> None:
     model, rate = _Reader(rng), rng.uniform(0.1, 0.9)
     optimizer, left_over = optim.SGD(model.parameters(), lr=rate), np.zeros(model.weight.shape)
     for _ in range(2):  # a gradient that was not cleared shows only in the second step
@@ -272,7 +270,7 @@ def _export_mistakes(block: Any, key: str) -> dict[str, Any]:
 
 
 @exercise("All four hold the block's numbers, under PyTorch's names and in its layout.")
-def check_export(rng: np.random.Generator, export: Callable[..., Any]) -> None:
+def check_export(rng: np.random.Generator, export: Function) -> None:
     block: Any = nn.Module()
     width = int(rng.integers(2, 9))
     for name in LAYERS:
@@ -295,7 +293,7 @@ def check_export(rng: np.random.Generator, export: Callable[..., Any]) -> None:
         compare(key, answer[key], value, mistakes=_export_mistakes(block, key), hint=hint)
 
 
-def for_pytorch(model: Any, export: Callable[..., Any]) -> dict[str, Any]:
+def for_pytorch(model: Any, export: Function) -> dict[str, Any]:
     """The model's weights, with each block's attention under the names that `export` gives."""
     ours = re.compile(rf"blocks\.\d+\.({'|'.join(LAYERS)})\.")
     weights = {key: value for key, value in model.state_dict().items() if not ours.match(key)}

@@ -5,7 +5,7 @@ import inspect
 import io
 import operator
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from ..core.devices import Array
 from ..func.jvp_rules import Call
 from .figures import BLUE, ORANGE, Figure, subplots
 from .marking import Blank, Wrong, compare, exercise
-from .requirements import advising
+from .requirements import Function, advising
 
 FORWARD, REVERSE = ORANGE, BLUE
 SIZES = range(1, 13)  # the numbers of inputs and outputs that the plot of costs covers
@@ -48,7 +48,7 @@ def check_dual(rng: np.random.Generator, dual: Any) -> None:
         "Take the slope at the value, and not at the tangent.": np.cos(da),
         "Check the sign of the slope of sin.": -da * np.cos(a),
     }
-    cases: list[tuple[str, Callable[..., Any], dict[str, Any]]] = [
+    cases: list[tuple[str, Function, dict[str, Any]]] = [
         ("a * b", operator.mul, product),
         ("a / b", operator.truediv, quotient),
         ("a.sin()", lambda a, b: a.sin(), sine),
@@ -140,7 +140,7 @@ def _try_jacobian(rng: np.random.Generator, name: str, answer: Any, shape: tuple
 
 
 @exercise("Each row is one example's own gradient, and loss did not run once for each.")
-def check_per_sample(rng: np.random.Generator, per_sample: Callable[..., Any]) -> None:
+def check_per_sample(rng: np.random.Generator, per_sample: Function) -> None:
     width, batch = int(rng.integers(2, 5)), int(rng.integers(5, 10))
     w, xs, ys = (rng.uniform(-1, 1, shape) for shape in [[width], [batch, width], [batch]])
     scale = rng.uniform(0.5, 2)
@@ -197,7 +197,7 @@ def plot_slopes(times: Array, positions: Array, by_reverse: Any, by_forward: Arr
 
 
 @functools.cache
-def _measured(transform: Callable[..., Any], inputs: int, outputs: int) -> tuple[Array, int]:
+def _measured(transform: Function, inputs: int, outputs: int) -> tuple[Array, int]:
     """A small network's Jacobian, and how many passes the transform made through it."""
     rng, passes = np.random.default_rng(0), []
     first, second = rng.normal(0, 0.5, (2, SIZES[-1], SIZES[-1]))

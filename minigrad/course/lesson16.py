@@ -1,6 +1,6 @@
 """The checks and plots of lesson 16: what if there is no derivative?"""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from minigrad import func
 from ..core.devices import Array, Shape
 from .figures import BLUE, GREEN, ORANGE, Figure, subplots
 from .marking import Blank, Wrong, compare, exercise
-from .requirements import gradient_of, require_gradients, require_tensor
+from .requirements import Function, gradient_of, require_gradients, require_tensor
 
 OWN_NOISE = "Each element needs noise of its own."
 
@@ -21,7 +21,7 @@ def _some_shape(rng: np.random.Generator) -> Shape:
 
 
 @exercise("It rounds in the forward pass, and hands the gradient on unchanged in backward.")
-def check_snap(rng: np.random.Generator, snap: Callable[..., Any]) -> None:
+def check_snap(rng: np.random.Generator, snap: Function) -> None:
     shape, step = _some_shape(rng), float(rng.choice([0.15, 0.3, 0.35, 0.45, 0.7]))
     # No value is near a tie. The first two must round opposite ways, and the first is no integer.
     stairs, gaps = rng.integers(-9, 10, shape), rng.uniform(-0.4, 0.4, shape)
@@ -57,21 +57,21 @@ def check_snap(rng: np.random.Generator, snap: Callable[..., Any]) -> None:
 
 
 @exercise("The draws look new, independent and normal, and both gradients are right.", trials=3)
-def check_sample(rng: np.random.Generator, sample: Callable[..., Any]) -> None:
+def check_sample(rng: np.random.Generator, sample: Function) -> None:
     means, log_vars = rng.uniform([1.5, -3], [3, -1.5]), rng.uniform([2.2, -2.5], [3, -1.8])
     _try_distribution(sample, means.round(1), log_vars.round(1), int(rng.integers(5000, 6000)))
     for shape in [(int(rng.integers(2, 5)),), tuple(rng.integers(2, 4, 3).tolist())]:
         _try_gradients(rng, sample, shape)
 
 
-def _draw(sample: Callable[..., Any], mu: mg.Tensor, log_var: mg.Tensor) -> mg.Tensor:
+def _draw(sample: Function, mu: mg.Tensor, log_var: mg.Tensor) -> mg.Tensor:
     z = require_tensor(sample(mu, log_var))
     if z.shape != mu.shape:
         raise Wrong(f"The result has shape {z.shape}, but mu has shape {mu.shape}. {OWN_NOISE}")
     return z
 
 
-def _try_distribution(sample: Callable[..., Any], means: Array, log_vars: Array, n: int) -> None:
+def _try_distribution(sample: Function, means: Array, log_vars: Array, n: int) -> None:
     """Draw n times for each mean. Every bound is over 7 standard errors, so luck cannot fail it."""
 
     def draws() -> Array:
@@ -105,7 +105,7 @@ def _try_distribution(sample: Callable[..., Any], means: Array, log_vars: Array,
         raise Wrong("Two calls gave the same draws. Do not set a seed inside the function.")
 
 
-def _try_gradients(rng: np.random.Generator, sample: Callable[..., Any], shape: Shape) -> None:
+def _try_gradients(rng: np.random.Generator, sample: Function, shape: Shape) -> None:
     means, log_vars, g = rng.uniform([-2, -2, 0.5], 2, (*shape, 3)).T.round(2)
     mu, log_var = mg.tensor(means, requires_grad=True), mg.tensor(log_vars, requires_grad=True)
     z = _draw(sample, mu, log_var)
@@ -121,7 +121,7 @@ def _try_gradients(rng: np.random.Generator, sample: Callable[..., Any], shape: 
 
 
 @exercise("Both agree with a solver that was unrolled until its gradient had settled too.")
-def check_settle(rng: np.random.Generator, settle_backward: Callable[..., Any]) -> None:
+def check_settle(rng: np.random.Generator, settle_backward: Function) -> None:
     shape = _some_shape(rng)
     x, w = (rng.uniform(0.2, 0.6, (2, *shape)) * rng.choice([-1, 1], (2, *shape))).round(2)
     g = rng.uniform(1.2, 3, shape).round(2)
@@ -171,7 +171,7 @@ def ramp_round(x: mg.Tensor) -> Any:
     return x + (mg.round(x) - x).detach()
 
 
-def plot_slopes(functions: Mapping[str, Callable[..., Any]]) -> Figure:
+def plot_slopes(functions: Mapping[str, Function]) -> Figure:
     """Each function above the slope that the engine gives it, with a dot where it has none."""
     figure, panels = subplots(
         (8.4, 3.4), 2, len(functions), sharex=True, sharey="row", squeeze=False
@@ -202,7 +202,7 @@ def plot_weights(paths: Mapping[str, Array]) -> Figure:
     return figure
 
 
-def plot_estimates(cost: Callable[..., Any], estimates: Mapping[str, mg.Tensor]) -> Figure:
+def plot_estimates(cost: Function, estimates: Mapping[str, mg.Tensor]) -> Figure:
     """Each estimator's results, round the true slope of the average cost at mu = 1."""
     z = np.linspace(-7, 9, 16001)
 

@@ -21,7 +21,7 @@ from ..ops import layers
 from .figures import BLUE, GREEN, ORANGE, Figure, subplots
 from .lesson14 import pytorch_is_installed as pytorch_is_installed
 from .marking import FILL_IN, Blank, Wrong, compare, exercise, require_answer
-from .requirements import require_gradients
+from .requirements import Function, require_gradients
 
 BUDGET = 10  # sweeps
 LINES = ["beta", "gamma", "xhat", "std", "variance", "centred", "mean", "x"]  # in backward's order
@@ -54,7 +54,7 @@ def _example(rng: np.random.Generator, rows: int) -> tuple[Array, dict[str, Any]
     return g, _batch_norm(x, gamma, beta)[1] | {"beta": beta}
 
 
-def _by_hand(answer: Callable[..., Any], *arrays: Array) -> Any:
+def _by_hand(answer: Function, *arrays: Array) -> Any:
     before = next(clock)  # each node that the engine records moves the clock on
     result = answer(*arrays)
     if next(clock) > before + 1:
@@ -81,7 +81,7 @@ def _require_right(backward: Callable[..., Mapping[str, Any]], values: Mapping[s
 
 
 @exercise("All eight agree with the engine. You have written batch norm's backward pass.")
-def check_line_by_line(rng: np.random.Generator, backward: Callable[..., Any]) -> None:
+def check_line_by_line(rng: np.random.Generator, backward: Function) -> None:
     g, values = _example(rng, int(rng.integers(4, 7)))
     names = [f"d_{name}" for name in LINES]
     answer = _by_hand(backward, g, values["x"].copy(), values["gamma"].copy())
@@ -100,7 +100,7 @@ def check_line_by_line(rng: np.random.Generator, backward: Callable[..., Any]) -
 
 
 @exercise(f"All three agree with the engine, within the budget of {BUDGET} sweeps.")
-def check_short(rng: np.random.Generator, short_backward: Callable[..., Any]) -> None:
+def check_short(rng: np.random.Generator, short_backward: Function) -> None:
     _try_short(rng, short_backward, int(rng.integers(4, 7)))
     g, values = _example(rng, int(rng.integers(200, 300)))
     count = _sweeps(short_backward, g, values["xhat"], values["std"], values["gamma"])
@@ -113,7 +113,7 @@ def check_short(rng: np.random.Generator, short_backward: Callable[..., Any]) ->
         )
 
 
-def _try_short(rng: np.random.Generator, short_backward: Callable[..., Any], n: int) -> None:
+def _try_short(rng: np.random.Generator, short_backward: Function, n: int) -> None:
     g, values = _example(rng, n)
     xhat, std, gamma = values["xhat"], values["std"], values["gamma"]
     inputs = {"g": g, "xhat": xhat, "std": std, "gamma": gamma}
@@ -153,7 +153,7 @@ def _try_short(rng: np.random.Generator, short_backward: Callable[..., Any], n: 
     compare("d_x", answer[0], true, given=given, mistakes=mistakes, hint=hint)
 
 
-def _sweeps(f: Callable[..., Any], *arrays: Array) -> int:
+def _sweeps(f: Function, *arrays: Array) -> int:
     """The elements that NumPy's operations go through in f, in units of the first array's size."""
     elements = 0
 
@@ -190,7 +190,7 @@ def _our_short_backward(g: Array, xhat: Array, std: Array, gamma: Array) -> Any:
     return (g - d_beta / len(g) - xhat * (d_gamma / len(g))) * (gamma / std), d_gamma, d_beta
 
 
-def race(batch_norm: Callable[..., Any], short_backward: Callable[..., Any]) -> Figure:
+def race(batch_norm: Function, short_backward: Function) -> Figure:
     """The sweeps and the time of a hand-written backward pass, beside the generated one's."""
     passed = check_short(short_backward).status == "right"
     short = short_backward if passed else _our_short_backward
@@ -233,7 +233,7 @@ def race(batch_norm: Callable[..., Any], short_backward: Callable[..., Any]) -> 
     return figure
 
 
-def beside(model: Callable[..., Any], source: str) -> Any:
+def beside(model: Function, source: str) -> Any:
     """A model beside its generated source, whose comments become the model's line numbers."""
     written = inspect.getsource(model).splitlines()
     numbers = {line.strip(): number for number, line in enumerate(written)}

@@ -13,7 +13,7 @@ from minigrad import viz
 from ..core.devices import Array, Shape
 from ..ops.conv import conv2d_op as conv2d_op  # the notebook shows its rules
 from .marking import Wrong, compare, exercise
-from .requirements import advising, in_turn
+from .requirements import Function, advising, in_turn
 
 # Each stride and padding brings one new difficulty, so the first that fails points to the mistake.
 SETTINGS = [(1, 0), (1, 1), (2, 0), (2, 1), (3, 2)]
@@ -45,7 +45,7 @@ def _conv(x: Any, w: Any, stride: int, padding: int) -> Any:
     return mg.conv2d(x[None, None], w[None, None], stride=stride, padding=padding)[0, 0]
 
 
-def _engine(f: Callable[..., Any], g: Array, *arrays: Array) -> list[Array]:
+def _engine(f: Function, g: Array, *arrays: Array) -> list[Array]:
     leaves = [mg.tensor(array, requires_grad=True) for array in arrays]
     return [each.numpy() for each in mg.grad(f(*leaves), leaves, mg.tensor(g))]
 
@@ -78,7 +78,7 @@ def _trying(x: Array, size: Any, stride: int, padding: int = 0) -> Any:
 
 
 @exercise("Both gradients agree with the engine's, for strides up to 3 and paddings up to 2.")
-def check_loops(rng: np.random.Generator, conv_backward: Callable[..., Any]) -> None:
+def check_loops(rng: np.random.Generator, conv_backward: Function) -> None:
     for stride, padding in SETTINGS:
         g, x, w = _example(rng, stride, padding)
         f = partial(_conv, stride=stride, padding=padding)
@@ -100,7 +100,7 @@ def check_loops(rng: np.random.Generator, conv_backward: Callable[..., Any]) -> 
 
 
 @exercise("With one call of conv, it agrees with the engine for strides to 3 and paddings to 2.")
-def check_one_convolution(rng: np.random.Generator, send_back: Callable[..., Any]) -> None:
+def check_one_convolution(rng: np.random.Generator, send_back: Function) -> None:
     def conv(x: Any, w: Any, stride: int = 1, padding: int = 0) -> Array:
         calls.append(stride)
         return _conv(mg.tensor(np.array(x, float)), np.array(w, float), stride, padding).numpy()
@@ -120,7 +120,7 @@ def check_one_convolution(rng: np.random.Generator, send_back: Callable[..., Any
 
 
 @exercise("It agrees with the engine, with gaps between the windows, with overlaps, and with ties.")
-def check_pooling(rng: np.random.Generator, pool_backward: Callable[..., Any]) -> None:
+def check_pooling(rng: np.random.Generator, pool_backward: Function) -> None:
     for size, stride, hint in POOLINGS:
         g = rng.uniform(2, 9, rng.permutation([3, 4])).round(1)
         shape = size + (np.array(g.shape) - 1) * stride + (stride > 1)

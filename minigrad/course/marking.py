@@ -164,6 +164,8 @@ def _sentence(objection: Exception) -> str:
 
 def explain(error: BaseException, trial: Callable[..., Any] | None = None) -> str:
     """The error, and the student's own line that led to it. No line of `trial` is the student's."""
+    if isinstance(error, Wrong):  # which explains itself
+        return str(error)
     what = f"{type(error).__name__}: {error}"
     frames = [
         (frame, traceback.FrameSummary(frame.f_code.co_filename, number, "").line or "")

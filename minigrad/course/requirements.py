@@ -11,12 +11,14 @@ import minigrad as mg
 
 from .marking import FILL_IN, Blank, Wrong, explain, require_answer
 
+Function = Callable[..., Any]  # a student's answer, or anything else that a notebook hands over
+
 NO_WORK = re.compile("RESUME|NOP|CONST|RETURN")  # each Python has its own ways to return a constant
 ALL = {2: "both", 3: "all three", 6: "all six", 8: "all eight"}
 CUT = "Did a step use .data, .numpy(), detach() or no_grad?"
 
 
-def require_written(function: Callable[..., Any], *, idle: bool = False) -> None:
+def require_written(function: Function, *, idle: bool = False) -> None:
     """Raise `Blank` if the function has no code yet, or has a line of `...` and ran `idle`."""
     with suppress(OSError, TypeError):  # not every callable has code to read
         empty = all(NO_WORK.search(each.opname) for each in dis.get_instructions(function))
@@ -62,10 +64,8 @@ def gradient_of(result: Any, x: mg.Tensor, name: str, g: Any = 1, advice: str = 
     """What reaches `x`, which the student calls `name`, when the result's gradient is `g`."""
     gradient = None
     if require_tensor(result).requires_grad:
-        try:
+        with objecting("{error}", RuntimeError):  # the engine's message names the student's lines
             (gradient,) = mg.grad((result * g).sum(), x, retain_graph=True, allow_unused=True)
-        except RuntimeError as error:  # the engine's message names the student's lines
-            raise Wrong(str(error)) from None
     if gradient is None:
         raise Wrong(f"No gradient reaches {name}: the result is cut off from it. {advice}")
     return gradient
@@ -79,6 +79,14 @@ def advising(advice: str | Mapping[str, str], *kinds: type[Exception]) -> Iterat
     except kinds as error:
         for part, text in ({"": advice} if isinstance(advice, str) else advice).items():
             if part in str(error):
-                said = error if isinstance(error, Wrong) else explain(error)
-                raise Wrong(f"{said}\n{text}") from None
+                raise Wrong(f"{explain(error)}\n{text}") from None
         raise
+
+
+@contextmanager
+def objecting(message: str, *kinds: type[Exception]) -> Iterator[None]:
+    """Say this in place of an error of these kinds. `{error}` stands for the error's own words."""
+    try:
+        yield
+    except kinds as error:
+        raise Wrong(message.replace("{error}", str(error))) from None
