@@ -7,7 +7,7 @@ its rules are the registered ones, so a student's loop does the engine's real wo
 from __future__ import annotations
 
 import inspect
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any
@@ -30,6 +30,7 @@ class Node:
     def __init__(self, recorded: Any, name: str) -> None:
         self._recorded = recorded
         self._inputs: list[Node] = []
+        self._arrived: list[float] = []  # what the rules of its users have sent it
         self._referee: _Referee | None = None
         self.name = name
         self.sequence: int = recorded.sequence
@@ -48,12 +49,11 @@ class Node:
         if self._referee:
             self._referee.ran(self, g)
         node, sent = self._recorded, []
-        for position in node.edges:
+        for position, source in zip(node.edges, self._inputs, strict=True):
             rule = node.op.rule_for(position)
             saved = [read(node, key) for read, key in rule.reads]
             sent.append(float(rule.function(np.asarray(g, dtype=float), *saved)))
-        if self._referee:
-            self._referee.sent(self, sent)
+            source._arrived.append(sent[-1])
         return sent
 
     def __repr__(self) -> str:
@@ -82,20 +82,17 @@ def graph(loss: mg.Tensor, /, **names: mg.Tensor) -> Node:
 class _Referee:
     """Watches a student's walk over one graph, and stops it at the first wrong move."""
 
-    def __init__(self, about: str, tensors: dict[str, mg.Tensor]) -> None:
-        self.tried, self.loss = f"Tried with {about}.", tensors["loss"]
-        faces = _nodes(self.loss, tensors)
-        self.faces, self.nodes = faces, list(faces.values())
+    def __init__(self, about: str, loss: mg.Tensor, /, **names: mg.Tensor) -> None:
+        self.tried, self.loss = f"Tried with {about}.", loss
+        self.faces = _nodes(loss, names)
+        self.nodes = list(self.faces.values())
         self.root = self.nodes[0]
         self.uses = Counter(source for node in self.nodes for source in node._inputs)
-        self.arrived: defaultdict[Node, list[float]] = defaultdict(list)
         self.looks: Counter[Node] = Counter()
         self.order: list[Node] = []
-        named = [t for t in tensors.values() if t.autograd_meta.node in faces]
-        gradients = mg.grad(self.loss, named, retain_graph=True)
-        self.gradients = {
-            faces[t.autograd_meta.node]: g.item() for t, g in zip(named, gradients, strict=True)
-        }
+        named = [t for t in (loss, *names.values()) if t.autograd_meta.node in self.faces]
+        pairs = zip(named, mg.grad(loss, named, retain_graph=True), strict=True)
+        self.gradients = {self.faces[t.autograd_meta.node]: g.item() for t, g in pairs}
         for node in self.nodes:
             node._referee = self
 
@@ -116,17 +113,13 @@ class _Referee:
                 f"The rules of {node} ran twice. One call serves all its edges. A node joins the "
                 "queue once, just as its count reaches 0, and leaves the queue when it runs."
             )
-        if (arrived := len(self.arrived[node])) < self.uses[node]:
+        if (arrived := len(node._arrived)) < self.uses[node]:
             raise self.wrong(
                 f"{node} ran with {arrived} of its {self.uses[node]} gradients. It must wait: a "
                 "node is ready only when its own count reaches 0."
             )
         self.compare(f"The g given to the rules of {node}", node, g)
         self.order.append(node)
-
-    def sent(self, node: Node, gradients: list[float]) -> None:
-        for source, gradient in zip(node._inputs, gradients, strict=True):
-            self.arrived[source].append(gradient)
 
     def compare(self, name: str, node: Node, g: Any) -> None:
         if node not in self.gradients:
@@ -137,7 +130,7 @@ class _Referee:
         )
         if node is self.root:
             hint = "Backward starts from the gradient of the loss with respect to itself."
-        sent = self.arrived[node]
+        sent = node._arrived
         mistakes = {"Start its sum from 0. Only the root starts from 1.": sum(sent) + 1}
         if len(sent) > 1:
             mistakes[f"It is sent {len(sent)} gradients. Add them: do not overwrite."] = sent[-1]
@@ -166,24 +159,18 @@ class _Referee:
         return result
 
 
-def _small_graphs(rng: np.random.Generator) -> list[_Referee]:
+def _small_graphs(rng: np.random.Generator) -> Iterator[_Referee]:
     """Each adds one difficulty, so the first failure is the simplest."""
     a = mg.tensor(round(rng.uniform(0.2, 0.9), 2), requires_grad=True)
     b, at = 3 * a, f"a = {a.item()}; b = 3 * a"
     c, d = mg.sin(b), 5 * b
     e = mg.tanh(c)
-    return [
-        _Referee(f"{at}; loss = sin(b)", {"loss": c, "b": b, "a": a}),
-        _Referee(
-            f"a diamond: {at}; c = sin(b); d = 5 * b; loss = c * d",
-            {"loss": c * d, "d": d, "c": c, "b": b, "a": a},
-        ),
-        _Referee(f"one input used twice: {at}; loss = b * b", {"loss": b * b, "b": b, "a": a}),
-        _Referee(
-            f"a shortcut: {at}; c = sin(b); e = tanh(c); loss = b * e",
-            {"loss": b * e, "e": e, "c": c, "b": b, "a": a},
-        ),
-    ]
+    yield _Referee(f"{at}; loss = sin(b)", c, b=b, a=a)
+    diamond = f"a diamond: {at}; c = sin(b); d = 5 * b; loss = c * d"
+    yield _Referee(diamond, c * d, d=d, c=c, b=b, a=a)
+    yield _Referee(f"one input used twice: {at}; loss = b * b", b * b, b=b, a=a)
+    shortcut = f"a shortcut: {at}; c = sin(b); e = tanh(c); loss = b * e"
+    yield _Referee(shortcut, b * e, e=e, c=c, b=b, a=a)
 
 
 def _random_graph(rng: np.random.Generator) -> _Referee:
@@ -192,25 +179,20 @@ def _random_graph(rng: np.random.Generator) -> _Referee:
         other = values[rng.integers(len(values))]
         values.append(mg.sin(values[-1]) + other if rng.random() < 0.5 else other * values[-1])
     tensors = {f"v{number}": value for number, value in enumerate(values[:-1])}
-    return _Referee("a random graph", {"loss": values[-1], **tensors})
+    return _Referee("a random graph", values[-1], **tensors)
 
 
-def _large_graphs(rng: np.random.Generator) -> list[_Referee]:
+def _graphs(rng: np.random.Generator) -> Iterator[_Referee]:
+    """The large ones are built only for an answer that has come so far."""
+    yield from _small_graphs(rng)
+    yield _random_graph(rng)
     a = tower = chain = mg.tensor(rng.uniform(0.5, 1), requires_grad=True)
     for _ in range(50):
         tower = 0.25 * tower + 0.75 * tower
     for factor in rng.uniform(0.999, 1.001, DEEP).tolist():
         chain = chain * factor
-    return [
-        _Referee("50 diamonds in a row", {"loss": tower, "a": a}),
-        _Referee(f"a chain {DEEP:,} deep", {"loss": chain, "a": a}),
-    ]
-
-
-def _graphs(rng: np.random.Generator) -> Iterator[_Referee]:
-    yield from _small_graphs(rng)
-    yield _random_graph(rng)
-    yield from _large_graphs(rng)  # built only for an answer that has come this far
+    yield _Referee("50 diamonds in a row", tower, a=a)
+    yield _Referee(f"a chain {DEEP:,} deep", chain, a=a)
 
 
 @exercise(f"Every count is right, on diamonds and on a chain {DEEP:,} deep.", trials=2)
@@ -265,8 +247,8 @@ def check_backward(rng: np.random.Generator, backward: Function) -> None:
         if not any(grads.values()):
             raise referee.wrong("Every value is 0. Return the gradients, not the counts.")
         for node in referee.gradients:
-            if node not in grads or len(referee.arrived[node]) < referee.uses[node]:
-                late = "Not every" if referee.arrived[node] else "No"
+            if node not in grads or len(node._arrived) < referee.uses[node]:
+                late = "Not every" if node._arrived else "No"
                 raise referee.wrong(
                     f"{late} gradient reached {node}. Take 1 from a node's count at each "
                     "arrival, and put it in the queue when the count reaches 0."
@@ -300,7 +282,7 @@ def _compare_orders(referee: _Referee, answer: Any) -> None:
 
 def watch(backward: Callable[[Node], Any], loss: mg.Tensor, /, **names: mg.Tensor) -> None:
     """Print the order in which a student's loop runs the nodes of `loss`, and what it returns."""
-    referee = _Referee("this graph", {"loss": loss, **names})
+    referee = _Referee("this graph", loss, **names)
     try:
         with at_most(2):
             grads = referee.table(backward)
@@ -323,7 +305,7 @@ def plot_runs(build: Function, walk: Function, diamonds: int) -> Figure:
     axes.bar(range(len(steps)), theirs, color=BLUE, label=f"recursion: {sum(theirs):,} runs")
     axes.plot(ours, "o", color=ORANGE, markersize=5, label=f"the engine: {sum(ours):,} runs")
     axes.set_xticks([0, len(steps) - 1], ["loss", "leaf"])
-    axes.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    axes.yaxis.get_major_locator().set_params(integer=True)
     axes.set(xlabel=f"the {len(steps)} nodes", ylabel="times that the node ran")
     axes.legend(loc="upper left", frameon=False)
     return figure
