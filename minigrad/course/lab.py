@@ -67,14 +67,11 @@ def copy_course(folder: Path, solutions: bool = True) -> str:
         if copy.exists():
             kept = True
             spoilt = not solutions and b"<summary>Solution" in copy.read_bytes()
-            report.append(
-                f"  kept    {notebook.name}" + (", WHICH HAS SOLUTIONS" if spoilt else "")
-            )
+            warning = ", WHICH HAS SOLUTIONS" if spoilt else ""
+            report.append(f"  kept    {notebook.name}{warning}")
         else:
             write_whole(copy, edition(notebook, solutions))
-            report.append(
-                f"  copied  {notebook.name}" + ("" if solutions else ", without solutions")
-            )
+            report.append(f"  copied  {notebook.name}{'' if solutions else ', without solutions'}")
     if kept:
         report.append("For a fresh copy of a notebook, rename yours and run this again.")
     return "\n".join(report)

@@ -33,27 +33,22 @@ def check_prediction(rng: np.random.Generator, predict: Function) -> None:
     }
     from_a, from_b = grad_a * nudge_a, grad_b * nudge_b
     pair = "Multiply each gradient by its own input's nudge"
-    compare(
-        "the new loss",
-        predict(*given.values()),
-        loss + from_a + from_b,
-        given=given,
-        mistakes={
-            "That is the change. Add it to the old loss.": from_a + from_b,
-            "That counts only a. The nudge to b moves the loss too.": loss + from_a,
-            "That counts only b. The nudge to a moves the loss too.": loss + from_b,
-            "A positive gradient means that the loss rises: add.": loss - from_a - from_b,
-            "A gradient is a rate. Multiply it by the nudge.": loss + grad_a + grad_b,
-            "That adds how far the inputs move, not how far the loss does.": (
-                loss + nudge_a + nudge_b
-            ),
-            f"{pair}, not the other's.": loss + grad_a * nudge_b + grad_b * nudge_a,
-            f"{pair}, before you add.": loss + (grad_a + grad_b) * (nudge_a + nudge_b),
-            "You multiplied the two effects. Small effects add up.": loss + from_a * from_b,
-            "That is rounded. Return every digit.": round(loss + from_a + from_b, 4),
-        },
-        hint="Work out what each nudge does alone, then add both to the loss.",
-    )
+    new_loss, moves = loss + from_a + from_b, nudge_a + nudge_b
+    mistakes = {
+        "That is the change. Add it to the old loss.": from_a + from_b,
+        "That counts only a. The nudge to b moves the loss too.": loss + from_a,
+        "That counts only b. The nudge to a moves the loss too.": loss + from_b,
+        "A positive gradient means that the loss rises: add.": loss - from_a - from_b,
+        "A gradient is a rate. Multiply it by the nudge.": loss + grad_a + grad_b,
+        "That adds how far the inputs move, not how far the loss does.": loss + moves,
+        f"{pair}, not the other's.": loss + grad_a * nudge_b + grad_b * nudge_a,
+        f"{pair}, before you add.": loss + (grad_a + grad_b) * moves,
+        "You multiplied the two effects. Small effects add up.": loss + from_a * from_b,
+        "That is rounded. Return every digit.": round(new_loss, 4),
+    }
+    hint = "Work out what each nudge does alone, then add both to the loss."
+    got = predict(*given.values())
+    compare("the new loss", got, new_loss, given=given, mistakes=mistakes, hint=hint)
 
 
 @exercise("All six agree with the engine. That is backpropagation, by hand.")

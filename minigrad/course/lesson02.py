@@ -15,16 +15,14 @@ from .requirements import Function, require_written
 
 def table(**tensors: mg.Tensor) -> HTML:
     """What autograd knows about each tensor now, a row for each."""
-    rows = [["", "requires_grad", "grad_fn", "is_leaf", ".grad"]]
+    head = "".join(f"<th>{c}</th>" for c in ["", "requires_grad", "grad_fn", "is_leaf", ".grad"])
+    rows = ""
     for name, t in tensors.items():
         grad = None if t.grad is None else t.grad.numpy().round(4).tolist()
-        rows.append([name, *map(str, [t.requires_grad, t.grad_fn, t.is_leaf, grad])])
-    lines = []
-    for number, row in enumerate(rows):
-        tags = ["td" if number and column else "th" for column in range(len(row))]
-        cells = [f"<{tag}>{html.escape(text)}</{tag}>" for tag, text in zip(tags, row, strict=True)]
-        lines.append(f"<tr>{''.join(cells)}</tr>")
-    body = f"<thead>{lines[0]}</thead><tbody>{''.join(lines[1:])}</tbody>"
+        facts = [t.requires_grad, t.grad_fn, t.is_leaf, grad]
+        cells = "".join(f"<td>{html.escape(str(fact))}</td>" for fact in facts)
+        rows += f"<tr><th>{html.escape(name)}</th>{cells}</tr>"
+    body = f"<thead><tr>{head}</tr></thead><tbody>{rows}</tbody>"
     return HTML(f'<table style="margin-left: 0">{body}</table>')  # type: ignore[no-untyped-call]
 
 
@@ -71,10 +69,8 @@ def check_leaves(rng: np.random.Generator, answer: Any) -> None:
     for name, t in tensors.items():
         if t.is_leaf != (name in names):
             usual = "You made it yourself." if t.is_leaf else "A recorded op made it."
-            raise Wrong(
-                f"{name}.is_leaf is {t.is_leaf}: its grad_fn is {t.grad_fn}.\n"
-                f"{why.get(name, usual)}"
-            )
+            fact = f"{name}.is_leaf is {t.is_leaf}: its grad_fn is {t.grad_fn}."
+            raise Wrong(f"{fact}\n{why.get(name, usual)}")
     if "loss" in names:
         raise Wrong("loss is no leaf: a recorded op made it.")
 
@@ -103,9 +99,8 @@ def check_none(rng: np.random.Generator, answer: Any) -> None:
 def check_new_weight(rng: np.random.Generator, new_weight: Function) -> None:
     values = rng.uniform(1, 4, rng.integers(2, 4, rng.integers(1, 3))).round(2)
     w = new_weight(values.copy())
-    require_answer(
-        w, "weight", "Did a call give None, as retain_grad() does? Is a `return` missing?"
-    )
+    nothing = "Did a call give None, as retain_grad() does? Is a `return` missing?"
+    require_answer(w, "weight", nothing)
     mistakes = {"Scale the values by 0.1.": values}
     hint = "Start from the values that are passed in."
     compare("weight", w, 0.1 * values, given={"values": values}, mistakes=mistakes, hint=hint)

@@ -29,24 +29,20 @@ def check_softmax_rule(rng: np.random.Generator, rule: Function) -> None:
     g = rng.choice(np.arange(1.0, 10), size, replace=False)
     p = mg.softmax(rng.choice(np.linspace(-1, 1, 21), size, replace=False))
     jacobian = np.diag(p) - np.outer(p, p)
-    compare(
-        "the gradient",
-        rule(g.copy(), p.copy()),
-        g @ jacobian,
-        given={"g": g, "p": p.round(4)},
-        mistakes={
-            "That is J's diagonal alone. Each input moves the other outputs too, so the second "
-            "term needs a sum over them all, which is one number.": g * p * (1 - p),
-            "That is g @ diag(p). Now subtract g @ outer(p, p).": g * p,
-            "In g @ outer(p, p), the sum of g is weighted by p.": p * (g - g.sum()),
-            "In g @ outer(p, p), g is inside the sum, weighted by p.": g * (p - p @ p),
-            "The second term of J is subtracted.": p * (g + g @ p),
-            "The second term has lost a factor of p.": p * g - g @ p,
-            "That does not use g.": p * (1 - p),
-            "That is the Jacobian itself. A rule returns g @ J.": jacobian,
-        },
-        hint="Work out g @ diag(p) and g @ outer(p, p) separately, for two elements, on paper.",
-    )
+    mistakes = {
+        "That is J's diagonal alone. Each input moves the other outputs too, so the second "
+        "term needs a sum over them all, which is one number.": g * p * (1 - p),
+        "That is g @ diag(p). Now subtract g @ outer(p, p).": g * p,
+        "In g @ outer(p, p), the sum of g is weighted by p.": p * (g - g.sum()),
+        "In g @ outer(p, p), g is inside the sum, weighted by p.": g * (p - p @ p),
+        "The second term of J is subtracted.": p * (g + g @ p),
+        "The second term has lost a factor of p.": p * g - g @ p,
+        "That does not use g.": p * (1 - p),
+        "That is the Jacobian itself. A rule returns g @ J.": jacobian,
+    }
+    hint = "Work out g @ diag(p) and g @ outer(p, p) separately, for two elements, on paper."
+    got, given = rule(g.copy(), p.copy()), {"g": g, "p": p.round(4)}
+    compare("the gradient", got, g @ jacobian, given=given, mistakes=mistakes, hint=hint)
     x, g = rng.normal(size=(2, rng.integers(300, 400)))
     p = mg.softmax(x)
     hint = f"It was right for {size} elements, but must work for any number."
@@ -58,13 +54,11 @@ def check_softmax_rule(rng: np.random.Generator, rule: Function) -> None:
         )
 
 
-def _compare_rule(
-    op: Any, inputs: list[Any], position: int, g: Any, due: Any, **advice: Any
-) -> None:
-    """Compare what one rule returns, before the engine fits it to its input or refuses it."""
-    operands = [mg.tensor(each, requires_grad=at == position) for at, each in enumerate(inputs)]
+def _compare_rule(op: Any, inputs: list[Any], at: int, g: Any, due: Any, **advice: Any) -> None:
+    """Compare what the rule of input `at` returns, before the engine fits it or refuses it."""
+    operands = [mg.tensor(each, requires_grad=n == at) for n, each in enumerate(inputs)]
     with objecting("{error}", RuntimeError):  # there is no such rule
-        node, rule = op(*operands).grad_fn, op.rule_for(position)
+        node, rule = op(*operands).grad_fn, op.rule_for(at)
     saved = [copy.copy(read(node, key)) for read, key in rule.reads]
     try:
         compare(f"{rule.input}.grad", rule.function(np.array(g), *saved), due, **advice)
@@ -98,9 +92,8 @@ def check_matmul(rng: np.random.Generator, op: Function) -> None:
     x, w, g = _telling_squares(rng)
     shapes = "Square matrices hide that: work out the shapes for x of (2, 3) and w of (3, 4)."
     each = "* multiplies element by element. The sum over an index needs @"
-    for position, (other, due, plain, swapped, summed) in enumerate(
-        [(w, g @ w.T, g @ w, w.T @ g, "columns"), (x, x.T @ g, x @ g, g @ x.T, "rows")]
-    ):
+    rules = [(w, g @ w.T, g @ w, w.T @ g, "columns"), (x, x.T @ g, x @ g, g @ x.T, "rows")]
+    for position, (other, due, plain, swapped, summed) in enumerate(rules):
         mistakes = {
             f"A transpose is missing. {shapes}": plain,
             f"The factors are in the wrong order. {shapes}": swapped,

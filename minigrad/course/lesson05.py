@@ -123,19 +123,18 @@ def _compare_normalise(x: Array, g: Array, answer: Any) -> None:
     leaf = mg.tensor(x, requires_grad=True)
     sums = leaf.sum(axis=1, keepdims=True)
     g_total, g_x = (each.numpy() for each in mg.grad(leaf / sums, [sums, leaf], mg.tensor(g)))
-    total, given, columns = sums.numpy(), {"x": x, "g": g}, x.shape[1]
-    slope = -x / total**2
-    chain = "That is the slope alone. Multiply by g."
+    total, given = sums.numpy(), {"x": x, "g": g}
+    slope, average = -x / total**2, g_total / x.shape[1]
     mistakes = {
         "That is one gradient for each copy of total. Add up each row's copies.": g * slope,
         "The numbers are right. Keep the axis, with keepdims=True.": g_total.ravel(),
         "A larger total makes p smaller, so the slope is negative.": -g_total,
-        MEAN: g_total / columns,
+        MEAN: average,
         "That is the wrong axis. total was copied along each row.": (g * slope).sum(axis=0)[None],
         "Rule first, then sum: each copy of total met a different x.": (
             g.sum(axis=1, keepdims=True) * slope
         ),
-        chain: slope.sum(axis=1, keepdims=True),
+        "That is the slope alone. Multiply by g.": slope.sum(axis=1, keepdims=True),
     }
     hint = "Apply the rule for the divisor to every copy, and only then sum."
     compare("g_total", answer[0], g_total, given=given, mistakes=mistakes, hint=hint)
@@ -145,9 +144,7 @@ def _compare_normalise(x: Array, g: Array, answer: Any) -> None:
     mistakes = {
         "x is used twice. The gradient that comes through total is missing.": direct,
         "x is used twice. The gradient from the division is missing.": g_total + 0 * x,
-        "A sum does not share its gradient out: each term gets all of it.": (
-            direct + g_total / columns
-        ),
+        "A sum does not share its gradient out: each term gets all of it.": direct + average,
         "The gradients of two uses are added. g_total has its sign already.": direct - g_total,
         "The division's part is its slope alone. Multiply by g.": 1 / total + g_total,
     }
@@ -189,17 +186,16 @@ def _cell_name(name: str, index: Any) -> str:
 
 
 def show_copies(shapes: tuple[Shape, Shape], cell: int) -> Any:
-    """A real broadcast and its backward pass, with one cell, its copies and their gradients lit."""
+    """A broadcast and its real backward pass, with one cell, its copies and their gradients lit."""
     shape, wide = shapes
     values = 10.0 * np.arange(1, math.prod(shape) + 1).reshape(shape)
-    b = mg.tensor(values, requires_grad=True)
-    copies = mg.broadcast_to(b, wide)
+    copies = np.broadcast_to(values, wide)
     g = np.arange(1.0, math.prod(wide) + 1).reshape(wide)
-    gradient = mg.grad(copies, b, mg.tensor(g))[0].numpy()
+    gradient = _engine_gradient(g, shape)
 
     index = np.unravel_index(cell, shape)
-    picked, lit = b.numpy() == b.numpy()[index], copies.numpy() == b.numpy()[index]
-    forward = [_grid("b", b.numpy(), picked), "→ copy →", _grid("its copies", copies.numpy(), lit)]
+    picked, lit = values == values[index], copies == values[index]
+    forward = [_grid("b", values, picked), "→ copy →", _grid("its copies", copies, lit)]
     backward = [_grid("b.grad", gradient, picked), "← sum ←", _grid("g", g, lit)]
     parts = "".join(f"<div>{part}</div>" for part in forward + backward)
     layout = "display: grid; grid-template: auto auto / repeat(3, max-content); gap: 12px 24px"

@@ -1,7 +1,7 @@
 """The checks and pictures of lesson 6: where are gradients added?"""
 
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import minigrad as mg
 
 from ..autograd.modes import on_node
 from ..core.accumulators import EagerAccumulator, SortedAccumulator  # the notebook uses the first
-from ..core.devices import Array
+from ..core.devices import Array, Shape
 from .figures import BLUE, GREY, ORANGE, Figure, legend_beside, subplots
 from .marking import Wrong, compare, exercise, require_answer
 from .requirements import Function, advising, require_written
@@ -51,17 +51,14 @@ def _try_pieces(
     if not waiting or w.grad is None:
         raise Wrong("w.grad got nothing. Call backward() on each piece, and leave the sum there.")
 
+    means, uncleared, last = sums / sizes, whole + (stale or 0), sums[-1] / len(batch)
     mistakes = {
-        f"w.grad held {stale} from an earlier step. Clear it once, before the loop.": (
-            whole + (stale or 0)
-        ),
+        f"w.grad held {stale} from an earlier step. Clear it once, before the loop.": uncleared,
         "That is the sum of the pieces' means. Weight each by its share of the examples.": (
-            (sums / sizes).sum()
+            means.sum()
         ),
-        "The pieces differ in size, so they must not count equally.": (sums / sizes).mean(),
-        "That is the last piece alone. Clear .grad before the loop, not inside it.": (
-            sums[-1] / len(batch)
-        ),
+        "The pieces differ in size, so they must not count equally.": means.mean(),
+        "That is the last piece alone. Clear .grad before the loop, not inside it.": last,
         "That is the gradient of the summed errors, not the mean.": sums.sum(),
         "That divides by the number of pieces. The mean is over examples.": sums.mean(),
     }
@@ -124,7 +121,7 @@ def _sum_in_order(arrivals: Sequence[Arrival]) -> Array:
     return accumulator.total()
 
 
-def _students_total(kind: Callable[[int], Any], arrivals: Sequence[Arrival]) -> Any:
+def _students_total(kind: Function, arrivals: Sequence[Arrival]) -> Any:
     """Feed it copies, and see that it waits for them all and changes none."""
     accumulator = kind(len(arrivals))
     lent = [gradient.copy() for gradient, _, _ in arrivals]
@@ -149,7 +146,7 @@ def _students_total(kind: Callable[[int], Any], arrivals: Sequence[Arrival]) -> 
 
 
 @exercise("The engine's bits in every order of arrival that was tried, and no input was changed.")
-def check_sorted(rng: np.random.Generator, kind: Callable[[int], Any]) -> None:
+def check_sorted(rng: np.random.Generator, kind: Function) -> None:
     first, second, third = np.sort(rng.choice(20, 3, replace=False)).tolist()
     senders = [(first, 0), (second, 0), (second, 1), (third, 0)]
     # The first order is unlike any sorted one, so that it tells the usual mistakes apart.
@@ -164,10 +161,10 @@ def check_sorted(rng: np.random.Generator, kind: Callable[[int], Any]) -> None:
 
 def _try_orders(
     rng: np.random.Generator,
-    kind: Callable[[int], Any],
+    kind: Function,
     senders: Sequence[tuple[int, int]],
     turns: Iterable[Iterable[int]],
-    shape: tuple[int, ...],
+    shape: Shape,
 ) -> None:
     # With so many elements, every order that can round differently does so somewhere.
     arrivals = [((100 * rng.normal(size=shape)).astype(np.float16), *each) for each in senders]
@@ -175,6 +172,7 @@ def _try_orders(
     for gradient, sequence, slot in arrivals:
         engine.add(gradient, sequence=sequence, slot=slot)
     right = sorted(arrivals, key=lambda arrival: (-arrival[1], arrival[2]))
+    hint = "Add every one of them, one at a time: highest sequence number first, then lowest slot."
 
     for turn in turns:
         order = [arrivals[i] for i in turn]
@@ -192,9 +190,6 @@ def _try_orders(
             "The gradient that starts the sum was added twice.": [right[0], *right],
         }
         mistakes = {advice: _sum_in_order(each) for advice, each in orders.items()}
-        hint = (
-            "Add every one of them, one at a time: highest sequence number first, then lowest slot."
-        )
         arrived = ", ".join(f"({sequence}, {slot})" for _, sequence, slot in order)
         with advising(f"They arrived as (sequence, slot) = {arrived}.", Wrong):
             compare("total()", total, engine.total(), mistakes=mistakes, hint=hint, rtol=0)

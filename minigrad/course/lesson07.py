@@ -216,9 +216,8 @@ def show_gradients(text: str, words: Sequence[str], height: int) -> Any:
         for row, value in zip(rows, values, strict=True):
             looks = {0: "opacity: 0.5", 1: ""}.get(tokens.count(row), f"background: {ORANGE}55")
             texts = [row, html.escape(words[row]), f"[{value[0]:g}, {value[1]:g}]"]
-            cells += "".join(
-                f'<span style="padding-right: 14px; {looks}">{t}</span>' for t in texts
-            )
+            for text in texts:
+                cells += f'<span style="padding-right: 14px; {looks}">{text}</span>'
         grid = "display: grid; grid-template-columns: repeat(3, auto); row-gap: 2px; margin: 6px 0"
         box = "border: 1px solid #8886; padding: 8px 12px; min-width: 190px"
         body = f'<b>{title}</b>: {size:,} bytes<div style="{grid}">{cells}</div>{footer}'

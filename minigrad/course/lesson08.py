@@ -31,17 +31,14 @@ def check_shares(rng: np.random.Generator, shares: Function) -> None:
         result = shares(scores)
         mistakes = {"Those do not add up to one. Is the division's result kept?": np.exp(values)}
         compare("the result", result, p, given={"scores": values}, mistakes=mistakes, hint=KEEP)
-        compare(
-            "scores.grad",
-            gradient_of(result, scores, "scores", g),
-            p * (g - g @ p),
-            given={"scores": values, "the result's gradient": g},
-            mistakes={
-                "The sum depends on the scores too, and no gradient went through it. Using "
-                ".data, .item() or detach() cuts it out of the graph.": p * g
-            },
-            hint="Every step must be recorded. Did one use .data, detach() or no_grad?",
-        )
+        mistakes = {
+            "The sum depends on the scores too, and no gradient went through it. Using "
+            ".data, .item() or detach() cuts it out of the graph.": p * g
+        }
+        hint = "Every step must be recorded. Did one use .data, detach() or no_grad?"
+        given = {"scores": values, "the result's gradient": g}
+        got = gradient_of(result, scores, "scores", g)
+        compare("scores.grad", got, p * (g - g @ p), given=given, mistakes=mistakes, hint=hint)
 
 
 @exercise("The loss is the same, and every row now has its own part in the gradient.")

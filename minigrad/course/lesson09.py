@@ -38,14 +38,10 @@ def _try_newton(rng: np.random.Generator, newton_step: Function, sign: int) -> N
         "That is the jump alone. Return the place where it lands.": -first / second,
         "A sharper bend means a shorter jump. Divide by it.": start - first * second,
     }
-    compare(
-        "the new x",
-        _one_number(newton_step(lambda x: sign * (mg.exp(a * x) + x**4), start)),
-        start - first / second,
-        given={"f(x)": formula, "start": start},
-        mistakes=mistakes,
-        hint=f"There, the first derivative is {first:.4g}, and the second is {second:.4g}.",
-    )
+    hint = f"There, the first derivative is {first:.4g}, and the second is {second:.4g}."
+    got = _one_number(newton_step(lambda x: sign * (mg.exp(a * x) + x**4), start))
+    given = {"f(x)": formula, "start": start}
+    compare("the new x", got, start - first / second, given=given, mistakes=mistakes, hint=hint)
 
 
 @exercise("The penalty is right, and so is the gradient that it sends to the weights.")
@@ -59,7 +55,7 @@ def _try_penalty(rng: np.random.Generator, penalty: Function, count: int) -> Non
     a = round(rng.uniform(1.2, 1.9), 2)
     w = mg.tensor(a, requires_grad=True)
     result = _one_number(penalty(lambda x: mg.sin(w * x), mg.tensor(points, requires_grad=True)))
-    slopes = a * np.cos(a * points)
+    outputs, slopes = np.sin(a * points), a * np.cos(a * points)
     squares, given = slopes**2, {"model(x)": "sin(w * x)", "w": a, "x": points}
     mistakes = {
         "Take the mean of the squares, not their sum.": squares.sum(),
@@ -70,9 +66,7 @@ def _try_penalty(rng: np.random.Generator, penalty: Function, count: int) -> Non
         ),
         "Differentiate the outputs' sum: their mean shrinks each slope.": squares.mean() / count**2,
         "That is one square for each example. A loss needs one number.": squares,
-        "That squares the outputs. The penalty is on their slopes.": (
-            (np.sin(a * points) ** 2).mean()
-        ),
+        "That squares the outputs. The penalty is on their slopes.": (outputs**2).mean(),
     }
     hint = "A slope is the gradient of one output, for its own row of x."
     compare("the penalty", result, squares.mean(), given=given, mistakes=mistakes, hint=hint)
@@ -81,7 +75,7 @@ def _try_penalty(rng: np.random.Generator, penalty: Function, count: int) -> Non
     gradient = gradient_of(result, w, "the weight w", advice=advice)
     if w.grad is not None:
         raise Wrong("backward() has already added to the weights' .grad. Use mg.grad.")
-    expected = (2 * slopes * (np.cos(a * points) - a * points * np.sin(a * points))).mean()
+    expected = (2 * slopes * (np.cos(a * points) - a * points * outputs)).mean()
     hint = "Part of the penalty is cut off from the weights. Is there a detach() or a .data?"
     compare("w.grad", gradient, expected, given=given, hint=hint)
 

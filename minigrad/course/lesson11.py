@@ -117,9 +117,7 @@ def _rnn_mistakes(xs: Any, length: int, W: Any, h0: Any) -> dict[str, Any]:
         "The tanh is missing.": lambda h, t: h @ W + xs[t],
         "The row of xs is added inside the tanh.": lambda h, t: np.tanh(h @ W) + xs[t],
     }
-    return {
-        advice: list(accumulate(range(length), turn, initial=h0)) for advice, turn in turns.items()
-    }
+    return {why: list(accumulate(range(length), turn, initial=h0)) for why, turn in turns.items()}
 
 
 def _check_slots(states: Any, length: int, h0: mg.Tensor) -> None:
@@ -169,7 +167,7 @@ def check_rnn(rng: np.random.Generator, answer: Function) -> None:
     for each in (states, expected):
         W.grad = None
         each.read(-1).sum().backward()
-        found.append((_gradients(each), np.zeros(W.shape) if W.grad is None else W.grad))
+        found.append((each.grad.stack(), np.zeros(W.shape) if W.grad is None else W.grad))
     for name, got, wanted in zip(("states.grad", "W.grad"), *found, strict=True):
         compare(name, got, wanted, hint=hint)
 
@@ -181,10 +179,6 @@ def check_rnn(rng: np.random.Generator, answer: Function) -> None:
         raise Wrong(f"{problem} {hint}\n{explain(error)}") from None
     for n in (0, rows):
         compare(f"states at length {n}", program(xs, n), rnn(xs, n, W, h0).stack(), hint=hint)
-
-
-def _gradients(states: Any) -> Any:
-    return states.grad.stack().numpy()
 
 
 def remembered(gain: float, keep: float = 0, length: int = 40, seed: int = 0) -> Any:
@@ -206,19 +200,21 @@ def _first_below(sizes: Any, limit: float) -> int:
     return int(np.argmax(sizes < limit))
 
 
+def _horizon(sizes: Any, fraction: float) -> int:
+    return _first_below(sizes, fraction * sizes[0])
+
+
 def horizon(states: mg.TensorArray, fraction: float) -> int:
     """The solution of exercise 3."""
-    sizes = _norms(states.grad)
-    return _first_below(sizes, fraction * sizes[0])
+    return _horizon(_norms(states.grad), fraction)
 
 
 def _fading(rng: np.random.Generator, fraction: float) -> mg.TensorArray:
     """Slots whose gradients fade going back, and rise once more after they first fall short."""
     before = np.geomspace(1, 1.1 * fraction, rng.integers(3, 8))
     before[1] = rng.choice([before[1], 3])  # so that the last slot's is not always the largest
-    after = fraction * np.array(
-        [0.9, *[1.2] * rng.integers(1, 4), *0.5 ** np.arange(1, rng.integers(2, 4))]
-    )
+    rises, falls = [1.2] * rng.integers(1, 4), 0.5 ** np.arange(1, rng.integers(2, 4))
+    after = fraction * np.array([0.9, *rises, *falls])
     sizes = rng.choice([0.2, 0.5, 1.5]) * np.concatenate([before, after])[::-1, None]
     values, directions = rng.normal(size=(2, len(sizes), rng.integers(2, 5)))
     values *= 0.2 ** np.arange(len(sizes))[::-1, None]
@@ -230,24 +226,18 @@ def _fading(rng: np.random.Generator, fraction: float) -> mg.TensorArray:
 
 def _horizon_mistakes(states: mg.TensorArray, fraction: float) -> dict[str, int]:
     sizes, values, back = _norms(states.grad), _norms(states), horizon(states, fraction)
+    limit = "The limit is a fraction of the last slot's norm"
+    not_below = int((sizes >= fraction * sizes[0]).sum())
     return {
         "The last slot itself is 0 turns back.": back + 1,
         "That is the last slot that is not below. Find the first one that is below.": back - 1,
         "That is the slot's number. Count back from the last slot.": len(sizes) - 1 - back,
         "Start from the last slot, and look for a norm below the limit, not above it.": 0,
-        "The limit is a fraction of the last slot's norm.": _first_below(sizes, fraction),
-        "The limit is a fraction of the last slot's norm, which need not be the largest.": (
-            _first_below(sizes, fraction * sizes.max())
-        ),
-        "Those are squared norms. Take the square root.": (
-            _first_below(sizes, fraction**0.5 * sizes[0])
-        ),
-        "Those are the norms of the states, not of their gradients.": (
-            _first_below(values, fraction * values[0])
-        ),
-        "A norm can rise again. Stop at the first that is below.": (
-            int((sizes >= fraction * sizes[0]).sum())
-        ),
+        f"{limit}.": _first_below(sizes, fraction),
+        f"{limit}, which need not be the largest.": _first_below(sizes, fraction * sizes.max()),
+        "Those are squared norms. Take the square root.": _horizon(sizes**2, fraction),
+        "Those are the norms of the states, not of their gradients.": _horizon(values, fraction),
+        "A norm can rise again. Stop at the first that is below.": not_below,
     }
 
 

@@ -27,10 +27,8 @@ def spirals(device: str, seed: int = 0) -> tuple[mg.Tensor, mg.Tensor]:
     along, labels = np.tile(np.linspace(0.15, 1, 100), 2), np.repeat([1.0, -1.0], 100)[:, None]
     points = 2 * labels * np.stack([along * np.cos(8 * along), along * np.sin(8 * along)], axis=1)
     points += np.random.default_rng(seed).normal(0, 0.05, points.shape)
-    return (
-        mg.tensor(points, dtype=np.float32, device=device),
-        mg.tensor(labels, dtype=np.float32, device=device),
-    )
+    x, y = (mg.tensor(each, dtype=np.float32, device=device) for each in (points, labels))
+    return x, y
 
 
 def _layers(model: nn.Module) -> list[Any]:
@@ -135,15 +133,9 @@ def check_spread(rng: np.random.Generator, spread: Function) -> None:
         "That suits 16 inputs. It must work for any number of inputs.": math.sqrt(2 / 16),
         "Nearly: 1.4 is rounded too far. Let Python take the root.": 1.4 * inputs**-0.5,
     }
-    compare(
-        "the standard deviation",
-        spread(inputs),
-        right,
-        given={"inputs": inputs},
-        mistakes=mistakes,
-        hint="Multiply the weights' factor by ReLU's. For which s is the product 1?",
-        rtol=0.004,
-    )
+    hint = "Multiply the weights' factor by ReLU's. For which s is the product 1?"
+    name, given = "the standard deviation", {"inputs": inputs}
+    compare(name, spread(inputs), right, given=given, mistakes=mistakes, hint=hint, rtol=0.004)
 
 
 def small_model(device: str, width: int = 16) -> nn.Module:
@@ -191,10 +183,8 @@ def check_repairs(rng: np.random.Generator, get_loss: Function) -> None:
     optimizer = optim.SGD(parameters, lr=0.05)
     for second in (False, True):
         n = int(rng.integers(4, 12))
-        x, labels = (
-            mg.tensor(rng.normal(size=(n, 2))),
-            mg.tensor(rng.permutation(np.resize([1.0, -1.0], n))),
-        )
+        x = mg.tensor(rng.normal(size=(n, 2)))
+        labels = mg.tensor(rng.permutation(np.resize([1.0, -1.0], n)))
         answers, before = model.head(model.body(x)), [each.numpy() for each in parameters]
         gradients = mg.grad(((answers.ravel() - labels) ** 2).mean(), parameters)
         advice = f"It must work for any number of points. Here x has shape {x.shape}."

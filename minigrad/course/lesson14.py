@@ -3,10 +3,11 @@
 import importlib.util
 import math
 import re
-import time
+import timeit
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from itertools import permutations
 from pathlib import Path
 from typing import Any
@@ -38,24 +39,17 @@ def lines_that_name_the_gpu(*folders: str) -> None:
     """Search the engine's files, comments included, for "cuda" and "cupy"."""
     root = Path(mg.__file__).parent
     paths = [path for folder in folders for path in sorted((root / folder).glob("*.py"))]
-    found = {}
-    for path in paths:
-        lines = path.read_text(encoding="utf-8").splitlines()
-        found[path] = sum(bool(re.search("cuda|cupy", line, re.IGNORECASE)) for line in lines)
-    for path, count in Counter(found).most_common():
-        if count:
-            print(f"{count:3} in {path.relative_to(root).as_posix()}")
-    print(f"  0 in the other {list(found.values()).count(0)} files")
+    lines = [(path, line) for path in paths for line in path.read_text("utf-8").splitlines()]
+    found = Counter(path for path, line in lines if re.search("cuda|cupy", line, re.IGNORECASE))
+    for path, count in found.most_common():
+        print(f"{count:3} in {path.relative_to(root).as_posix()}")
+    print(f"  0 in the other {len(paths) - len(found)} files")
 
 
 def yours_or_ours(answer: Function, check: Function) -> Function:
     """The student's function if it passes its check, so that the lesson runs either way."""
-    solutions: dict[Any, Function] = {
-        check_attention: _attention,
-        check_step: _step,
-        check_export: _export,
-    }
-    name = solutions[check].__name__.lstrip("_")
+    ours: Any = {check_attention: _attention, check_step: _step, check_export: _export}
+    name = ours[check].__name__.lstrip("_")
     if check(answer).status != "right":
         print(f"Your {name} does not pass yet, so the solution stands in for it.")
     elif check is check_attention and _ops_in(answer, 3) > _ops_in(answer, 2):
@@ -63,18 +57,14 @@ def yours_or_ours(answer: Function, check: Function) -> Function:
     else:
         print(f"Using your {name}.")
         return answer
-    return solutions[check]
+    return ours[check]
 
 
 def _ops_in(attention: Function, n: int) -> int:
     """How many nodes it records, on inputs with n along each axis."""
     q, k, v = (mg.ones((n, n, n, n), requires_grad=True).clone() for _ in range(3))
-    found, waiting = set(), [attention(q, k, v, mg.tensor(np.tri(n, dtype=bool))).grad_fn]
-    while waiting:
-        if (node := waiting.pop()) is not None and node not in found:
-            found.add(node)
-            waiting += [earlier for earlier, _ in node.next_functions]
-    return len(found)
+    result = attention(q, k, v, mg.tensor(np.tri(n, dtype=bool)))
+    return len(list(mg.backward_steps(result.sum())))
 
 
 def _scores(q: Any, k: Any) -> Any:
@@ -93,32 +83,29 @@ def _attention_mistakes(q: Any, k: Any, v: Any, allowed: Any) -> dict[str, Any]:
     """Advice, and the result of a student who needs it."""
     length, size = q.shape[-2:]
     scores, root = _scores(q, k), math.sqrt(size)
-    weights = _weights(scores, allowed)
+    weigh = partial(_weights, scores=scores, allowed=allowed)  # each mistake changes one argument
+    weights = weigh()
     wrong_weights = {
-        "Divide the scores by the square root of the size.": _weights(scores * root, allowed),
-        "Divide by the square root of the size, not by the size.": _weights(scores / root, allowed),
+        "Divide the scores by the square root of the size.": weigh(scores=scores * root),
+        "Divide by the square root of the size, not by the size.": weigh(scores=scores / root),
         "You divide by the root of the length. The size is the last axis.": (
-            _weights(scores * root / math.sqrt(length), allowed)
+            weigh(scores=scores * root / math.sqrt(length))
         ),
         "`.size` counts all the numbers in a tensor. The size here is its last axis.": (
-            _weights(scores * root / math.sqrt(q.size), allowed)
+            weigh(scores=scores * root / math.sqrt(q.size))
         ),
         "A reshape keeps the numbers in their order. Swap the last two axes of k.": (
-            _weights(q @ k.reshape(*k.shape[:2], size, length) / root, allowed)
+            weigh(scores=q @ k.reshape(*k.shape[:2], size, length) / root)
         ),
         "Each position can see the future. Use `allowed`.": mg.softmax(scores),
-        "A score of 0 still gets weight, since exp(0) is 1.": _weights(scores, allowed, fill=0),
-        "A hidden score must be minus infinity.": _weights(scores, allowed, fill=math.inf),
-        "`allowed` is true where a query may look. You hide just those.": _weights(
-            scores, ~allowed
-        ),
+        "A score of 0 still gets weight, since exp(0) is 1.": weigh(fill=0),
+        "A hidden score must be minus infinity.": weigh(fill=math.inf),
+        "`allowed` is true where a query may look. You hide just those.": weigh(allowed=~allowed),
         "Row i of `allowed` says where query i may look. You read column i.": (
-            _weights(scores, allowed.T)
+            weigh(allowed=allowed.T)
         ),
-        "Each query's weights must add up to 1: use the last axis.": (
-            _weights(scores, allowed, axis=-2)
-        ),
-        "Rows are queries and columns are keys: q comes first.": _weights(_scores(k, q), allowed),
+        "Each query's weights must add up to 1: use the last axis.": weigh(axis=-2),
+        "Rows are queries and columns are keys: q comes first.": weigh(scores=_scores(k, q)),
         "Mask before the softmax, or the weights do not add up to 1.": mg.softmax(scores) * allowed,
     }
     return {advice: each @ v for advice, each in wrong_weights.items()} | {
@@ -252,16 +239,15 @@ def _export(block: Any) -> dict[str, Any]:
 def _export_mistakes(block: Any, key: str) -> dict[str, Any]:
     """Advice, and what a student who needs it gives for this key."""
     kind = "weight" if key.endswith("weight") else "bias"
-    q, k, v, mix = (getattr(getattr(block, name), kind).numpy() for name in LAYERS)
+    arrays = {name: getattr(getattr(block, name), kind).numpy() for name in LAYERS}
+    q, k, v, mix = arrays.values()
     transposed = "Both libraries keep a weight as (out, in), so nothing is transposed."
     if "out_proj" in key:
         return {transposed: mix.T}
-    mistakes = {
-        f"You have the order {', '.join(names)}. PyTorch's order is in the exercise.": (
-            np.concatenate([getattr(getattr(block, name), kind).numpy() for name in names])
-        )
-        for names in permutations(LAYERS[:3])
-    }
+    order = "You have the order {}, {}, {}. PyTorch's order is in the exercise."
+    mistakes = {}
+    for names in permutations(LAYERS[:3]):
+        mistakes[order.format(*names)] = np.concatenate([arrays[name] for name in names])
     return mistakes | {
         transposed: np.concatenate([q.T, k.T, v.T]),
         "Join them along axis 0, one below another.": np.hstack([q, k, v]),
@@ -344,15 +330,13 @@ def plot_next(logits: mg.Tensor) -> Figure:
 
 def time_step(model: nn.Module, batch: mg.Tensor) -> float:
     """Milliseconds for one forward and backward pass: the best of three."""
-    times = []
-    for _ in range(3):
-        model.zero_grad()
-        start = time.perf_counter()
+
+    def both_passes() -> None:
         loss = _loss(model, batch[:, :-1], batch[:, 1:])
         loss.backward()
         loss.item()  # a GPU works through a queue, and reading a number waits for it
-        times.append(1000 * (time.perf_counter() - start))
-    return min(times)
+
+    return 1000 * min(timeit.repeat(both_passes, setup=model.zero_grad, repeat=3, number=1))
 
 
 def plot_times(models: Mapping[int, nn.Module], batch: mg.Tensor) -> Figure:

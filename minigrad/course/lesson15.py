@@ -84,10 +84,9 @@ def check_dual(rng: np.random.Generator, dual: Any) -> None:
 def check_jacobians(rng: np.random.Generator, by_columns: Any, by_rows: Any) -> None:
     few = int(rng.integers(2, 4))
     many = few + int(rng.integers(1, 4))
-    for shape in [(few, many), (many, few)]:
-        _try_jacobian(rng, "by_columns", by_columns, shape)
-    for shape in [(few, many), (many, few)]:
-        _try_jacobian(rng, "by_rows", by_rows, shape)
+    for name, answer in [("by_columns", by_columns), ("by_rows", by_rows)]:
+        for shape in [(few, many), (many, few)]:
+            _try_jacobian(rng, name, answer, shape)
 
 
 def _try_jacobian(rng: np.random.Generator, name: str, answer: Any, shape: tuple[int, int]) -> None:

@@ -69,9 +69,8 @@ def _require_right(backward: Callable[..., Mapping[str, Any]], values: Mapping[s
         gradients = backward(g, x, gamma, xhat, std)
         return {name: np.array(got, float) for name, got in gradients.items()}
 
-    report = viz.check_backward(
-        _batch_norm, as_arrays, values["x"], values["gamma"], values["beta"]
-    )
+    inputs = [values[name] for name in ("x", "gamma", "beta")]
+    report = viz.check_backward(_batch_norm, as_arrays, *inputs)
     if not report.ok:
         how, name = " ".join(report.verdict[1:]), (report.first or "").removeprefix("d_")
         hint = f"Find each forward line that reads {name}, and apply its rule."

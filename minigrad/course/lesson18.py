@@ -8,7 +8,7 @@ import numpy as np
 from IPython.display import HTML
 
 import minigrad as mg
-from minigrad import viz
+from minigrad import func, viz
 
 from ..core.devices import Array, Shape
 from ..ops.conv import conv2d_op as conv2d_op  # the notebook shows its rules
@@ -45,9 +45,8 @@ def _conv(x: Any, w: Any, stride: int, padding: int) -> Any:
     return mg.conv2d(x[None, None], w[None, None], stride=stride, padding=padding)[0, 0]
 
 
-def _engine(f: Function, g: Array, *arrays: Array) -> list[Array]:
-    leaves = [mg.tensor(array, requires_grad=True) for array in arrays]
-    return [each.numpy() for each in mg.grad(f(*leaves), leaves, mg.tensor(g))]
+def _engine(f: Function, g: Array, *arrays: Array) -> Any:
+    return func.vjp(f, *arrays)[1](g)
 
 
 def _example(rng: np.random.Generator, stride: int, padding: int) -> list[Array]:
