@@ -1,6 +1,5 @@
 """The checks and plots of lesson 1: what does `backward()` do?"""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,11 +7,9 @@ import numpy as np
 
 import minigrad as mg
 
-from .figures import Figure, new_figure
+from .figures import BLUE, ORANGE, Figure, legend_beside, subplots
 from .marking import Wrong, compare, exercise
-from .requirements import advising, in_turn, require_written
-
-BLUE, ORANGE = "#2b6cb0", "#dd6b20"
+from .requirements import Function, advising, in_turn, require_written
 
 
 def _numbers(rng: np.random.Generator, count: int) -> list[float]:
@@ -22,7 +19,7 @@ def _numbers(rng: np.random.Generator, count: int) -> list[float]:
 
 
 @exercise("Each input moves the loss by its gradient times its nudge, and the effects add up.")
-def check_prediction(rng: np.random.Generator, predict: Callable[..., Any]) -> None:
+def check_prediction(rng: np.random.Generator, predict: Function) -> None:
     loss, grad_a, grad_b, *nudges = _numbers(rng, 5)
     loss, nudge_a, nudge_b = abs(loss), *(round(size / 100, 4) for size in nudges)
     if np.isclose(grad_a * nudge_a, -grad_b * nudge_b):  # or doing nothing would be right
@@ -36,31 +33,26 @@ def check_prediction(rng: np.random.Generator, predict: Callable[..., Any]) -> N
     }
     from_a, from_b = grad_a * nudge_a, grad_b * nudge_b
     pair = "Multiply each gradient by its own input's nudge"
-    compare(
-        "the new loss",
-        predict(*given.values()),
-        loss + from_a + from_b,
-        given=given,
-        mistakes={
-            "That is the change. Add it to the old loss.": from_a + from_b,
-            "That counts only a. The nudge to b moves the loss too.": loss + from_a,
-            "That counts only b. The nudge to a moves the loss too.": loss + from_b,
-            "A positive gradient means that the loss rises: add.": loss - from_a - from_b,
-            "A gradient is a rate. Multiply it by the nudge.": loss + grad_a + grad_b,
-            "That adds how far the inputs move, not how far the loss does.": (
-                loss + nudge_a + nudge_b
-            ),
-            f"{pair}, not the other's.": loss + grad_a * nudge_b + grad_b * nudge_a,
-            f"{pair}, before you add.": loss + (grad_a + grad_b) * (nudge_a + nudge_b),
-            "You multiplied the two effects. Small effects add up.": loss + from_a * from_b,
-            "That is rounded. Return every digit.": round(loss + from_a + from_b, 4),
-        },
-        hint="Work out what each nudge does alone, then add both to the loss.",
-    )
+    new_loss, moves = loss + from_a + from_b, nudge_a + nudge_b
+    mistakes = {
+        "That is the change. Add it to the old loss.": from_a + from_b,
+        "That counts only a. The nudge to b moves the loss too.": loss + from_a,
+        "That counts only b. The nudge to a moves the loss too.": loss + from_b,
+        "A positive gradient means that the loss rises: add.": loss - from_a - from_b,
+        "A gradient is a rate. Multiply it by the nudge.": loss + grad_a + grad_b,
+        "That adds how far the inputs move, not how far the loss does.": loss + moves,
+        f"{pair}, not the other's.": loss + grad_a * nudge_b + grad_b * nudge_a,
+        f"{pair}, before you add.": loss + (grad_a + grad_b) * moves,
+        "You multiplied the two effects. Small effects add up.": loss + from_a * from_b,
+        "That is rounded. Return every digit.": round(new_loss, 4),
+    }
+    hint = "Work out what each nudge does alone, then add both to the loss."
+    got = predict(*given.values())
+    compare("the new loss", got, new_loss, given=given, mistakes=mistakes, hint=hint)
 
 
 @exercise("All six agree with the engine. That is backpropagation, by hand.")
-def check_by_hand(rng: np.random.Generator, by_hand: Callable[..., Any]) -> None:
+def check_by_hand(rng: np.random.Generator, by_hand: Function) -> None:
     given = dict(zip(["w1", "w2", "x", "y"], _numbers(rng, 4), strict=True))
     answer = by_hand(*given.values())
 
@@ -119,7 +111,7 @@ def check_by_hand(rng: np.random.Generator, by_hand: Callable[..., Any]) -> None
         compare(name, got, g[name], given=given, mistakes=mistakes[name], hint=hint)
 
 
-def _step(descend: Callable[..., Any], parameters: list[mg.Tensor], rate: float) -> None:
+def _step(descend: Function, parameters: list[mg.Tensor], rate: float) -> None:
     """One call of the student's function, which must leave backward() able to run again."""
     handed = list(parameters)
     advice = {
@@ -138,7 +130,7 @@ def _step(descend: Callable[..., Any], parameters: list[mg.Tensor], rate: float)
 
 
 @exercise("Two steps in a row went against the gradient. Now train the network with it, below.")
-def check_descend(rng: np.random.Generator, descend: Callable[..., Any]) -> None:
+def check_descend(rng: np.random.Generator, descend: Function) -> None:
     require_written(descend)
     shapes = [rng.integers(2, 5, rng.integers(1, 3)) for _ in range(rng.integers(2, 6))]
     parameters = [mg.tensor(rng.normal(size=shape), requires_grad=True) for shape in shapes]
@@ -171,40 +163,35 @@ def check_descend(rng: np.random.Generator, descend: Callable[..., Any]) -> None
         left_over = gradients
 
 
-def plot_tangent(loss_at: Callable[[float], float], w: float, gradient: float) -> Figure:
+def plot_tangent(loss_at: Function, w: float, gradient: float) -> Figure:
     """The loss at every w, and the line that the gradient predicts from this one."""
-    figure = new_figure(8, 2.6)
-    axes = figure.subplots()
+    figure, axes = subplots((8, 2.6))
     ws, near = np.linspace(-3, 3, 121), np.array([-0.7, 0.7])
     axes.plot(ws, [loss_at(each) for each in ws], color=BLUE, label="the loss, for every w")
     label = f"a line of slope w.grad = {gradient:z.3g}"
     axes.plot(w + near, loss_at(w) + gradient * near, color=ORANGE, label=label)
     axes.plot(w, loss_at(w), "o", color=ORANGE)
     axes.set(xlabel="w", ylabel="loss", xlim=(-3, 3), ylim=(-0.3, 4.3))
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    legend_beside(axes)
     return figure
 
 
-def plot_errors(
-    nudged: Callable[[float], float], exact: float, backward: float, size: float
-) -> Figure:
+def plot_errors(nudged: Function, exact: float, backward: float, size: float) -> Figure:
     """How far nudges of every size, and backward(), are from the exact derivative."""
 
     def error(estimate: float) -> float:
         return max(abs(estimate - exact), 1e-17)  # a log axis has no zero
 
-    figure = new_figure(8, 3.2)
-    axes = figure.subplots()
+    figure, axes = subplots((8, 3.2))
     sizes = np.logspace(-17, 0, 69)
     axes.loglog(sizes, [error(nudged(each)) for each in sizes], color=BLUE, label="nudging")
     axes.plot(size, error(nudged(size)), "o", color=BLUE, markersize=9)
     axes.axhline(error(backward), color=ORANGE, linestyle="--", label="backward()")
     axes.annotate("no error", (1e-17, 1e-17), (0, 4), textcoords="offset points", color="grey")
-    axes.set(xlabel="size of the nudge", ylabel="error")
-    axes.set_ylim(1e-18, 1e2)
+    axes.set(xlabel="size of the nudge", ylabel="error", ylim=(1e-18, 1e2))
     title = f"nudge by {size:.0e}: {nudged(size):+z.15f}\nbackward(): {backward:+.15f}"
     axes.set_title(f"{title}\ncalculus: {exact:+.15f}", loc="right", family="monospace", size=10)
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    legend_beside(axes)
     return figure
 
 
@@ -216,21 +203,17 @@ def _descend(parameters: list[mg.Tensor], learning_rate: float) -> None:
 
 
 def plot_training(
-    train: Callable[..., tuple[list[float], list[mg.Tensor]]],
-    descend: Callable[[list[mg.Tensor], float], None],
+    train: Function,
+    descend: Function,
     learning_rate: float,
-    network: Callable[..., mg.Tensor],
+    network: Function,
     inputs: mg.Tensor,
     targets: mg.Tensor,
 ) -> Figure:
     """Train twice from the same start: with the student's step, and with a right one."""
-    figure = new_figure(9, 3.2)
-    curve, plane = figure.subplots(1, 2, width_ratios=[3, 2])
+    figure, (curve, plane) = subplots((9, 3.2), 1, 2, width_ratios=[3, 2])
     yours = partial(_step, descend)
-    runs: list[tuple[str, Callable[..., None], str, str]] = [
-        ("your descend", yours, BLUE, "-"),
-        ("a correct one", _descend, ORANGE, "--"),
-    ]
+    runs = [("your descend", yours, BLUE, "-"), ("a correct one", _descend, ORANGE, "--")]
     with np.errstate(all="ignore"):  # a rate that is too large overflows, which is the lesson
         for label, step, colour, style in runs:
             try:

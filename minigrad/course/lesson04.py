@@ -2,18 +2,18 @@
 
 import copy
 import tracemalloc
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import minigrad as mg
 
-from .figures import Axes, Figure, new_figure
+from .figures import Axes, Figure, subplots
 from .marking import Blank, Wrong, compare, exercise, explain
+from .requirements import Function, objecting
 
 
-def peak_bytes(function: Callable[..., Any], *arguments: Any) -> int:
+def peak_bytes(function: Function, *arguments: Any) -> int:
     """The most new memory that the call held at one time."""
     tracemalloc.start()
     try:
@@ -24,29 +24,25 @@ def peak_bytes(function: Callable[..., Any], *arguments: Any) -> int:
 
 
 @exercise("That is g @ J, and with hundreds of elements it built no matrix.")
-def check_softmax_rule(rng: np.random.Generator, rule: Callable[..., Any]) -> None:
+def check_softmax_rule(rng: np.random.Generator, rule: Function) -> None:
     size = rng.integers(3, 6)
     g = rng.choice(np.arange(1.0, 10), size, replace=False)
     p = mg.softmax(rng.choice(np.linspace(-1, 1, 21), size, replace=False))
     jacobian = np.diag(p) - np.outer(p, p)
-    compare(
-        "the gradient",
-        rule(g.copy(), p.copy()),
-        g @ jacobian,
-        given={"g": g, "p": p.round(4)},
-        mistakes={
-            "That is J's diagonal alone. Each input moves the other outputs too, so the second "
-            "term needs a sum over them all, which is one number.": g * p * (1 - p),
-            "That is g @ diag(p). Now subtract g @ outer(p, p).": g * p,
-            "In g @ outer(p, p), the sum of g is weighted by p.": p * (g - g.sum()),
-            "In g @ outer(p, p), g is inside the sum, weighted by p.": g * (p - p @ p),
-            "The second term of J is subtracted.": p * (g + g @ p),
-            "The second term has lost a factor of p.": p * g - g @ p,
-            "That does not use g.": p * (1 - p),
-            "That is the Jacobian itself. A rule returns g @ J.": jacobian,
-        },
-        hint="Work out g @ diag(p) and g @ outer(p, p) separately, for two elements, on paper.",
-    )
+    mistakes = {
+        "That is J's diagonal alone. Each input moves the other outputs too, so the second "
+        "term needs a sum over them all, which is one number.": g * p * (1 - p),
+        "That is g @ diag(p). Now subtract g @ outer(p, p).": g * p,
+        "In g @ outer(p, p), the sum of g is weighted by p.": p * (g - g.sum()),
+        "In g @ outer(p, p), g is inside the sum, weighted by p.": g * (p - p @ p),
+        "The second term of J is subtracted.": p * (g + g @ p),
+        "The second term has lost a factor of p.": p * g - g @ p,
+        "That does not use g.": p * (1 - p),
+        "That is the Jacobian itself. A rule returns g @ J.": jacobian,
+    }
+    hint = "Work out g @ diag(p) and g @ outer(p, p) separately, for two elements, on paper."
+    got, given = rule(g.copy(), p.copy()), {"g": g, "p": p.round(4)}
+    compare("the gradient", got, g @ jacobian, given=given, mistakes=mistakes, hint=hint)
     x, g = rng.normal(size=(2, rng.integers(300, 400)))
     p = mg.softmax(x)
     hint = f"It was right for {size} elements, but must work for any number."
@@ -58,32 +54,27 @@ def check_softmax_rule(rng: np.random.Generator, rule: Callable[..., Any]) -> No
         )
 
 
-def _compare_rule(
-    op: Any, inputs: list[Any], position: int, g: Any, due: Any, **advice: Any
-) -> None:
-    """Compare what one rule returns, before the engine fits it to its input or refuses it."""
-    operands = [mg.tensor(each, requires_grad=at == position) for at, each in enumerate(inputs)]
-    try:
-        node, rule = op(*operands).grad_fn, op.rule_for(position)
-    except RuntimeError as error:  # there is no such rule
-        raise Wrong(str(error)) from None
+def _compare_rule(op: Any, inputs: list[Any], at: int, g: Any, due: Any, **advice: Any) -> None:
+    """Compare what the rule of input `at` returns, before the engine fits it or refuses it."""
+    operands = [mg.tensor(each, requires_grad=n == at) for n, each in enumerate(inputs)]
+    with objecting("{error}", RuntimeError):  # there is no such rule
+        node, rule = op(*operands).grad_fn, op.rule_for(at)
     saved = [copy.copy(read(node, key)) for read, key in rule.reads]
     try:
         compare(f"{rule.input}.grad", rule.function(np.array(g), *saved), due, **advice)
     except Exception as error:
         if isinstance(error, Blank) or "ellipsis" in str(error):
             raise Blank(f"Replace the ... in the rule for {rule.input}.") from None
-        said = str(error) if isinstance(error, Wrong) else explain(error)
+        said = explain(error)
         if np.ndim(g) == 0 and "matmul" in said:
             said += "\nThe loss is one number, and so is g. That needs no matrix product."
         raise Wrong(said) from None
 
 
 def _gradcheck(op: Any, inputs: list[mg.Tensor]) -> None:
-    try:
+    failed = "The numbers were right, but then gradcheck failed.\n{error}"
+    with objecting(failed, RuntimeError, TypeError, ValueError):
         mg.gradcheck(op, inputs)
-    except (RuntimeError, TypeError, ValueError) as error:
-        raise Wrong(f"The numbers were right, but then gradcheck failed.\n{error}") from None
 
 
 def _telling_squares(rng: np.random.Generator) -> Any:
@@ -96,14 +87,13 @@ def _telling_squares(rng: np.random.Generator) -> Any:
 
 
 @exercise("Both rules give the right numbers, and pass gradcheck, on matrices of several shapes.")
-def check_matmul(rng: np.random.Generator, op: Callable[..., Any]) -> None:
+def check_matmul(rng: np.random.Generator, op: Function) -> None:
     # Square first: there a wrong rule still runs, and its numbers show which mistake it is.
     x, w, g = _telling_squares(rng)
     shapes = "Square matrices hide that: work out the shapes for x of (2, 3) and w of (3, 4)."
     each = "* multiplies element by element. The sum over an index needs @"
-    for position, (other, due, plain, swapped, summed) in enumerate(
-        [(w, g @ w.T, g @ w, w.T @ g, "columns"), (x, x.T @ g, x @ g, g @ x.T, "rows")]
-    ):
+    rules = [(w, g @ w.T, g @ w, w.T @ g, "columns"), (x, x.T @ g, x @ g, g @ x.T, "rows")]
+    for position, (other, due, plain, swapped, summed) in enumerate(rules):
         mistakes = {
             f"A transpose is missing. {shapes}": plain,
             f"The factors are in the wrong order. {shapes}": swapped,
@@ -128,7 +118,7 @@ def check_matmul(rng: np.random.Generator, op: Callable[..., Any]) -> None:
 
 
 @exercise("It agrees with the engine's, passes gradcheck, and survives logits of 1,000.")
-def check_cross_entropy(rng: np.random.Generator, op: Callable[..., Any]) -> None:
+def check_cross_entropy(rng: np.random.Generator, op: Function) -> None:
     for sizes in [rng.permutation([2, 3]), rng.choice(range(4, 8), 2, replace=False)]:
         rows, classes = sizes.tolist()
         logits = rng.choice(np.arange(-30, 30) / 10, (rows, classes), replace=False)
@@ -177,25 +167,22 @@ def _cells(axes: Axes, values: Any, title: str, scale: float) -> None:
 
 def plot_product(g: Any, jacobian: Any, gradient: Any) -> Figure:
     """Each row of the Jacobian weighted by g, their sum, and what backward gave."""
-    figure = new_figure(8.5, 3.5)
-    panels = figure.subplot_mosaic(
-        [["g", "J", "rows"], [".", "engine", "sum"]], width_ratios=[1, 3, 3], height_ratios=[3, 1]
-    )
+    figure, panels = subplots((8.5, 3.5), 2, 3, width_ratios=[1, 3, 3], height_ratios=[3, 1])
+    panels[1, 0].remove()
     rows = g[:, None] * jacobian
     scale = max(np.abs(rows).max(), np.abs(jacobian).max(), np.abs(gradient).max())
-    _cells(panels["g"], g[:, None], "cotangent g", 2)
-    _cells(panels["J"], jacobian, "Jacobian J: a row for each output", np.abs(jacobian).max())
-    _cells(panels["rows"], rows, "each row of J, times its g", scale)
-    _cells(panels["sum"], rows.sum(axis=0)[None], "those rows added up: g @ J", scale)
-    _cells(panels["engine"], gradient[None], "x.grad, from y.backward(g)", scale)
+    _cells(panels[0, 0], g[:, None], "cotangent g", 2)
+    _cells(panels[0, 1], jacobian, "Jacobian J: a row for each output", np.abs(jacobian).max())
+    _cells(panels[0, 2], rows, "each row of J, times its g", scale)
+    _cells(panels[1, 2], rows.sum(axis=0)[None], "those rows added up: g @ J", scale)
+    _cells(panels[1, 1], gradient[None], "x.grad, from y.backward(g)", scale)
     return figure
 
 
-def plot_patterns(x: mg.Tensor, functions: dict[str, Callable[..., mg.Tensor]]) -> Figure:
+def plot_patterns(x: mg.Tensor, functions: dict[str, Function]) -> Figure:
     """The Jacobians of several functions at the vector `x`, side by side."""
-    figure = new_figure(9, 2.5)
-    for place, (name, function) in enumerate(functions.items(), 1):
-        axes = figure.add_subplot(1, len(functions), place)
+    figure, panels = subplots((9, 2.5), 1, len(functions), squeeze=False)
+    for axes, (name, function) in zip(panels.flat, functions.items(), strict=True):
         _cells(axes, mg.jacobian(function, x).numpy().reshape(-1, x.size), name, 1)
         axes.set_aspect(0.75, anchor="N")
     return figure

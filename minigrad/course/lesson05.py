@@ -1,7 +1,7 @@
 """The checks and pictures of lesson 5: what undoes broadcasting?"""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import ipywidgets
@@ -11,11 +11,10 @@ from IPython.display import HTML
 import minigrad as mg
 
 from ..core.devices import Array, Shape
-from .figures import Figure, new_figure
+from .figures import BLUE, ORANGE, Figure, subplots
 from .marking import Blank, Wrong, compare, exercise, explain
-from .requirements import in_turn, require_gradients
+from .requirements import Function, in_turn, require_gradients
 
-BLUE, ORANGE = "#2b6cb0", "#dd6b20"
 MEAN = "That is the mean. Every copy moves the loss by its full gradient: take the sum."
 BROADCASTS = [
     ((3,), (4, 3)),
@@ -36,7 +35,7 @@ def _engine_gradient(g: Array, shape: Shape) -> Array:
 
 
 @exercise("Each element gets the sum over its own copies, in its own shape.")
-def check_three_shapes(rng: np.random.Generator, three_shapes: Callable[..., Any]) -> None:
+def check_three_shapes(rng: np.random.Generator, three_shapes: Function) -> None:
     g = np.zeros((3, 3))  # the size that the exercise states, where a wrong axis fits too
     while (g.sum(axis=0) == g.sum(axis=1)).any():
         g = _whole_numbers(rng, (3, 3))
@@ -72,7 +71,7 @@ def check_three_shapes(rng: np.random.Generator, three_shapes: Callable[..., Any
 @exercise(
     "It agrees with the engine on new axes, stretched axes, both, neither, and scalars.", seconds=4
 )
-def check_unbroadcast(rng: np.random.Generator, unbroadcast: Callable[..., Any]) -> None:
+def check_unbroadcast(rng: np.random.Generator, unbroadcast: Function) -> None:
     a, b, c = rng.choice(range(2, 6), 3, replace=False).tolist()
     wide = tuple(rng.integers(1, 5, 4).tolist())
     narrow = tuple(int(rng.choice([1, n])) for n in wide[rng.integers(3) :])
@@ -105,14 +104,14 @@ def check_unbroadcast(rng: np.random.Generator, unbroadcast: Callable[..., Any])
             result = unbroadcast(g.copy(), shape)
             compare("the result", result, expected, mistakes=mistakes, hint=hint)
         except (Wrong, ValueError, IndexError) as error:
-            said = str(error) if isinstance(error, Wrong) else explain(error)
+            said = explain(error)
             if "cannot reshape" in said:
                 said += f"\nA reshape only rearranges. {hint}"
             raise Wrong(f"{said}\nTried with g of shape {wide}, and shape = {shape}.") from None
 
 
 @exercise("Both gradients agree with the engine's, on matrices of several shapes.")
-def check_normalise(rng: np.random.Generator, normalise_backward: Callable[..., Any]) -> None:
+def check_normalise(rng: np.random.Generator, normalise_backward: Function) -> None:
     # Square first: there a wrong axis still runs, and its numbers show which mistake it is.
     for shape in [(3, 3), tuple(rng.choice([2, 4, 5, 6], 2, replace=False).tolist())]:
         x, g = _whole_numbers(rng, shape), 1 + _whole_numbers(rng, shape)
@@ -124,19 +123,18 @@ def _compare_normalise(x: Array, g: Array, answer: Any) -> None:
     leaf = mg.tensor(x, requires_grad=True)
     sums = leaf.sum(axis=1, keepdims=True)
     g_total, g_x = (each.numpy() for each in mg.grad(leaf / sums, [sums, leaf], mg.tensor(g)))
-    total, given, columns = sums.numpy(), {"x": x, "g": g}, x.shape[1]
-    slope = -x / total**2
-    chain = "That is the slope alone. Multiply by g."
+    total, given = sums.numpy(), {"x": x, "g": g}
+    slope, average = -x / total**2, g_total / x.shape[1]
     mistakes = {
         "That is one gradient for each copy of total. Add up each row's copies.": g * slope,
         "The numbers are right. Keep the axis, with keepdims=True.": g_total.ravel(),
         "A larger total makes p smaller, so the slope is negative.": -g_total,
-        MEAN: g_total / columns,
+        MEAN: average,
         "That is the wrong axis. total was copied along each row.": (g * slope).sum(axis=0)[None],
         "Rule first, then sum: each copy of total met a different x.": (
             g.sum(axis=1, keepdims=True) * slope
         ),
-        chain: slope.sum(axis=1, keepdims=True),
+        "That is the slope alone. Multiply by g.": slope.sum(axis=1, keepdims=True),
     }
     hint = "Apply the rule for the divisor to every copy, and only then sum."
     compare("g_total", answer[0], g_total, given=given, mistakes=mistakes, hint=hint)
@@ -146,9 +144,7 @@ def _compare_normalise(x: Array, g: Array, answer: Any) -> None:
     mistakes = {
         "x is used twice. The gradient that comes through total is missing.": direct,
         "x is used twice. The gradient from the division is missing.": g_total + 0 * x,
-        "A sum does not share its gradient out: each term gets all of it.": (
-            direct + g_total / columns
-        ),
+        "A sum does not share its gradient out: each term gets all of it.": direct + average,
         "The gradients of two uses are added. g_total has its sign already.": direct - g_total,
         "The division's part is its slope alone. Multiply by g.": 1 / total + g_total,
     }
@@ -156,11 +152,10 @@ def _compare_normalise(x: Array, g: Array, answer: Any) -> None:
     compare("g_x", answer[1], g_x, given=given, mistakes=mistakes, hint=hint)
 
 
-def plot_descents(loss_at: Callable[[Any], Any], paths: Mapping[str, list[float]]) -> Figure:
+def plot_descents(loss_at: Function, paths: Mapping[str, list[float]]) -> Figure:
     """The loss at every b, and the steps that each way of descending took on it."""
-    figure = new_figure(8, 2.8)
+    figure, panels = subplots((8, 2.8), 1, 2, sharey=True)
     bs = np.linspace(-0.2, 3.4, 73)
-    panels = figure.subplots(1, 2, sharey=True)
     for axes, (name, path), colour in zip(panels, paths.items(), [ORANGE, BLUE], strict=True):
         axes.plot(bs, [loss_at(b) for b in bs], color="grey")
         axes.plot(path, [loss_at(b) for b in path], "o", color=colour, markersize=4)
@@ -191,17 +186,16 @@ def _cell_name(name: str, index: Any) -> str:
 
 
 def show_copies(shapes: tuple[Shape, Shape], cell: int) -> Any:
-    """A real broadcast and its backward pass, with one cell, its copies and their gradients lit."""
+    """A broadcast and its real backward pass, with one cell, its copies and their gradients lit."""
     shape, wide = shapes
     values = 10.0 * np.arange(1, math.prod(shape) + 1).reshape(shape)
-    b = mg.tensor(values, requires_grad=True)
-    copies = mg.broadcast_to(b, wide)
+    copies = np.broadcast_to(values, wide)
     g = np.arange(1.0, math.prod(wide) + 1).reshape(wide)
-    gradient = mg.grad(copies, b, mg.tensor(g))[0].numpy()
+    gradient = _engine_gradient(g, shape)
 
     index = np.unravel_index(cell, shape)
-    picked, lit = b.numpy() == b.numpy()[index], copies.numpy() == b.numpy()[index]
-    forward = [_grid("b", b.numpy(), picked), "→ copy →", _grid("its copies", copies.numpy(), lit)]
+    picked, lit = values == values[index], copies == values[index]
+    forward = [_grid("b", values, picked), "→ copy →", _grid("its copies", copies, lit)]
     backward = [_grid("b.grad", gradient, picked), "← sum ←", _grid("g", g, lit)]
     parts = "".join(f"<div>{part}</div>" for part in forward + backward)
     layout = "display: grid; grid-template: auto auto / repeat(3, max-content); gap: 12px 24px"

@@ -1,7 +1,7 @@
 """The checks and pictures of lesson 6: where are gradients added?"""
 
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,24 +11,23 @@ import minigrad as mg
 
 from ..autograd.modes import on_node
 from ..core.accumulators import EagerAccumulator, SortedAccumulator  # the notebook uses the first
-from ..core.devices import Array
-from .figures import Figure, new_figure
+from ..core.devices import Array, Shape
+from .figures import BLUE, GREY, ORANGE, Figure, legend_beside, subplots
 from .marking import Wrong, compare, exercise, require_answer
-from .requirements import advising, require_written
+from .requirements import Function, advising, require_written
 
-BLUE, ORANGE = "#2b6cb0", "#dd6b20"
 Arrival = tuple[Array, int, int]  # a gradient, its sender's sequence number, and the input slot
 
 
 @exercise("The pieces add up to the whole batch's gradient, and only one graph was needed at once.")
-def check_in_pieces(rng: np.random.Generator, backward_in_pieces: Callable[..., Any]) -> None:
+def check_in_pieces(rng: np.random.Generator, backward_in_pieces: Function) -> None:
     require_written(backward_in_pieces)
     _try_pieces(rng, backward_in_pieces, count=2, stale=round(rng.uniform(1, 9), 2))
     _try_pieces(rng, backward_in_pieces, count=int(rng.integers(4, 7)), stale=None)
 
 
 def _try_pieces(
-    rng: np.random.Generator, answer: Callable[..., Any], count: int, stale: float | None
+    rng: np.random.Generator, answer: Function, count: int, stale: float | None
 ) -> None:
     sizes = (1 + rng.choice(count + 2, count, replace=False)).tolist()
     batch = rng.choice(np.arange(10, 100) / 10, sum(sizes), replace=False)
@@ -52,17 +51,14 @@ def _try_pieces(
     if not waiting or w.grad is None:
         raise Wrong("w.grad got nothing. Call backward() on each piece, and leave the sum there.")
 
+    means, uncleared, last = sums / sizes, whole + (stale or 0), sums[-1] / len(batch)
     mistakes = {
-        f"w.grad held {stale} from an earlier step. Clear it once, before the loop.": (
-            whole + (stale or 0)
-        ),
+        f"w.grad held {stale} from an earlier step. Clear it once, before the loop.": uncleared,
         "That is the sum of the pieces' means. Weight each by its share of the examples.": (
-            (sums / sizes).sum()
+            means.sum()
         ),
-        "The pieces differ in size, so they must not count equally.": (sums / sizes).mean(),
-        "That is the last piece alone. Clear .grad before the loop, not inside it.": (
-            sums[-1] / len(batch)
-        ),
+        "The pieces differ in size, so they must not count equally.": means.mean(),
+        "That is the last piece alone. Clear .grad before the loop, not inside it.": last,
         "That is the gradient of the summed errors, not the mean.": sums.sum(),
         "That divides by the number of pieces. The mean is over examples.": sums.mean(),
     }
@@ -82,7 +78,7 @@ def _try_pieces(
 
 
 @exercise("That is the engine's .grad: sum this pass, run the hook, then add to what was there.")
-def check_two_stages(rng: np.random.Generator, new_grad: Callable[..., Any]) -> None:
+def check_two_stages(rng: np.random.Generator, new_grad: Function) -> None:
     def hook(g: Any) -> Any:
         if np.ndim(g):
             raise Wrong("The hook takes one number, and was given several. Finish stage 1 first.")
@@ -125,7 +121,7 @@ def _sum_in_order(arrivals: Sequence[Arrival]) -> Array:
     return accumulator.total()
 
 
-def _students_total(kind: Callable[[int], Any], arrivals: Sequence[Arrival]) -> Any:
+def _students_total(kind: Function, arrivals: Sequence[Arrival]) -> Any:
     """Feed it copies, and see that it waits for them all and changes none."""
     accumulator = kind(len(arrivals))
     lent = [gradient.copy() for gradient, _, _ in arrivals]
@@ -150,7 +146,7 @@ def _students_total(kind: Callable[[int], Any], arrivals: Sequence[Arrival]) -> 
 
 
 @exercise("The engine's bits in every order of arrival that was tried, and no input was changed.")
-def check_sorted(rng: np.random.Generator, kind: Callable[[int], Any]) -> None:
+def check_sorted(rng: np.random.Generator, kind: Function) -> None:
     first, second, third = np.sort(rng.choice(20, 3, replace=False)).tolist()
     senders = [(first, 0), (second, 0), (second, 1), (third, 0)]
     # The first order is unlike any sorted one, so that it tells the usual mistakes apart.
@@ -165,10 +161,10 @@ def check_sorted(rng: np.random.Generator, kind: Callable[[int], Any]) -> None:
 
 def _try_orders(
     rng: np.random.Generator,
-    kind: Callable[[int], Any],
+    kind: Function,
     senders: Sequence[tuple[int, int]],
     turns: Iterable[Iterable[int]],
-    shape: tuple[int, ...],
+    shape: Shape,
 ) -> None:
     # With so many elements, every order that can round differently does so somewhere.
     arrivals = [((100 * rng.normal(size=shape)).astype(np.float16), *each) for each in senders]
@@ -176,6 +172,7 @@ def _try_orders(
     for gradient, sequence, slot in arrivals:
         engine.add(gradient, sequence=sequence, slot=slot)
     right = sorted(arrivals, key=lambda arrival: (-arrival[1], arrival[2]))
+    hint = "Add every one of them, one at a time: highest sequence number first, then lowest slot."
 
     for turn in turns:
         order = [arrivals[i] for i in turn]
@@ -193,9 +190,6 @@ def _try_orders(
             "The gradient that starts the sum was added twice.": [right[0], *right],
         }
         mistakes = {advice: _sum_in_order(each) for advice, each in orders.items()}
-        hint = (
-            "Add every one of them, one at a time: highest sequence number first, then lowest slot."
-        )
         arrived = ", ".join(f"({sequence}, {slot})" for _, sequence, slot in order)
         with advising(f"They arrived as (sequence, slot) = {arrived}.", Wrong):
             compare("total()", total, engine.total(), mistakes=mistakes, hint=hint, rtol=0)
@@ -203,13 +197,12 @@ def _try_orders(
 
 def plot_paths(paths: Mapping[str, list[float]], best: float) -> Figure:
     """The weight after each step, for two ways of descending."""
-    figure = new_figure(8, 2.6)
-    axes = figure.subplots()
+    figure, axes = subplots((8, 2.6))
     axes.axhline(best, color="grey", linestyle=":", label="the best w")
     for (label, path), colour in zip(paths.items(), [ORANGE, BLUE], strict=True):
         axes.plot(path, ".-", color=colour, label=label)
     axes.set(xlabel="step", ylabel="w")
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    legend_beside(axes)
     return figure
 
 
@@ -232,7 +225,7 @@ def run_with_ledger(loss: mg.Tensor, w: mg.Tensor) -> Any:
     grad = [("earlier passes", earlier), ("this pass", f"{hooked:+g}")]
     cards = [
         _card("Stage 1: this pass", [*arrivals, ("sum", f"{total:g}")], BLUE),
-        *([_card("The hook, once", hook, "#8a8f98")] if meta in last.before_hooks else []),
+        *([_card("The hook, once", hook, GREY)] if meta in last.before_hooks else []),
         _card("Stage 2: all passes", [*grad, ("w.grad", f"{w.grad.item():g}")], ORANGE),
     ]
     row = "display: flex; flex-wrap: wrap; gap: 12px; align-items: center; margin: 8px 0"
@@ -254,8 +247,7 @@ def _card(title: str, lines: list[tuple[str, str]], colour: str) -> str:
 def plot_orders(gradients: Sequence[float], shuffle: int, dtype: str) -> Figure:
     """Give the engine's two accumulators the same arrivals. Op number i sends `gradients[i]`."""
     order = np.random.default_rng(shuffle).permutation(len(gradients)).tolist()
-    figure = new_figure(9, 3.2)
-    panels = figure.subplots(1, 2, sharey=True)
+    figure, panels = subplots((9, 3.2), 1, 2, sharey=True)
     kinds = [("eager", EagerAccumulator, ORANGE), ("sorted", SortedAccumulator, BLUE)]
     for axes, (name, kind, colour) in zip(panels, kinds, strict=True):
         accumulator = kind(len(gradients))

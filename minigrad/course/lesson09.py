@@ -1,17 +1,14 @@
 """The checks and plots of lesson 9: can backward be differentiated?"""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import minigrad as mg
 
-from .figures import Figure, new_figure
+from .figures import BLUE, ORANGE, Figure, legend_beside, subplots
 from .marking import Wrong, compare, exercise
-from .requirements import gradient_of, in_turn, require_filled
-
-BLUE, ORANGE = "#2b6cb0", "#dd6b20"
+from .requirements import Function, gradient_of, in_turn, require_filled
 
 
 def _one_number(value: Any) -> Any:
@@ -21,12 +18,12 @@ def _one_number(value: Any) -> Any:
 
 
 @exercise("That is where the parabola is flat, for functions that you never saw.")
-def check_newton_step(rng: np.random.Generator, newton_step: Callable[..., Any]) -> None:
+def check_newton_step(rng: np.random.Generator, newton_step: Function) -> None:
     for sign in (1, -1):  # a valley, and a hill
         _try_newton(rng, newton_step, sign)
 
 
-def _try_newton(rng: np.random.Generator, newton_step: Callable[..., Any], sign: int) -> None:
+def _try_newton(rng: np.random.Generator, newton_step: Function, sign: int) -> None:
     a, start = rng.uniform(0.5, 0.9, 2).round(2).tolist()
     formula = f"exp({a} * x) + x ** 4" if sign > 0 else f"-exp({a} * x) - x ** 4"
     height = sign * (np.exp(a * start) + start**4)
@@ -41,28 +38,24 @@ def _try_newton(rng: np.random.Generator, newton_step: Callable[..., Any], sign:
         "That is the jump alone. Return the place where it lands.": -first / second,
         "A sharper bend means a shorter jump. Divide by it.": start - first * second,
     }
-    compare(
-        "the new x",
-        _one_number(newton_step(lambda x: sign * (mg.exp(a * x) + x**4), start)),
-        start - first / second,
-        given={"f(x)": formula, "start": start},
-        mistakes=mistakes,
-        hint=f"There, the first derivative is {first:.4g}, and the second is {second:.4g}.",
-    )
+    hint = f"There, the first derivative is {first:.4g}, and the second is {second:.4g}."
+    got = _one_number(newton_step(lambda x: sign * (mg.exp(a * x) + x**4), start))
+    given = {"f(x)": formula, "start": start}
+    compare("the new x", got, start - first / second, given=given, mistakes=mistakes, hint=hint)
 
 
 @exercise("The penalty is right, and so is the gradient that it sends to the weights.")
-def check_penalty(rng: np.random.Generator, penalty: Callable[..., Any]) -> None:
+def check_penalty(rng: np.random.Generator, penalty: Function) -> None:
     for count in (3, int(rng.integers(4, 9))):
         _try_penalty(rng, penalty, count)
 
 
-def _try_penalty(rng: np.random.Generator, penalty: Callable[..., Any], count: int) -> None:
+def _try_penalty(rng: np.random.Generator, penalty: Function, count: int) -> None:
     points = rng.choice(np.arange(-15, 16, 2) / 10, (count, 1), replace=False)
     a = round(rng.uniform(1.2, 1.9), 2)
     w = mg.tensor(a, requires_grad=True)
     result = _one_number(penalty(lambda x: mg.sin(w * x), mg.tensor(points, requires_grad=True)))
-    slopes = a * np.cos(a * points)
+    outputs, slopes = np.sin(a * points), a * np.cos(a * points)
     squares, given = slopes**2, {"model(x)": "sin(w * x)", "w": a, "x": points}
     mistakes = {
         "Take the mean of the squares, not their sum.": squares.sum(),
@@ -73,9 +66,7 @@ def _try_penalty(rng: np.random.Generator, penalty: Callable[..., Any], count: i
         ),
         "Differentiate the outputs' sum: their mean shrinks each slope.": squares.mean() / count**2,
         "That is one square for each example. A loss needs one number.": squares,
-        "That squares the outputs. The penalty is on their slopes.": (
-            (np.sin(a * points) ** 2).mean()
-        ),
+        "That squares the outputs. The penalty is on their slopes.": (outputs**2).mean(),
     }
     hint = "A slope is the gradient of one output, for its own row of x."
     compare("the penalty", result, squares.mean(), given=given, mistakes=mistakes, hint=hint)
@@ -84,20 +75,20 @@ def _try_penalty(rng: np.random.Generator, penalty: Callable[..., Any], count: i
     gradient = gradient_of(result, w, "the weight w", advice=advice)
     if w.grad is not None:
         raise Wrong("backward() has already added to the weights' .grad. Use mg.grad.")
-    expected = (2 * slopes * (np.cos(a * points) - a * points * np.sin(a * points))).mean()
+    expected = (2 * slopes * (np.cos(a * points) - a * points * outputs)).mean()
     hint = "Part of the penalty is cut off from the weights. Is there a detach() or a .data?"
     compare("w.grad", gradient, expected, given=given, hint=hint)
 
 
 @exercise("All three agree with the engine, which got them by differentiating its own two rules.")
-def check_double_gradients(rng: np.random.Generator, answer: Callable[..., Any]) -> None:
+def check_double_gradients(rng: np.random.Generator, answer: Function) -> None:
     # From 10 to 20, so that no two terms nearly cancel, and none is lost beside another.
     _try_division(answer, rng.choice(np.arange(10.0, 21), (5, 2), replace=False))
     _try_division(answer, rng.uniform(10, 20, (5, *rng.integers(2, 6, 2))))
     _try_division(answer, rng.uniform(10, 20, (5, 32, 64)).astype(np.float32))
 
 
-def _try_division(answer: Callable[..., Any], arrays: Any) -> None:
+def _try_division(answer: Function, arrays: Any) -> None:
     results = answer(*arrays.copy())
     results = list(results) if isinstance(results, np.ndarray) and results.ndim else results
 
@@ -142,12 +133,12 @@ def _try_division(answer: Callable[..., Any], arrays: Any) -> None:
         compare(name, got, wanted, given=given, mistakes=advice, hint=hint, rtol=1e-4)
 
 
-def _newton_step(f: Callable[..., Any], start: float) -> Any:
+def _newton_step(f: Function, start: float) -> Any:
     x = mg.tensor(start)
     return x - mg.jacobian(f, x) / mg.hessian(f, x)
 
 
-def print_race(newton_step: Callable[..., Any]) -> None:
+def print_race(newton_step: Function) -> None:
     """Gradient descent against Newton on exp(x) - 2x. The student's step runs if it is right."""
     passes = check_newton_step(newton_step).status == "right"
     step = newton_step if passes else _newton_step
@@ -161,7 +152,7 @@ def print_race(newton_step: Callable[..., Any]) -> None:
         print(f"{turn:4} {abs(descent - np.log(2)):9.0e} {abs(newton - np.log(2)):9.0e}")
 
 
-def plot_parabola(f: Callable[[Any], Any], start: float) -> Figure:
+def plot_parabola(f: Function, start: float) -> Figure:
     """f, the parabola with the engine's two derivatives at `start`, and where that is flat."""
     x = mg.tensor(float(start), requires_grad=True)
     (first,) = mg.grad(f(x), x, create_graph=True)
@@ -171,8 +162,8 @@ def plot_parabola(f: Callable[[Any], Any], start: float) -> Figure:
     def parabola(distance: Any) -> Any:
         return height + slope * distance + bend * distance**2 / 2
 
-    figure = new_figure(8, 3)
-    axes, xs = figure.subplots(), np.linspace(-2.6, 2.6, 200)
+    figure, axes = subplots((8, 3))
+    xs = np.linspace(-2.6, 2.6, 200)
     axes.plot(xs, f(xs), color=BLUE, label="f")
     axes.plot(xs, parabola(xs - start), color=ORANGE, label="the parabola")
     axes.plot(start, height, "o", color=BLUE, label="start")
@@ -180,21 +171,17 @@ def plot_parabola(f: Callable[[Any], Any], start: float) -> Figure:
     axes.axvline(start + step, color=ORANGE, linestyle=":")
     axes.set(xlabel="x", xlim=(-2.6, 2.6), ylim=(-2.5, 3))
     axes.set_title(f"slope {slope:.3g},  bend {bend:.3g},  next x = {start + step:.3f}", size=11)
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    legend_beside(axes)
     return figure
 
 
-def _penalty(model: Callable[..., Any], x: mg.Tensor) -> Any:
+def _penalty(model: Function, x: mg.Tensor) -> Any:
     (slopes,) = mg.grad(model(x).sum(), x, create_graph=True)
     return (slopes**2).mean()
 
 
 def plot_fits(
-    fit: Callable[..., Any],
-    penalty: Callable[..., Any],
-    strength: float,
-    inputs: mg.Tensor,
-    targets: mg.Tensor,
+    fit: Function, penalty: Function, strength: float, inputs: mg.Tensor, targets: mg.Tensor
 ) -> Figure:
     """Train with no penalty, with a right one, and with the student's once it passes."""
     passes = check_penalty(penalty).status == "right"
@@ -202,8 +189,8 @@ def plot_fits(
     runs.append(("the solution", _penalty, strength, ORANGE, "-"))
     if passes:
         runs.append(("your penalty", penalty, strength, BLUE, "--"))
-    figure = new_figure(8, 3)
-    axes, xs = figure.subplots(), np.linspace(-1, 1, 200)[:, None]
+    figure, axes = subplots((8, 3))
+    xs = np.linspace(-1, 1, 200)[:, None]
     axes.plot(inputs.numpy(), targets.numpy(), "o", color="0.3", label="noisy data")
     for label, each, weight, colour, style in runs:
         model = fit(each, weight)
@@ -211,5 +198,5 @@ def plot_fits(
         axes.plot(xs, ys, style, color=colour, label=label)
     axes.set(xlabel="x", ylim=(-1.8, 1.8))
     axes.set_title(f"loss = error + {strength:g} × penalty", size=11)
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    legend_beside(axes)
     return figure

@@ -1,6 +1,5 @@
 """The checks and plots of lesson 11: how does a loop run backward?"""
 
-from collections.abc import Callable
 from itertools import accumulate
 from numbers import Real
 from typing import Any
@@ -9,18 +8,16 @@ import numpy as np
 
 import minigrad as mg
 
-from .figures import Figure, new_figure
+from .figures import BLUE, ORANGE, Figure, legend_beside, subplots
 from .marking import Wrong, compare, exercise, explain, require_answer
-from .requirements import advising, require_filled, require_written
-
-BLUE, ORANGE = "#2b6cb0", "#dd6b20"
+from .requirements import Function, advising, require_filled, require_written
 
 
 def _unwind_mistakes(w: float, hs: list[float]) -> dict[str, tuple[float, float]]:
     """Advice, and the (g_h, g_w) of a student who needs it."""
     back = range(len(hs) - 2, -1, -1)
 
-    def unwind(turn: Callable[..., Any], order: Any = back, output: int = 1) -> Any:
+    def unwind(turn: Function, order: Any = back, output: int = 1) -> Any:
         g_h, g_w = 1.0, 0.0
         for t in order:
             g_h, g_w = turn(g_h, g_w, g_h * (1 - hs[t + output] ** 2), t)
@@ -29,7 +26,7 @@ def _unwind_mistakes(w: float, hs: list[float]) -> dict[str, tuple[float, float]
     def right(g_h: float, g_w: float, g_z: float, t: int) -> tuple[float, float]:
         return g_z * w, g_w + g_z * hs[t]
 
-    turns: dict[str, Callable[..., Any]] = {
+    turns: dict[str, Function] = {
         "That is one turn's share. Every turn uses w: add them up.": (
             lambda g_h, g_w, g_z, t: (g_z * w, g_z * hs[t])
         ),
@@ -69,7 +66,7 @@ def _unwind_mistakes(w: float, hs: list[float]) -> dict[str, tuple[float, float]
 @exercise(
     "That is backpropagation through time: lesson 1's rules, in a loop that counts down.", seconds=3
 )
-def check_unwind(rng: np.random.Generator, unwind: Callable[..., Any]) -> None:
+def check_unwind(rng: np.random.Generator, unwind: Function) -> None:
     for turns in (rng.integers(3, 5), rng.integers(5, 9)):
         weight = round(1 + rng.choice([-1, 1]) * rng.uniform(0.1, 0.4), 2)
         start = round(rng.choice([-1, 1]) * rng.uniform(0.2, 0.45), 2)
@@ -106,7 +103,7 @@ def rnn(xs: mg.Tensor, length: Any, W: mg.Tensor, h0: mg.Tensor, keep: float = 0
 
 def _rnn_mistakes(xs: Any, length: int, W: Any, h0: Any) -> dict[str, Any]:
     """Advice, and the states of a student who needs it."""
-    turns: dict[str, Callable[..., Any]] = {
+    turns: dict[str, Function] = {
         "Every turn read the first row of xs. Turn t reads row t.": (
             lambda h, t: np.tanh(h @ W + xs[0])
         ),
@@ -120,9 +117,7 @@ def _rnn_mistakes(xs: Any, length: int, W: Any, h0: Any) -> dict[str, Any]:
         "The tanh is missing.": lambda h, t: h @ W + xs[t],
         "The row of xs is added inside the tanh.": lambda h, t: np.tanh(h @ W) + xs[t],
     }
-    return {
-        advice: list(accumulate(range(length), turn, initial=h0)) for advice, turn in turns.items()
-    }
+    return {why: list(accumulate(range(length), turn, initial=h0)) for why, turn in turns.items()}
 
 
 def _check_slots(states: Any, length: int, h0: mg.Tensor) -> None:
@@ -148,7 +143,7 @@ def _check_slots(states: Any, length: int, h0: mg.Tensor) -> None:
 @exercise(
     "The states and gradients agree, and one captured program ran on other lengths too.", seconds=3
 )
-def check_rnn(rng: np.random.Generator, answer: Callable[..., Any]) -> None:
+def check_rnn(rng: np.random.Generator, answer: Function) -> None:
     length, size = int(rng.integers(2, 6)), int(rng.integers(2, 5))
     rows = length + int(rng.integers(5, 8))
     xs = mg.tensor(rng.normal(size=(rows, size)))
@@ -172,7 +167,7 @@ def check_rnn(rng: np.random.Generator, answer: Callable[..., Any]) -> None:
     for each in (states, expected):
         W.grad = None
         each.read(-1).sum().backward()
-        found.append((_gradients(each), np.zeros(W.shape) if W.grad is None else W.grad))
+        found.append((each.grad.stack(), np.zeros(W.shape) if W.grad is None else W.grad))
     for name, got, wanted in zip(("states.grad", "W.grad"), *found, strict=True):
         compare(name, got, wanted, hint=hint)
 
@@ -184,10 +179,6 @@ def check_rnn(rng: np.random.Generator, answer: Callable[..., Any]) -> None:
         raise Wrong(f"{problem} {hint}\n{explain(error)}") from None
     for n in (0, rows):
         compare(f"states at length {n}", program(xs, n), rnn(xs, n, W, h0).stack(), hint=hint)
-
-
-def _gradients(states: Any) -> Any:
-    return states.grad.stack().numpy()
 
 
 def remembered(gain: float, keep: float = 0, length: int = 40, seed: int = 0) -> Any:
@@ -209,19 +200,21 @@ def _first_below(sizes: Any, limit: float) -> int:
     return int(np.argmax(sizes < limit))
 
 
+def _horizon(sizes: Any, fraction: float) -> int:
+    return _first_below(sizes, fraction * sizes[0])
+
+
 def horizon(states: mg.TensorArray, fraction: float) -> int:
     """The solution of exercise 3."""
-    sizes = _norms(states.grad)
-    return _first_below(sizes, fraction * sizes[0])
+    return _horizon(_norms(states.grad), fraction)
 
 
 def _fading(rng: np.random.Generator, fraction: float) -> mg.TensorArray:
     """Slots whose gradients fade going back, and rise once more after they first fall short."""
     before = np.geomspace(1, 1.1 * fraction, rng.integers(3, 8))
     before[1] = rng.choice([before[1], 3])  # so that the last slot's is not always the largest
-    after = fraction * np.array(
-        [0.9, *[1.2] * rng.integers(1, 4), *0.5 ** np.arange(1, rng.integers(2, 4))]
-    )
+    rises, falls = [1.2] * rng.integers(1, 4), 0.5 ** np.arange(1, rng.integers(2, 4))
+    after = fraction * np.array([0.9, *rises, *falls])
     sizes = rng.choice([0.2, 0.5, 1.5]) * np.concatenate([before, after])[::-1, None]
     values, directions = rng.normal(size=(2, len(sizes), rng.integers(2, 5)))
     values *= 0.2 ** np.arange(len(sizes))[::-1, None]
@@ -233,31 +226,25 @@ def _fading(rng: np.random.Generator, fraction: float) -> mg.TensorArray:
 
 def _horizon_mistakes(states: mg.TensorArray, fraction: float) -> dict[str, int]:
     sizes, values, back = _norms(states.grad), _norms(states), horizon(states, fraction)
+    limit = "The limit is a fraction of the last slot's norm"
+    not_below = int((sizes >= fraction * sizes[0]).sum())
     return {
         "The last slot itself is 0 turns back.": back + 1,
         "That is the last slot that is not below. Find the first one that is below.": back - 1,
         "That is the slot's number. Count back from the last slot.": len(sizes) - 1 - back,
         "Start from the last slot, and look for a norm below the limit, not above it.": 0,
-        "The limit is a fraction of the last slot's norm.": _first_below(sizes, fraction),
-        "The limit is a fraction of the last slot's norm, which need not be the largest.": (
-            _first_below(sizes, fraction * sizes.max())
-        ),
-        "Those are squared norms. Take the square root.": (
-            _first_below(sizes, fraction**0.5 * sizes[0])
-        ),
-        "Those are the norms of the states, not of their gradients.": (
-            _first_below(values, fraction * values[0])
-        ),
-        "A norm can rise again. Stop at the first that is below.": (
-            int((sizes >= fraction * sizes[0]).sum())
-        ),
+        f"{limit}.": _first_below(sizes, fraction),
+        f"{limit}, which need not be the largest.": _first_below(sizes, fraction * sizes.max()),
+        "Those are squared norms. Take the square root.": _horizon(sizes**2, fraction),
+        "Those are the norms of the states, not of their gradients.": _horizon(values, fraction),
+        "A norm can rise again. Stop at the first that is below.": not_below,
     }
 
 
 @exercise(
     "Each time, you found the first slot whose gradient is below the limit.", trials=1, seconds=3
 )
-def check_horizon(rng: np.random.Generator, answer: Callable[..., Any]) -> None:
+def check_horizon(rng: np.random.Generator, answer: Function) -> None:
     require_written(answer)
     # One whole number can match a mistake by chance, so the advice rests on many.
     cases = [(_fading(rng, f), f) for f in rng.choice([0.1, 0.03, 0.01, 0.001], 12).tolist()]
@@ -277,7 +264,7 @@ def check_horizon(rng: np.random.Generator, answer: Callable[..., Any]) -> None:
         compare("the horizon", got, horizon(states, fraction), given=given, hint=hint)
 
 
-def yours_or_ours(answer: Callable[..., Any]) -> Callable[..., Any]:
+def yours_or_ours(answer: Function) -> Function:
     """The student's horizon if it passes its check, so that the lesson runs either way."""
     if check_horizon(answer).status == "right":
         print("Using your horizon.")
@@ -286,10 +273,9 @@ def yours_or_ours(answer: Callable[..., Any]) -> Callable[..., Any]:
     return horizon
 
 
-def plot_pieces(grow: Callable[[Any], Any], x: float, gradient: float) -> Figure:
+def plot_pieces(grow: Function, x: float, gradient: float) -> Figure:
     """What the loop returns for every x, and the line that the gradient predicts from this one."""
-    figure = new_figure(8, 2.6)
-    axes = figure.subplots()
+    figure, axes = subplots((8, 2.6))
     xs, near = np.linspace(1.5, 4, 501), np.array([-0.15, 0.15])
     results = np.array([grow(each) for each in xs])
     results[1:][np.diff(results) < 0] = np.nan  # leave a gap at each jump
@@ -298,21 +284,19 @@ def plot_pieces(grow: Callable[[Any], Any], x: float, gradient: float) -> Figure
     axes.plot(x + near, grow(x) + gradient * near, color=ORANGE, label=label)
     axes.plot(x, grow(x), "o", color=ORANGE)
     axes.set(xlabel="x", ylabel="grow(x)", ylim=(5, 36))
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    legend_beside(axes)
     return figure
 
 
 def plot_memory(states: mg.TensorArray) -> Figure:
     """The size of each state, and of its gradient."""
-    figure = new_figure(8, 3)
-    axes = figure.subplots()
+    figure, axes = subplots((8, 3))
     values, sizes = _norms(states)[::-1], _norms(states.grad)[::-1]
     axes.semilogy(range(1, len(values)), values[1:], color=BLUE, label="the state")
     axes.semilogy(sizes, ".-", color=ORANGE, label="its gradient")
     axes.set(xlabel="slot (the gradient travels from right to left)", ylabel="norm")
     axes.set_ylim(1e-13, 1e8)
-    axes.set_title(
-        f"slot 0 gets {sizes[0] / sizes[-1]:.2g} times the last slot's gradient", size=10
-    )
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    share = sizes[0] / sizes[-1]
+    axes.set_title(f"slot 0 gets {share:.2g} times the last slot's gradient", size=10)
+    legend_beside(axes)
     return figure

@@ -1,7 +1,7 @@
 """The data, checks and plots of lesson 13: why does my network not learn?"""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,12 +11,11 @@ from IPython.display import DisplayHandle, Markdown
 import minigrad as mg
 from minigrad import nn, optim, viz
 
-from .figures import Axes, Figure, new_figure
+from .figures import BLUE, ORANGE, Axes, Figure, subplots
 from .marking import Wrong, compare, exercise
-from .requirements import advising, require_tensor
+from .requirements import Function, advising, objecting, require_tensor
 from .widgets import outputs_of
 
-BLUE, ORANGE = "#2b6cb0", "#dd6b20"
 REACH, SIDE = 2.3, 48  # the plotted square: half its width, and its pixels
 TARGET, STEPS, DEPTH = 0.05, 300, 12
 
@@ -28,10 +27,8 @@ def spirals(device: str, seed: int = 0) -> tuple[mg.Tensor, mg.Tensor]:
     along, labels = np.tile(np.linspace(0.15, 1, 100), 2), np.repeat([1.0, -1.0], 100)[:, None]
     points = 2 * labels * np.stack([along * np.cos(8 * along), along * np.sin(8 * along)], axis=1)
     points += np.random.default_rng(seed).normal(0, 0.05, points.shape)
-    return (
-        mg.tensor(points, dtype=np.float32, device=device),
-        mg.tensor(labels, dtype=np.float32, device=device),
-    )
+    x, y = (mg.tensor(each, dtype=np.float32, device=device) for each in (points, labels))
+    return x, y
 
 
 def _layers(model: nn.Module) -> list[Any]:
@@ -82,9 +79,8 @@ def carrying_on() -> Iterator[None]:
 def plot_run(frame: Still, sizes: list[float], x: mg.Tensor, y: mg.Tensor) -> Figure:
     """The decision boundary, the loss so far, and the gradient that each layer started with."""
     losses, answers = frame
-    figure = new_figure(10.5, 3.2, layout=None)
+    figure, (plane, curve, depth) = subplots((10.5, 3.2), 1, 3, layout=None, width_ratios=[4, 5, 5])
     figure.subplots_adjust(left=0.01, right=0.99, bottom=0.16, top=0.9, wspace=0.28)
-    plane, curve, depth = figure.subplots(1, 3, width_ratios=[4, 5, 5])
     _draw_boundary(plane, answers, x, y)
     plane.set_title(f"its answers after {len(losses)} steps", size=10)
 
@@ -123,7 +119,7 @@ def _draw_boundary(axes: Axes, answers: Any, x: mg.Tensor, y: mg.Tensor) -> None
 
 
 @exercise("That is He initialisation: each ReLU layer passes on as much as it was given.")
-def check_spread(rng: np.random.Generator, spread: Callable[..., Any]) -> None:
+def check_spread(rng: np.random.Generator, spread: Function) -> None:
     inputs = int(rng.integers(40, 500))
     right = math.sqrt(2 / inputs)
     mistakes = {
@@ -137,15 +133,9 @@ def check_spread(rng: np.random.Generator, spread: Callable[..., Any]) -> None:
         "That suits 16 inputs. It must work for any number of inputs.": math.sqrt(2 / 16),
         "Nearly: 1.4 is rounded too far. Let Python take the root.": 1.4 * inputs**-0.5,
     }
-    compare(
-        "the standard deviation",
-        spread(inputs),
-        right,
-        given={"inputs": inputs},
-        mistakes=mistakes,
-        hint="Multiply the weights' factor by ReLU's. For which s is the product 1?",
-        rtol=0.004,
-    )
+    hint = "Multiply the weights' factor by ReLU's. For which s is the product 1?"
+    name, given = "the standard deviation", {"inputs": inputs}
+    compare(name, spread(inputs), right, given=given, mistakes=mistakes, hint=hint, rtol=0.004)
 
 
 def small_model(device: str, width: int = 16) -> nn.Module:
@@ -156,7 +146,7 @@ def small_model(device: str, width: int = 16) -> nn.Module:
     return model.to(device)
 
 
-def examine(get_loss: Callable[..., Any], device: str, model: nn.Module | None = None) -> Any:
+def examine(get_loss: Function, device: str, model: nn.Module | None = None) -> Any:
     """Take two steps with the student's code, and ask the doctor about the third.
 
     The doctor points at the line that made a parameter, so a notebook makes `model` in a cell.
@@ -185,7 +175,7 @@ def _check_loss(loss: Any, answers: mg.Tensor, labels: mg.Tensor) -> None:
 
 
 @exercise("All three are repaired: every parameter gets the right gradient, two steps in a row.")
-def check_repairs(rng: np.random.Generator, get_loss: Callable[..., Any]) -> None:
+def check_repairs(rng: np.random.Generator, get_loss: Function) -> None:
     model: Any = small_model("cpu", width=int(rng.integers(3, 20))).to(np.float64)
     parameters = list(model.parameters())
     for parameter in parameters:
@@ -193,10 +183,8 @@ def check_repairs(rng: np.random.Generator, get_loss: Callable[..., Any]) -> Non
     optimizer = optim.SGD(parameters, lr=0.05)
     for second in (False, True):
         n = int(rng.integers(4, 12))
-        x, labels = (
-            mg.tensor(rng.normal(size=(n, 2))),
-            mg.tensor(rng.permutation(np.resize([1.0, -1.0], n))),
-        )
+        x = mg.tensor(rng.normal(size=(n, 2)))
+        labels = mg.tensor(rng.permutation(np.resize([1.0, -1.0], n)))
         answers, before = model.head(model.body(x)), [each.numpy() for each in parameters]
         gradients = mg.grad(((answers.ravel() - labels) ** 2).mean(), parameters)
         advice = f"It must work for any number of points. Here x has shape {x.shape}."
@@ -218,7 +206,7 @@ def check_repairs(rng: np.random.Generator, get_loss: Callable[..., Any]) -> Non
         optimizer.step()
 
 
-def _designed(design: Callable[..., Any]) -> tuple[nn.Module, Any]:
+def _designed(design: Function) -> tuple[nn.Module, Any]:
     advice = "`build` makes each activation itself. Give it the class, without the brackets."
     with advising({"forward()": advice}, TypeError):
         answer = design()
@@ -236,10 +224,8 @@ def _designed(design: Callable[..., Any]) -> tuple[nn.Module, Any]:
 def _check_training(model: nn.Module, optimizer: Any, x: mg.Tensor, y: mg.Tensor) -> None:
     if (shape := model(x).shape) != y.shape:
         raise Wrong(f"The answers have shape {shape}, but the labels have shape {y.shape}.")
-    try:
+    with objecting("A Linear layer gets no gradient. Each must lead to the answer.", RuntimeError):
         first, best = gradient_sizes(model, x, y)[0], math.inf
-    except RuntimeError:
-        raise Wrong("A Linear layer gets no gradient. Each must lead to the answer.") from None
     for step in range(STEPS):
         optimizer.zero_grad()
         loss = ((model(x) - y) ** 2).mean()
@@ -265,11 +251,9 @@ def _check_training(model: nn.Module, optimizer: Any, x: mg.Tensor, y: mg.Tensor
 @exercise(
     f"It got below {TARGET} five times out of five, each on new spirals.", trials=1, seconds=60
 )
-def check_target(rng: np.random.Generator, design: Callable[..., Any]) -> None:
+def check_target(rng: np.random.Generator, design: Function) -> None:
     for passed, seed in enumerate(rng.integers(2**31, size=5).tolist()):
         mg.manual_seed(seed)
         model, optimizer = _designed(design)
-        try:
+        with objecting(f"It failed on try {passed + 1} of 5. " + "{error}", Wrong):
             _check_training(model, optimizer, *spirals(_layers(model)[0].weight.device, seed))
-        except Wrong as wrong:
-            raise Wrong(f"It failed on try {passed + 1} of 5. {wrong}") from None

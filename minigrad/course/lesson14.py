@@ -1,13 +1,14 @@
-"""The checks and plots of lesson 14: does it scale? Its text is in animals.py."""
+"""The text, checks and plots of lesson 14: does it scale?"""
 
 import importlib.util
 import math
 import re
-import time
+import timeit
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from itertools import permutations
+from functools import partial
+from itertools import pairwise, permutations
 from pathlib import Path
 from typing import Any
 
@@ -16,47 +17,90 @@ import numpy as np
 import minigrad as mg
 from minigrad import nn, optim
 
-from .animals import (
-    ALPHABET,
-    SOUNDS as SOUNDS,
-    best_loss_from_one_character as best_loss_from_one_character,
-    encode as encode,
-    right_sounds as right_sounds,
-    sentences as sentences,
-    write as write,
-)
-from .figures import Figure, new_figure
+from .figures import BLUE, ORANGE, Figure, subplots
 from .marking import Wrong, as_array, compare, exercise, explain
-from .requirements import advising, gradient_of, require_filled
+from .requirements import Function, advising, gradient_of, require_filled
 
-BLUE, ORANGE = "#2b6cb0", "#dd6b20"
+SOUNDS = {
+    "cow": "moo",
+    "dog": "woof",
+    "owl": "hoot",
+    "duck": "quack",
+    "sheep": "baa",
+    "snake": "hiss",
+}
+VERBS = ["saw", "met", "found", "ate", "lost"]
+THINGS = ["hat", "key", "boot", "pie", "map", "drum", "leaf", "sock"]
+LENGTH = 36
+ALPHABET = " .abcdefghijklmnopqrstuvwxyz"
 LAYERS = ["query", "key", "value", "mix"]  # of a block's attention
 
 softmax_forward = mg.softmax.forward  # the engine's own, which takes `xp` and arrays
+
+
+def sentences() -> tuple[list[str], list[str]]:
+    """Lines to train on, and lines to hold back. Each ends in a word that its animal decides."""
+    lines = [
+        f" {animal} {verb} a {thing} and said {sound}.".ljust(LENGTH)
+        for animal, sound in SOUNDS.items()
+        for verb in VERBS
+        for thing in THINGS
+    ]
+    shuffled = [lines[i] for i in np.random.default_rng(0).permutation(len(lines))]
+    return shuffled[40:], shuffled[:40]
+
+
+def encode(lines: list[str], device: str) -> mg.Tensor:
+    """One row for each line, holding each character's place in the alphabet."""
+    return mg.tensor([[ALPHABET.index(c) for c in line] for line in lines], device=device)
+
+
+def best_loss_from_one_character(lines: list[str]) -> float:
+    """The lowest loss of any model that sees only the present character and its position."""
+    pairs = Counter((i, a, b) for line in lines for i, (a, b) in enumerate(pairwise(line)))
+    firsts = Counter((i, a) for line in lines for i, a in enumerate(line[:-1]))
+    return -sum(n * math.log(n / firsts[i, a]) for (i, a, _), n in pairs.items()) / pairs.total()
+
+
+def write(model: nn.Module, prompts: list[str], device: str, seed: int = 0) -> list[str]:
+    """Finish each prompt, drawing one character at a time from the model's probabilities."""
+    rng, lines = np.random.default_rng(seed), [f" {prompt}" for prompt in prompts]
+    for done in range(min(map(len, lines)), LENGTH):
+        with mg.no_grad():
+            logits = model(encode([line[:done] for line in lines], device))[:, -1].numpy()
+        # The largest of the logits plus Gumbel noise is a draw from their softmax.
+        picks = (logits + rng.gumbel(size=logits.shape)).argmax(axis=-1)
+        lines = [
+            line if len(line) > done else line + ALPHABET[pick]
+            for line, pick in zip(lines, picks, strict=True)
+        ]
+    return [line.strip() for line in lines]
+
+
+def right_sounds(model: nn.Module, lines: list[str], device: str) -> int:
+    """In how many lines the model's likeliest letter after "said " starts the right sound."""
+    with mg.no_grad():
+        guesses = model(encode(lines, device)[:, :-1]).numpy().argmax(axis=-1)
+    starts = [line.index("said ") + len("said ") for line in lines]
+    rows = zip(lines, guesses, starts, strict=True)
+    return sum(ALPHABET[row[start - 1]] == line[start] for line, row, start in rows)
 
 
 def lines_that_name_the_gpu(*folders: str) -> None:
     """Search the engine's files, comments included, for "cuda" and "cupy"."""
     root = Path(mg.__file__).parent
     paths = [path for folder in folders for path in sorted((root / folder).glob("*.py"))]
-    found = {}
-    for path in paths:
-        lines = path.read_text(encoding="utf-8").splitlines()
-        found[path] = sum(bool(re.search("cuda|cupy", line, re.IGNORECASE)) for line in lines)
-    for path, count in Counter(found).most_common():
-        if count:
-            print(f"{count:3} in {path.relative_to(root).as_posix()}")
-    print(f"  0 in the other {list(found.values()).count(0)} files")
+    lines = [(path, line) for path in paths for line in path.read_text("utf-8").splitlines()]
+    found = Counter(path for path, line in lines if re.search("cuda|cupy", line, re.IGNORECASE))
+    for path, count in found.most_common():
+        print(f"{count:3} in {path.relative_to(root).as_posix()}")
+    print(f"  0 in the other {len(paths) - len(found)} files")
 
 
-def yours_or_ours(answer: Callable[..., Any], check: Callable[..., Any]) -> Callable[..., Any]:
+def yours_or_ours(answer: Function, check: Function) -> Function:
     """The student's function if it passes its check, so that the lesson runs either way."""
-    solutions: dict[Any, Callable[..., Any]] = {
-        check_attention: _attention,
-        check_step: _step,
-        check_export: _export,
-    }
-    name = solutions[check].__name__.lstrip("_")
+    ours: Any = {check_attention: _attention, check_step: _step, check_export: _export}
+    name = ours[check].__name__.lstrip("_")
     if check(answer).status != "right":
         print(f"Your {name} does not pass yet, so the solution stands in for it.")
     elif check is check_attention and _ops_in(answer, 3) > _ops_in(answer, 2):
@@ -64,18 +108,14 @@ def yours_or_ours(answer: Callable[..., Any], check: Callable[..., Any]) -> Call
     else:
         print(f"Using your {name}.")
         return answer
-    return solutions[check]
+    return ours[check]
 
 
-def _ops_in(attention: Callable[..., Any], n: int) -> int:
+def _ops_in(attention: Function, n: int) -> int:
     """How many nodes it records, on inputs with n along each axis."""
     q, k, v = (mg.ones((n, n, n, n), requires_grad=True).clone() for _ in range(3))
-    found, waiting = set(), [attention(q, k, v, mg.tensor(np.tri(n, dtype=bool))).grad_fn]
-    while waiting:
-        if (node := waiting.pop()) is not None and node not in found:
-            found.add(node)
-            waiting += [earlier for earlier, _ in node.next_functions]
-    return len(found)
+    result = attention(q, k, v, mg.tensor(np.tri(n, dtype=bool)))
+    return len(list(mg.backward_steps(result.sum())))
 
 
 def _scores(q: Any, k: Any) -> Any:
@@ -94,32 +134,29 @@ def _attention_mistakes(q: Any, k: Any, v: Any, allowed: Any) -> dict[str, Any]:
     """Advice, and the result of a student who needs it."""
     length, size = q.shape[-2:]
     scores, root = _scores(q, k), math.sqrt(size)
-    weights = _weights(scores, allowed)
+    weigh = partial(_weights, scores=scores, allowed=allowed)  # each mistake changes one argument
+    weights = weigh()
     wrong_weights = {
-        "Divide the scores by the square root of the size.": _weights(scores * root, allowed),
-        "Divide by the square root of the size, not by the size.": _weights(scores / root, allowed),
+        "Divide the scores by the square root of the size.": weigh(scores=scores * root),
+        "Divide by the square root of the size, not by the size.": weigh(scores=scores / root),
         "You divide by the root of the length. The size is the last axis.": (
-            _weights(scores * root / math.sqrt(length), allowed)
+            weigh(scores=scores * root / math.sqrt(length))
         ),
         "`.size` counts all the numbers in a tensor. The size here is its last axis.": (
-            _weights(scores * root / math.sqrt(q.size), allowed)
+            weigh(scores=scores * root / math.sqrt(q.size))
         ),
         "A reshape keeps the numbers in their order. Swap the last two axes of k.": (
-            _weights(q @ k.reshape(*k.shape[:2], size, length) / root, allowed)
+            weigh(scores=q @ k.reshape(*k.shape[:2], size, length) / root)
         ),
         "Each position can see the future. Use `allowed`.": mg.softmax(scores),
-        "A score of 0 still gets weight, since exp(0) is 1.": _weights(scores, allowed, fill=0),
-        "A hidden score must be minus infinity.": _weights(scores, allowed, fill=math.inf),
-        "`allowed` is true where a query may look. You hide just those.": _weights(
-            scores, ~allowed
-        ),
+        "A score of 0 still gets weight, since exp(0) is 1.": weigh(fill=0),
+        "A hidden score must be minus infinity.": weigh(fill=math.inf),
+        "`allowed` is true where a query may look. You hide just those.": weigh(allowed=~allowed),
         "Row i of `allowed` says where query i may look. You read column i.": (
-            _weights(scores, allowed.T)
+            weigh(allowed=allowed.T)
         ),
-        "Each query's weights must add up to 1: use the last axis.": (
-            _weights(scores, allowed, axis=-2)
-        ),
-        "Rows are queries and columns are keys: q comes first.": _weights(_scores(k, q), allowed),
+        "Each query's weights must add up to 1: use the last axis.": weigh(axis=-2),
+        "Rows are queries and columns are keys: q comes first.": weigh(scores=_scores(k, q)),
         "Mask before the softmax, or the weights do not add up to 1.": mg.softmax(scores) * allowed,
     }
     return {advice: each @ v for advice, each in wrong_weights.items()} | {
@@ -129,7 +166,7 @@ def _attention_mistakes(q: Any, k: Any, v: Any, allowed: Any) -> dict[str, Any]:
     }
 
 
-def _misfit(rng: np.random.Generator, attention: Callable[..., Any]) -> str | None:
+def _misfit(rng: np.random.Generator, attention: Function) -> str | None:
     """Advice for a clash of shapes. With all axes equal nothing clashes, and the values tell."""
     q, k, v = (mg.tensor(each) for each in rng.normal(size=(3, 3, 3, 3, 3)))
     allowed = mg.tensor(np.tri(3, dtype=bool))
@@ -152,9 +189,7 @@ def _misfit(rng: np.random.Generator, attention: Callable[..., Any]) -> str | No
     return None
 
 
-def _try_attention(
-    rng: np.random.Generator, attention: Callable[..., Any], shape: list[int]
-) -> None:
+def _try_attention(rng: np.random.Generator, attention: Function, shape: list[int]) -> None:
     inputs = [mg.tensor(each, requires_grad=True) for each in rng.normal(size=(3, *shape))]
     (q, k, v), allowed = inputs, mg.tensor(np.tri(shape[2], dtype=bool))
     try:
@@ -178,7 +213,7 @@ def _try_attention(
     "The values are right, and so are the gradients of q, k and v. You needed no new rule.",
     trials=2,
 )
-def check_attention(rng: np.random.Generator, attention: Callable[..., Any]) -> None:
+def check_attention(rng: np.random.Generator, attention: Function) -> None:
     shape = rng.choice([2, 3, 5, 6, 7], 4, replace=False).tolist()  # no axis can pass for another
     _try_attention(rng, attention, shape)
     _try_attention(rng, attention, [1, 4, 1, 8])  # as when a GPT begins to write
@@ -211,7 +246,7 @@ class _Reader(nn.Module):
 
 
 @exercise("The loss and the update are right, two steps in a row.")
-def check_step(rng: np.random.Generator, step: Callable[..., Any]) -> None:
+def check_step(rng: np.random.Generator, step: Function) -> None:
     model, rate = _Reader(rng), rng.uniform(0.1, 0.9)
     optimizer, left_over = optim.SGD(model.parameters(), lr=rate), np.zeros(model.weight.shape)
     for _ in range(2):  # a gradient that was not cleared shows only in the second step
@@ -255,16 +290,15 @@ def _export(block: Any) -> dict[str, Any]:
 def _export_mistakes(block: Any, key: str) -> dict[str, Any]:
     """Advice, and what a student who needs it gives for this key."""
     kind = "weight" if key.endswith("weight") else "bias"
-    q, k, v, mix = (getattr(getattr(block, name), kind).numpy() for name in LAYERS)
+    arrays = {name: getattr(getattr(block, name), kind).numpy() for name in LAYERS}
+    q, k, v, mix = arrays.values()
     transposed = "Both libraries keep a weight as (out, in), so nothing is transposed."
     if "out_proj" in key:
         return {transposed: mix.T}
-    mistakes = {
-        f"You have the order {', '.join(names)}. PyTorch's order is in the exercise.": (
-            np.concatenate([getattr(getattr(block, name), kind).numpy() for name in names])
-        )
-        for names in permutations(LAYERS[:3])
-    }
+    order = "You have the order {}, {}, {}. PyTorch's order is in the exercise."
+    mistakes = {}
+    for names in permutations(LAYERS[:3]):
+        mistakes[order.format(*names)] = np.concatenate([arrays[name] for name in names])
     return mistakes | {
         transposed: np.concatenate([q.T, k.T, v.T]),
         "Join them along axis 0, one below another.": np.hstack([q, k, v]),
@@ -273,7 +307,7 @@ def _export_mistakes(block: Any, key: str) -> dict[str, Any]:
 
 
 @exercise("All four hold the block's numbers, under PyTorch's names and in its layout.")
-def check_export(rng: np.random.Generator, export: Callable[..., Any]) -> None:
+def check_export(rng: np.random.Generator, export: Function) -> None:
     block: Any = nn.Module()
     width = int(rng.integers(2, 9))
     for name in LAYERS:
@@ -296,7 +330,7 @@ def check_export(rng: np.random.Generator, export: Callable[..., Any]) -> None:
         compare(key, answer[key], value, mistakes=_export_mistakes(block, key), hint=hint)
 
 
-def for_pytorch(model: Any, export: Callable[..., Any]) -> dict[str, Any]:
+def for_pytorch(model: Any, export: Function) -> dict[str, Any]:
     """The model's weights, with each block's attention under the names that `export` gives."""
     ours = re.compile(rf"blocks\.\d+\.({'|'.join(LAYERS)})\.")
     weights = {key: value for key, value in model.state_dict().items() if not ours.match(key)}
@@ -327,8 +361,7 @@ def plot_attention(block: Any, seen: Any, line: str) -> Figure:
         x = block.norm1(seen)
         q, k = block.split(block.query(x)), block.split(block.key(x))
         weights = mg.softmax(_scores(q, k)[0, :, -1]).numpy()  # the last position sees them all
-    figure = new_figure(10, 2.1)
-    axes = figure.subplots()
+    figure, axes = subplots((10, 2.1))
     image = axes.imshow(weights, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     axes.set_xticks(range(length), list(line.replace(" ", "·")), family="monospace", size=13)
     axes.set_yticks(range(len(weights)), [f"head {i}" for i in range(len(weights))])
@@ -339,8 +372,7 @@ def plot_attention(block: Any, seen: Any, line: str) -> Figure:
 
 def plot_next(logits: mg.Tensor) -> Figure:
     """The probability of each next character."""
-    figure = new_figure(10, 1.8)
-    axes = figure.subplots()
+    figure, axes = subplots((10, 1.8))
     axes.bar(list(ALPHABET.replace(" ", "·")), mg.softmax(logits).numpy(), color=BLUE)
     axes.set(ylim=(0, 1), ylabel="probability")
     axes.set_title("what it expects next", size=10)
@@ -349,23 +381,20 @@ def plot_next(logits: mg.Tensor) -> Figure:
 
 def time_step(model: nn.Module, batch: mg.Tensor) -> float:
     """Milliseconds for one forward and backward pass: the best of three."""
-    times = []
-    for _ in range(3):
-        model.zero_grad()
-        start = time.perf_counter()
+
+    def both_passes() -> None:
         loss = _loss(model, batch[:, :-1], batch[:, 1:])
         loss.backward()
         loss.item()  # a GPU works through a queue, and reading a number waits for it
-        times.append(1000 * (time.perf_counter() - start))
-    return min(times)
+
+    return 1000 * min(timeit.repeat(both_passes, setup=model.zero_grad, repeat=3, number=1))
 
 
 def plot_times(models: Mapping[int, nn.Module], batch: mg.Tensor) -> Figure:
     """Time each model on the batch, and plot that against its number of parameters."""
     sizes = np.array([sum(p.size for p in model.parameters()) for model in models.values()])
     times = np.array([time_step(model, batch) for model in models.values()])
-    figure = new_figure(9, 3.4)
-    axes = figure.subplots()
+    figure, axes = subplots((9, 3.4))
     axes.loglog(sizes, times, "o-", color=BLUE, label=f"measured just now, on {batch.device!r}")
     proportional = times[-1] * sizes / sizes[-1]
     axes.loglog(sizes, proportional, "--", color=ORANGE, label="if time were proportional to size")

@@ -5,7 +5,7 @@ import inspect
 import io
 import operator
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,11 +15,11 @@ from minigrad import func
 
 from ..core.devices import Array
 from ..func.jvp_rules import Call
-from .figures import Figure, new_figure
+from .figures import BLUE, ORANGE, Figure, subplots
 from .marking import Blank, Wrong, compare, exercise
-from .requirements import advising
+from .requirements import Function, advising
 
-FORWARD, REVERSE = "#dd6b20", "#2b6cb0"
+FORWARD, REVERSE = ORANGE, BLUE
 SIZES = range(1, 13)  # the numbers of inputs and outputs that the plot of costs covers
 
 elementwise_tangent = Call.elementwise
@@ -48,7 +48,7 @@ def check_dual(rng: np.random.Generator, dual: Any) -> None:
         "Take the slope at the value, and not at the tangent.": np.cos(da),
         "Check the sign of the slope of sin.": -da * np.cos(a),
     }
-    cases: list[tuple[str, Callable[..., Any], dict[str, Any]]] = [
+    cases: list[tuple[str, Function, dict[str, Any]]] = [
         ("a * b", operator.mul, product),
         ("a / b", operator.truediv, quotient),
         ("a.sin()", lambda a, b: a.sin(), sine),
@@ -84,10 +84,9 @@ def check_dual(rng: np.random.Generator, dual: Any) -> None:
 def check_jacobians(rng: np.random.Generator, by_columns: Any, by_rows: Any) -> None:
     few = int(rng.integers(2, 4))
     many = few + int(rng.integers(1, 4))
-    for shape in [(few, many), (many, few)]:
-        _try_jacobian(rng, "by_columns", by_columns, shape)
-    for shape in [(few, many), (many, few)]:
-        _try_jacobian(rng, "by_rows", by_rows, shape)
+    for name, answer in [("by_columns", by_columns), ("by_rows", by_rows)]:
+        for shape in [(few, many), (many, few)]:
+            _try_jacobian(rng, name, answer, shape)
 
 
 def _try_jacobian(rng: np.random.Generator, name: str, answer: Any, shape: tuple[int, int]) -> None:
@@ -140,7 +139,7 @@ def _try_jacobian(rng: np.random.Generator, name: str, answer: Any, shape: tuple
 
 
 @exercise("Each row is one example's own gradient, and loss did not run once for each.")
-def check_per_sample(rng: np.random.Generator, per_sample: Callable[..., Any]) -> None:
+def check_per_sample(rng: np.random.Generator, per_sample: Function) -> None:
     width, batch = int(rng.integers(2, 5)), int(rng.integers(5, 10))
     w, xs, ys = (rng.uniform(-1, 1, shape) for shape in [[width], [batch, width], [batch]])
     scale = rng.uniform(0.5, 2)
@@ -184,8 +183,7 @@ def check_per_sample(rng: np.random.Generator, per_sample: Callable[..., Any]) -
 
 def plot_slopes(times: Array, positions: Array, by_reverse: Any, by_forward: Array) -> Figure:
     """The spring's path, and the slope of each position as each mode found it."""
-    figure = new_figure(8.4, 2.8)
-    left, right = figure.subplots(1, 2)
+    figure, (left, right) = subplots((8.4, 2.8), 1, 2)
     left.plot(times, positions, color="grey")
     left.set(xlabel="time", title="position")
     label = f"reverse: {len(by_reverse)} passes"
@@ -198,7 +196,7 @@ def plot_slopes(times: Array, positions: Array, by_reverse: Any, by_forward: Arr
 
 
 @functools.cache
-def _measured(transform: Callable[..., Any], inputs: int, outputs: int) -> tuple[Array, int]:
+def _measured(transform: Function, inputs: int, outputs: int) -> tuple[Array, int]:
     """A small network's Jacobian, and how many passes the transform made through it."""
     rng, passes = np.random.default_rng(0), []
     first, second = rng.normal(0, 0.5, (2, SIZES[-1], SIZES[-1]))
@@ -217,8 +215,7 @@ def plot_costs(inputs: int, outputs: int) -> Figure:
     """What one pass of each mode finds of a Jacobian, and the passes that all of it takes."""
     from matplotlib.patches import Rectangle
 
-    figure = new_figure(8.4, 3.1)
-    table, by_inputs, by_outputs = figure.subplots(1, 3)
+    figure, (table, by_inputs, by_outputs) = subplots((8.4, 3.1), 1, 3)
     jacobian, _ = _measured(func.jacrev, inputs, outputs)
     table.imshow(abs(jacobian), cmap="Greys", vmin=0, vmax=2 * abs(jacobian).max())
     table.set(xlabel="inputs", ylabel="outputs", xticks=[], yticks=[])
@@ -245,8 +242,7 @@ def plot_costs(inputs: int, outputs: int) -> Figure:
 
 def plot_pulls(gradients: Sequence[Array]) -> Figure:
     """The size of each example's gradient."""
-    figure = new_figure(7, 2.4)
-    axes = figure.subplots()
+    figure, axes = subplots((7, 2.4))
     examples = range(len(gradients))
     axes.bar(examples, np.linalg.norm(gradients, axis=1), color=REVERSE)
     axes.set(xlabel="example", ylabel="size of its gradient", xticks=examples)

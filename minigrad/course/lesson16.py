@@ -1,6 +1,6 @@
 """The checks and plots of lesson 16: what if there is no derivative?"""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,10 @@ import minigrad as mg
 from minigrad import func
 
 from ..core.devices import Array, Shape
-from .figures import Figure, new_figure
+from .figures import BLUE, GREEN, ORANGE, Figure, subplots
 from .marking import Blank, Wrong, compare, exercise
-from .requirements import gradient_of, require_gradients, require_tensor
+from .requirements import Function, gradient_of, require_gradients, require_tensor
 
-BLUE, ORANGE, GREEN = "#2b6cb0", "#dd6b20", "#2e9e5b"
 OWN_NOISE = "Each element needs noise of its own."
 
 
@@ -22,7 +21,7 @@ def _some_shape(rng: np.random.Generator) -> Shape:
 
 
 @exercise("It rounds in the forward pass, and hands the gradient on unchanged in backward.")
-def check_snap(rng: np.random.Generator, snap: Callable[..., Any]) -> None:
+def check_snap(rng: np.random.Generator, snap: Function) -> None:
     shape, step = _some_shape(rng), float(rng.choice([0.15, 0.3, 0.35, 0.45, 0.7]))
     # No value is near a tie. The first two must round opposite ways, and the first is no integer.
     stairs, gaps = rng.integers(-9, 10, shape), rng.uniform(-0.4, 0.4, shape)
@@ -58,21 +57,21 @@ def check_snap(rng: np.random.Generator, snap: Callable[..., Any]) -> None:
 
 
 @exercise("The draws look new, independent and normal, and both gradients are right.", trials=3)
-def check_sample(rng: np.random.Generator, sample: Callable[..., Any]) -> None:
+def check_sample(rng: np.random.Generator, sample: Function) -> None:
     means, log_vars = rng.uniform([1.5, -3], [3, -1.5]), rng.uniform([2.2, -2.5], [3, -1.8])
     _try_distribution(sample, means.round(1), log_vars.round(1), int(rng.integers(5000, 6000)))
     for shape in [(int(rng.integers(2, 5)),), tuple(rng.integers(2, 4, 3).tolist())]:
         _try_gradients(rng, sample, shape)
 
 
-def _draw(sample: Callable[..., Any], mu: mg.Tensor, log_var: mg.Tensor) -> mg.Tensor:
+def _draw(sample: Function, mu: mg.Tensor, log_var: mg.Tensor) -> mg.Tensor:
     z = require_tensor(sample(mu, log_var))
     if z.shape != mu.shape:
         raise Wrong(f"The result has shape {z.shape}, but mu has shape {mu.shape}. {OWN_NOISE}")
     return z
 
 
-def _try_distribution(sample: Callable[..., Any], means: Array, log_vars: Array, n: int) -> None:
+def _try_distribution(sample: Function, means: Array, log_vars: Array, n: int) -> None:
     """Draw n times for each mean. Every bound is over 7 standard errors, so luck cannot fail it."""
 
     def draws() -> Array:
@@ -106,7 +105,7 @@ def _try_distribution(sample: Callable[..., Any], means: Array, log_vars: Array,
         raise Wrong("Two calls gave the same draws. Do not set a seed inside the function.")
 
 
-def _try_gradients(rng: np.random.Generator, sample: Callable[..., Any], shape: Shape) -> None:
+def _try_gradients(rng: np.random.Generator, sample: Function, shape: Shape) -> None:
     means, log_vars, g = rng.uniform([-2, -2, 0.5], 2, (*shape, 3)).T.round(2)
     mu, log_var = mg.tensor(means, requires_grad=True), mg.tensor(log_vars, requires_grad=True)
     z = _draw(sample, mu, log_var)
@@ -122,7 +121,7 @@ def _try_gradients(rng: np.random.Generator, sample: Callable[..., Any], shape: 
 
 
 @exercise("Both agree with a solver that was unrolled until its gradient had settled too.")
-def check_settle(rng: np.random.Generator, settle_backward: Callable[..., Any]) -> None:
+def check_settle(rng: np.random.Generator, settle_backward: Function) -> None:
     shape = _some_shape(rng)
     x, w = (rng.uniform(0.2, 0.6, (2, *shape)) * rng.choice([-1, 1], (2, *shape))).round(2)
     g = rng.uniform(1.2, 3, shape).round(2)
@@ -172,10 +171,11 @@ def ramp_round(x: mg.Tensor) -> Any:
     return x + (mg.round(x) - x).detach()
 
 
-def plot_slopes(functions: Mapping[str, Callable[..., Any]]) -> Figure:
+def plot_slopes(functions: Mapping[str, Function]) -> Figure:
     """Each function above the slope that the engine gives it, with a dot where it has none."""
-    figure = new_figure(8.4, 3.4)
-    panels = figure.subplots(2, len(functions), sharex=True, sharey="row", squeeze=False)
+    figure, panels = subplots(
+        (8.4, 3.4), 2, len(functions), sharex=True, sharey="row", squeeze=False
+    )
     x = np.arange(-200, 201) / 100
     for (top, bottom), (name, f) in zip(panels.T, functions.items(), strict=True):
         y, slope = func.jvp(f, (x,), (np.ones_like(x),))
@@ -192,8 +192,7 @@ def plot_slopes(functions: Mapping[str, Callable[..., Any]]) -> Figure:
 
 def plot_weights(paths: Mapping[str, Array]) -> Figure:
     """The three weights at each step of each descent, and what they round to."""
-    figure = new_figure(8.4, 2.9)
-    panels = figure.subplots(1, len(paths), sharey=True)
+    figure, panels = subplots((8.4, 2.9), 1, len(paths), sharey=True)
     for axes, (name, path) in zip(panels, paths.items(), strict=True):
         for weight, colour in zip(path.T, [BLUE, ORANGE, GREEN], strict=True):
             axes.plot(weight, "--", color=colour, linewidth=1)
@@ -203,7 +202,7 @@ def plot_weights(paths: Mapping[str, Array]) -> Figure:
     return figure
 
 
-def plot_estimates(cost: Callable[..., Any], estimates: Mapping[str, mg.Tensor]) -> Figure:
+def plot_estimates(cost: Function, estimates: Mapping[str, mg.Tensor]) -> Figure:
     """Each estimator's results, round the true slope of the average cost at mu = 1."""
     z = np.linspace(-7, 9, 16001)
 
@@ -211,8 +210,7 @@ def plot_estimates(cost: Callable[..., Any], estimates: Mapping[str, mg.Tensor])
         return float(np.average(cost(z), weights=np.exp(-((z - mu) ** 2) / 2)))
 
     truth = (average(1.01) - average(0.99)) / 0.02
-    figure = new_figure(8.4, 3.2)
-    panels = figure.subplots(2, sharex=True)
+    figure, panels = subplots((8.4, 3.2), 2, sharex=True)
     # One scale for every setting, so that a change of spread shows.
     edges = np.linspace(-8.1, 12.1, 102)
     for axes, (name, found), colour in zip(panels, estimates.items(), [BLUE, ORANGE], strict=True):
@@ -231,10 +229,10 @@ def plot_estimates(cost: Callable[..., Any], estimates: Mapping[str, mg.Tensor])
 
 def plot_unrolled(unrolled: Sequence[tuple[Any, Any]], answer: Any, implicit: Any) -> Figure:
     """A solver's value and gradient after each turn, beside those of the fixed point."""
-    figure = new_figure(8.4, 3)
+    figure, panels = subplots((8.4, 3), 1, 2)
     values, slopes = np.transpose(unrolled)
     parts = [("z", values, answer, "the answer"), ("dz/dx", slopes, implicit, "implicit")]
-    for axes, (name, found, truth, label) in zip(figure.subplots(1, 2), parts, strict=True):
+    for axes, (name, found, truth, label) in zip(panels, parts, strict=True):
         axes.axhline(truth, color=BLUE, linestyle="--", label=f"{label}: {truth:.3f}")
         turns = range(1, len(found) + 1)
         axes.plot(turns, found, "o-", color=ORANGE, label=f"unrolled: {found[-1]:.3f}")

@@ -18,14 +18,14 @@ from ..core.node import clock
 from ..func import vjp
 from ..nested import leaves, rebuild
 from ..ops import layers
-from .figures import Figure, new_figure
+from .figures import BLUE, GREEN, ORANGE, Figure, subplots
 from .lesson14 import pytorch_is_installed as pytorch_is_installed
 from .marking import FILL_IN, Blank, Wrong, compare, exercise, require_answer
-from .requirements import require_gradients
+from .requirements import Function, require_gradients
 
 BUDGET = 10  # sweeps
 LINES = ["beta", "gamma", "xhat", "std", "variance", "centred", "mean", "x"]  # in backward's order
-TINTS = ["#2b6cb0", "#dd6b20", "#2e9e5b", "#b83280", "#d6b400", "#805ad5", "#00a3c4"]
+TINTS = [BLUE, ORANGE, GREEN, "#b83280", "#d6b400", "#805ad5", "#00a3c4"]
 UNCOUNTED = (
     "The gradients are right, but their sweeps could not be counted. Work on the arrays as they "
     "are given: do not convert them, or loop over single numbers."
@@ -54,7 +54,7 @@ def _example(rng: np.random.Generator, rows: int) -> tuple[Array, dict[str, Any]
     return g, _batch_norm(x, gamma, beta)[1] | {"beta": beta}
 
 
-def _by_hand(answer: Callable[..., Any], *arrays: Array) -> Any:
+def _by_hand(answer: Function, *arrays: Array) -> Any:
     before = next(clock)  # each node that the engine records moves the clock on
     result = answer(*arrays)
     if next(clock) > before + 1:
@@ -69,9 +69,8 @@ def _require_right(backward: Callable[..., Mapping[str, Any]], values: Mapping[s
         gradients = backward(g, x, gamma, xhat, std)
         return {name: np.array(got, float) for name, got in gradients.items()}
 
-    report = viz.check_backward(
-        _batch_norm, as_arrays, values["x"], values["gamma"], values["beta"]
-    )
+    inputs = [values[name] for name in ("x", "gamma", "beta")]
+    report = viz.check_backward(_batch_norm, as_arrays, *inputs)
     if not report.ok:
         how, name = " ".join(report.verdict[1:]), (report.first or "").removeprefix("d_")
         hint = f"Find each forward line that reads {name}, and apply its rule."
@@ -81,7 +80,7 @@ def _require_right(backward: Callable[..., Mapping[str, Any]], values: Mapping[s
 
 
 @exercise("All eight agree with the engine. You have written batch norm's backward pass.")
-def check_line_by_line(rng: np.random.Generator, backward: Callable[..., Any]) -> None:
+def check_line_by_line(rng: np.random.Generator, backward: Function) -> None:
     g, values = _example(rng, int(rng.integers(4, 7)))
     names = [f"d_{name}" for name in LINES]
     answer = _by_hand(backward, g, values["x"].copy(), values["gamma"].copy())
@@ -100,7 +99,7 @@ def check_line_by_line(rng: np.random.Generator, backward: Callable[..., Any]) -
 
 
 @exercise(f"All three agree with the engine, within the budget of {BUDGET} sweeps.")
-def check_short(rng: np.random.Generator, short_backward: Callable[..., Any]) -> None:
+def check_short(rng: np.random.Generator, short_backward: Function) -> None:
     _try_short(rng, short_backward, int(rng.integers(4, 7)))
     g, values = _example(rng, int(rng.integers(200, 300)))
     count = _sweeps(short_backward, g, values["xhat"], values["std"], values["gamma"])
@@ -113,7 +112,7 @@ def check_short(rng: np.random.Generator, short_backward: Callable[..., Any]) ->
         )
 
 
-def _try_short(rng: np.random.Generator, short_backward: Callable[..., Any], n: int) -> None:
+def _try_short(rng: np.random.Generator, short_backward: Function, n: int) -> None:
     g, values = _example(rng, n)
     xhat, std, gamma = values["xhat"], values["std"], values["gamma"]
     inputs = {"g": g, "xhat": xhat, "std": std, "gamma": gamma}
@@ -153,7 +152,7 @@ def _try_short(rng: np.random.Generator, short_backward: Callable[..., Any], n: 
     compare("d_x", answer[0], true, given=given, mistakes=mistakes, hint=hint)
 
 
-def _sweeps(f: Callable[..., Any], *arrays: Array) -> int:
+def _sweeps(f: Function, *arrays: Array) -> int:
     """The elements that NumPy's operations go through in f, in units of the first array's size."""
     elements = 0
 
@@ -190,7 +189,7 @@ def _our_short_backward(g: Array, xhat: Array, std: Array, gamma: Array) -> Any:
     return (g - d_beta / len(g) - xhat * (d_gamma / len(g))) * (gamma / std), d_gamma, d_beta
 
 
-def race(batch_norm: Callable[..., Any], short_backward: Callable[..., Any]) -> Figure:
+def race(batch_norm: Function, short_backward: Function) -> Figure:
     """The sweeps and the time of a hand-written backward pass, beside the generated one's."""
     passed = check_short(short_backward).status == "right"
     short = short_backward if passed else _our_short_backward
@@ -218,8 +217,7 @@ def race(batch_norm: Callable[..., Any], short_backward: Callable[..., Any]) -> 
     forward = _sweeps(_batch_norm, x, gamma, beta)
     sweeps = [_sweeps(f, *arrays) - forward for f in (namespace["both_passes"], by_hand)]
 
-    figure = new_figure(8.4, 2.2)
-    times, counts = figure.subplots(1, 2, sharey=True)
+    figure, (times, counts) = subplots((8.4, 2.2), 1, 2, sharey=True)
     colours = ["grey", *TINTS[:2]]
     bars = times.barh(list(runners), 1000 * np.min(laps, axis=0), color=colours)
     times.bar_label(bars, fmt="%.2f", padding=3)
@@ -234,7 +232,7 @@ def race(batch_norm: Callable[..., Any], short_backward: Callable[..., Any]) -> 
     return figure
 
 
-def beside(model: Callable[..., Any], source: str) -> Any:
+def beside(model: Function, source: str) -> Any:
     """A model beside its generated source, whose comments become the model's line numbers."""
     written = inspect.getsource(model).splitlines()
     numbers = {line.strip(): number for number, line in enumerate(written)}

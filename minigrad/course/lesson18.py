@@ -8,12 +8,12 @@ import numpy as np
 from IPython.display import HTML
 
 import minigrad as mg
-from minigrad import viz
+from minigrad import func, viz
 
 from ..core.devices import Array, Shape
 from ..ops.conv import conv2d_op as conv2d_op  # the notebook shows its rules
 from .marking import Wrong, compare, exercise
-from .requirements import advising, in_turn
+from .requirements import Function, advising, in_turn
 
 # Each stride and padding brings one new difficulty, so the first that fails points to the mistake.
 SETTINGS = [(1, 0), (1, 1), (2, 0), (2, 1), (3, 2)]
@@ -45,9 +45,8 @@ def _conv(x: Any, w: Any, stride: int, padding: int) -> Any:
     return mg.conv2d(x[None, None], w[None, None], stride=stride, padding=padding)[0, 0]
 
 
-def _engine(f: Callable[..., Any], g: Array, *arrays: Array) -> list[Array]:
-    leaves = [mg.tensor(array, requires_grad=True) for array in arrays]
-    return [each.numpy() for each in mg.grad(f(*leaves), leaves, mg.tensor(g))]
+def _engine(f: Function, g: Array, *arrays: Array) -> Any:
+    return func.vjp(f, *arrays)[1](g)
 
 
 def _example(rng: np.random.Generator, stride: int, padding: int) -> list[Array]:
@@ -78,7 +77,7 @@ def _trying(x: Array, size: Any, stride: int, padding: int = 0) -> Any:
 
 
 @exercise("Both gradients agree with the engine's, for strides up to 3 and paddings up to 2.")
-def check_loops(rng: np.random.Generator, conv_backward: Callable[..., Any]) -> None:
+def check_loops(rng: np.random.Generator, conv_backward: Function) -> None:
     for stride, padding in SETTINGS:
         g, x, w = _example(rng, stride, padding)
         f = partial(_conv, stride=stride, padding=padding)
@@ -100,7 +99,7 @@ def check_loops(rng: np.random.Generator, conv_backward: Callable[..., Any]) -> 
 
 
 @exercise("With one call of conv, it agrees with the engine for strides to 3 and paddings to 2.")
-def check_one_convolution(rng: np.random.Generator, send_back: Callable[..., Any]) -> None:
+def check_one_convolution(rng: np.random.Generator, send_back: Function) -> None:
     def conv(x: Any, w: Any, stride: int = 1, padding: int = 0) -> Array:
         calls.append(stride)
         return _conv(mg.tensor(np.array(x, float)), np.array(w, float), stride, padding).numpy()
@@ -120,7 +119,7 @@ def check_one_convolution(rng: np.random.Generator, send_back: Callable[..., Any
 
 
 @exercise("It agrees with the engine, with gaps between the windows, with overlaps, and with ties.")
-def check_pooling(rng: np.random.Generator, pool_backward: Callable[..., Any]) -> None:
+def check_pooling(rng: np.random.Generator, pool_backward: Function) -> None:
     for size, stride, hint in POOLINGS:
         g = rng.uniform(2, 9, rng.permutation([3, 4])).round(1)
         shape = size + (np.array(g.shape) - 1) * stride + (stride > 1)
