@@ -12,7 +12,7 @@ from ..core.devices import Value, module_of
 from ..core.tensor import unwrap
 from ..ops.conv import max_pool2d, pooling_window, unfold
 from ..ops.shape import stack
-from .inputs import Sizes, along, as_input, sizes
+from .inputs import Sizes, along, size, sizes
 from .module import Module
 
 __all__ = ["AdaptiveAvgPool1d", "AdaptiveAvgPool2d", "AvgPool1d", "AvgPool2d", "MaxPool1d"]
