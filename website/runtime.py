@@ -2,7 +2,7 @@
 
     live/page.js     the editors (cell.js), and what they show (parts.js). It starts
     live/worker.js   which holds Pyodide and Graphviz, and passes each job to
-    session.py       which runs it in IPython, on the same wheel that users install.
+    session.py       which runs it in IPython (shell.py), on the same wheel that users install.
 
 This is the only step that needs npm and the network. live/package-lock.json and
 live/requirements.txt pin all that it fetches.
@@ -20,7 +20,7 @@ from . import ROOT
 from .outputs import player_script
 
 PYODIDE = ["--platform=pyemscripten_2026_0_wasm32", "--python-version=3.14", "--only-binary=:all:"]
-IN_THE_PAGE = ["__init__.py", "controls.py", "session.py"]
+IN_THE_PAGE = ["__init__.py", "controls.py", "session.py", "shell.py"]
 SHARED = "viz/widgets/web/dom.js"  # the page's scripts make elements as the steppers do
 
 

@@ -44,3 +44,12 @@ def site(once, runs):
     from website.build import build
 
     return once("site", lambda path: build(ROOT, runs, path))
+
+
+@pytest.fixture(scope="session")
+def host(site):
+    """The site's address on a server."""
+    from site_pages import serving
+
+    with serving(site) as address:
+        yield address

@@ -1,13 +1,10 @@
 """The front page, the downloads, and what site.js does on every page."""
 
-import functools
-import http.server
 import json
 import shlex
 import shutil
 import subprocess
 import sys
-import threading
 import zipfile
 from urllib.parse import quote, unquote
 
@@ -15,14 +12,12 @@ import pytest
 
 pytest.importorskip("sphinx")
 
-from playwright.sync_api import Expect
+from site_pages import expect, serving
 
 from website import ROOT, front
 from website.runner import lessons_in
 
 pytestmark = pytest.mark.slow
-expect = Expect()
-expect.set_options(timeout=120_000)  # milliseconds; only a failing test waits this long
 AWKWARD = "it's $HOME; a (site) & é!"
 
 # What a reader cannot see whole, and whether it says so and takes the keyboard.
@@ -43,11 +38,8 @@ def moved(site, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def served(moved):
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=moved.parent)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        yield f"http://127.0.0.1:{server.server_port}/" + quote(AWKWARD, safe="'$;()&!")
-        server.shutdown()
+    with serving(moved) as address:
+        yield address.replace(AWKWARD, quote(AWKWARD, safe="'$;()&!"))
 
 
 @pytest.mark.parametrize("device", ["page", "phone"])

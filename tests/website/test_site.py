@@ -2,11 +2,9 @@
 
 import functools
 import html
-import http.server
 import io
 import re
 import shutil
-import threading
 from urllib.parse import unquote, urlsplit
 
 import pytest
@@ -14,17 +12,14 @@ import pytest
 pytest.importorskip("sphinx")
 
 from PIL import Image, ImageStat
-from playwright.sync_api import Expect
+from site_pages import PATIENCE, expect
 
 from website import ROOT
 from website.build import build
-from website.runner import lessons_in
+from website.runner import lessons_in, read
 
 pytestmark = pytest.mark.slow
-PATIENCE = 120_000  # milliseconds; only a failing test waits this long
 FIRST = "notebooks/01_what_backward_does.html"
-expect = Expect()
-expect.set_options(timeout=PATIENCE)
 
 
 @pytest.fixture(params=["page", "phone"])
@@ -47,13 +42,8 @@ def reader(request):
 @pytest.fixture(params=["file", "sub-path"])
 def address(request, site):
     if request.param == "file":
-        yield site.as_uri()
-        return
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=site.parent)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        yield f"http://127.0.0.1:{server.server_port}/{site.name}"
-        server.shutdown()
+        return site.as_uri()
+    return request.getfixturevalue("host")
 
 
 def broken_links(site):
@@ -64,6 +54,7 @@ def broken_links(site):
             parts = urlsplit(html.unescape(link))
             if parts.scheme:
                 continue
+            parts = parts._replace(fragment="") if parts.fragment.startswith("code=") else parts
             target = (path.parent / unquote(parts.path)).resolve() if parts.path else path
             if not (target.is_file() and target.is_relative_to(site)) or (
                 parts.fragment and f'id="{unquote(parts.fragment)}"' not in text_of(target)
@@ -87,7 +78,10 @@ def test_the_search_for_broken_links_finds_them(tmp_path):
     assert broken_links(tmp_path) == ["a.html: a.html#end", "a.html: b.png", "a.html: /a.html"]
 
 
-def test_a_link_to_nothing_stops_the_build_and_keeps_the_old_site(tmp_path, capfd):
+def test_a_link_to_nothing_stops_the_build_and_keeps_the_old_site(tmp_path, capfd, monkeypatch):
+    monkeypatch.setattr("website.runtime.write", lambda wheel, live: None)  # these are slow
+    monkeypatch.setattr("website.playground.page", lambda site: "# Playground")
+    monkeypatch.setattr("website.front.page", lambda site: "# Front")
     root, site = tmp_path / "root", tmp_path / "site"
     shutil.copytree(ROOT / "docs/pictures", root / "docs/pictures")
     for name in (
@@ -153,6 +147,10 @@ def test_a_lesson_is_whole_and_its_steppers_and_panels_move(reader, site, runs, 
     assert reader.locator("details[open]").count() == 0
     assert reader.locator("details pre:visible").count() == 0
     open_curtains(reader)
+    assert not reader.locator(".mg-verdict", has_text="Not yet").count()
+    assert not reader.locator("article p", has_text="Run All").count()
+    for recording in reader.locator("mg-cell:has(.plot)").all():
+        expect(recording.locator("> .notice")).to_contain_text("needs matplotlib")
 
     steppers = reader.locator("mg-stepper").all()
     assert len(steppers) == sum(count(parts, "stepper") for parts in runs[lesson])
@@ -167,6 +165,7 @@ def test_a_lesson_is_whole_and_its_steppers_and_panels_move(reader, site, runs, 
         assert root.inner_text() != before
     assert_whole(reader)
 
+    named = []
     for panel in map(wake, reader.locator("mg-panel").all()):
         seen = {panel.evaluate("panel => JSON.stringify(panel.settings)")}
         controls = panel.locator("> .controls :is(input, select):enabled").all()
@@ -177,8 +176,15 @@ def test_a_lesson_is_whole_and_its_steppers_and_panels_move(reader, site, runs, 
                 control.press(key)
                 seen.add(panel.evaluate("panel => JSON.stringify(panel.settings)"))
         assert len(seen) > 1 or not controls
+        # From a file, Python cannot draw. So what the text asks for must have been recorded.
+        for button in panel.locator("> .named button").all():
+            button.click()
+            expect(button).to_have_attribute("aria-pressed", "true")
+            named.append(button.inner_text())
         for stepper in panel.locator("mg-stepper").all():
             wake(stepper)
+    wishes = [cell.metadata.get("panel", {}) for cell in read(lesson).cells]
+    assert named == [each["name"] for wish in wishes for each in wish.get("settings", ())]
     assert_whole(reader)
 
 

@@ -10,6 +10,7 @@ import base64
 import errno
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -106,6 +107,8 @@ class InProcess(Worker):
     def draw(self, source: str, format: str, deadline: float) -> bytes | None:
         if format != "svg":
             raise ValueError(f"Graphviz cannot make a .{format} in a browser. Save it as .svg.")
+        # With no fonts, it has widths for a few common names, but cannot choose from a list.
+        source = re.sub(r'\b(fontname="[^",]*),[^"]*"', r'\1"', source)
         return self.to_svg(source).encode() if monotonic() < deadline else None
 
 

@@ -133,7 +133,7 @@ class Cell extends HTMLElement {
       } else if (message.kind === "failed") {
         const cell = cells[message.cell];
         if (cell === this) notes = ["The code has changed, and makes no such panel now. Press Run."];
-        else if (cell.editor) notes = [linkTo(cell, "An earlier cell"), ` failed: ${message.says}`];
+        else if (cell.editor && !notes.length) notes = [linkTo(cell, "An earlier cell"), ` failed: ${message.says}`];
       } else if (message.kind !== "started") take(message);
     };
     this.busy++;

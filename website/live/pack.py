@@ -4,6 +4,7 @@ Compiling takes most of Python's start, so what a first run imports goes in as b
 the place of the source, except in minigrad, whose source the lessons show.
 """
 
+import json
 import marshal
 import site
 import sys
@@ -59,7 +60,7 @@ for name, content in packages.items():
 from website.session import Session  # noqa: E402
 
 said: list[str] = []
-Session(said.append, globals()["to_svg"]).run([FIRST_RUN])
+Session(said.append, globals()["to_svg"]).answer(json.dumps({"cells": [FIRST_RUN]}))
 if errors := [message for message in said if message.startswith('{"kind": "error"')]:
     raise RuntimeError(f"minigrad does not run in this Pyodide: {errors}")
 

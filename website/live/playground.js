@@ -18,14 +18,17 @@ export function startPlayground(playground) {
   const templates = [...playground.querySelectorAll("template")];
   const [select, place] = [playground.querySelector("select"), playground.querySelector(".place")];
   const told = Object.assign(html("span.notice"), { role: "status" });
-  const cell = () => place.firstElementChild;
+  const cell = () => place.querySelector("mg-cell");
 
   function open(name, code = "") {
     if (cell()?.busy) stop();
     const template = templates.find(({ dataset }) => dataset.name === name);
-    const { content } = template ?? templates.at(-1); // the last is empty
+    const { content } = template ?? templates[0];
     const made = content.firstElementChild.cloneNode(true);
-    if (!template) Object.assign(made.dataset, { key: `playground.${name}`, source: code.replace(/\r\n?/g, "\n") });
+    if (!template) {
+      Object.assign(made.dataset, { key: `playground.${name}`, source: code.replace(/\r\n?/g, "\n") });
+      made.querySelector(".outputs").replaceChildren();
+    }
     place.replaceChildren(made);
     const drafts = keysUnder(`playground.${LINKED}`).map((key) => key.slice("playground.".length));
     const linked = [...new Set([...drafts, ...(template ? [] : [name])])];
