@@ -71,7 +71,7 @@ def test_the_tour_names_every_file_of_the_core():
 
 def test_the_manual_is_short():
     assert len(DOCS) <= 9
-    assert sum(len(page.read_text("utf-8").split()) for page in DOCS) <= 7500
+    assert sum(len(page.read_text("utf-8").split()) for page in [README, *DOCS]) <= 8500
 
 
 def test_the_readme_shows_the_source_that_its_model_compiles_to(tmp_path):

@@ -29,6 +29,10 @@ def functional_call(
     `parameters` is a dict, or several dicts. `args` is a tuple, or the only argument. One name of a
     tied weight replaces it everywhere. With `strict`, every parameter and buffer must be given.
 
+    Gradients flow through your tensors, and the module gets its own back even if the call fails.
+    Put any `mg.checkpoint` around this call, and not inside `forward`, where its second run would
+    meet the module's own weights and raise an error.
+
     It swaps the module's tensors while it runs, so no other thread may use the module meanwhile,
     and another thread's `functional_call` is refused. Give each thread a `copy.deepcopy(module)`.
     """
