@@ -1,14 +1,11 @@
 """`check_backward`: compare, find the slip, and put it into words."""
 
-import io
-import sys
-import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 import numpy as np
 
+from ..read.student_code import silently
 from .backward_report import BackwardReport, Mark, windows_on
 from .blame import Blame
 from .calling import Student
@@ -53,7 +50,7 @@ def check_backward(
     `first` is the name of the first wrong one, and `lines` are the lines that may be at fault. The
     manual's reference page on checking a backward pass has the tolerances and the limits.
     """
-    with _silently():
+    with silently():  # they run many times, so they print and stop at a breakpoint only in the last
         student = Student(forward, backward, inputs)
         comparison = Comparison(student, far=True)
         report = _report(comparison)
@@ -64,18 +61,6 @@ def check_backward(
     with np.errstate(all="ignore"):
         student.run_backward(None)
     return report
-
-
-@contextmanager
-def _silently() -> Iterator[None]:
-    """The functions run many times, so they print and stop at a breakpoint only in the last."""
-    hook, sys.breakpointhook = sys.breakpointhook, lambda *_, **__: None
-    quiet = warnings.catch_warnings(action="ignore")
-    try:
-        with redirect_stdout(io.StringIO()), quiet, np.errstate(all="ignore"):
-            yield
-    finally:
-        sys.breakpointhook = hook
 
 
 def _report(comparison: Comparison) -> BackwardReport:

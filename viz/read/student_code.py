@@ -12,9 +12,10 @@ import math
 import sys
 import time
 import traceback
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from functools import lru_cache
 from types import CodeType, FrameType, FunctionType, MemberDescriptorType, ModuleType
 from typing import Any, Protocol, runtime_checkable
@@ -53,6 +54,18 @@ def line_of(place: Place) -> SourceLine:
     return SourceLine(file, number, text, str(Line(file, number, "")))
 
 
+@contextmanager
+def silently() -> Iterator[None]:
+    """A student's code then prints nothing, warns of nothing, and stops at no breakpoint."""
+    hook, sys.breakpointhook = sys.breakpointhook, lambda *_, **__: None
+    quiet, sink = warnings.catch_warnings(action="ignore"), io.StringIO()
+    try:
+        with redirect_stdout(sink), redirect_stderr(sink), quiet, np.errstate(all="ignore"):
+            yield
+    finally:
+        sys.breakpointhook = hook
+
+
 class Run:
     """One call into the engine. If that fails, `error` says how, and `at` says where."""
 
@@ -66,11 +79,7 @@ class Run:
         self.depth = self._calls = 0  # the most calls that were open at once, and those now
         self._engine, self._seconds, self._deepest, self._start = engine, seconds, deepest, 0.0
         earlier = sys.gettrace()  # a debugger's, perhaps
-        with (
-            redirect_stdout(io.StringIO()),
-            redirect_stderr(io.StringIO()),
-            np.errstate(all="ignore"),
-        ):
+        with silently():
             try:
                 sys.settrace(self._trace)
                 call()
