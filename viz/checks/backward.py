@@ -56,7 +56,7 @@ def check_backward(
         report = _report(comparison)
         if report.ok and comparison.moved:  # it must be right close to the given numbers too
             near = Comparison(Student(forward, backward, inputs), far=False)
-            if not all(g.is_right or g.truth.is_rough for g in near.results) or near.run.error:
+            if near.run.error or not all(each.truth.is_rough for each in near.wrong):
                 report = _report(near)
     with np.errstate(all="ignore"):
         student.run_backward(None)
@@ -68,15 +68,13 @@ def _report(comparison: Comparison) -> BackwardReport:
     if not results and not run.error:
         what = "None. Is a return missing?" if run.result is None else "no float input's gradient."
         raise TypeError(f"backward returned {what} {FORM}")
-    if any(each.truth.is_rough for each in results) and all(
-        each.is_right or each.truth.is_rough for each in results
-    ):
+    is_rough = any(each.truth.is_rough for each in results)
+    if is_rough and all(each.truth.is_rough for each in comparison.wrong):
         raise ValueError(
             "The slopes of forward cannot be measured at these inputs, where it jumps or has a "
             "kink. Try random inputs of about size 1, and keep to float64."
         )
-    is_right = bool(results) and all(each.is_right for each in results)
-    return _passed(comparison) if is_right else _failed(comparison)
+    return _passed(comparison) if results and not comparison.wrong else _failed(comparison)
 
 
 def _passed(comparison: Comparison) -> BackwardReport:
@@ -114,8 +112,7 @@ def _failed(comparison: Comparison) -> BackwardReport:
         verdict = [f"{first} is the first wrong gradient. {where}"]
         verdict += filter(None, _how(comparison, wrong))
         if wrong.got is not None and wrong.got.size:
-            place = wrong.first_difference
-            windows = windows_on(wrong.assigned.name, wrong.got, wrong.truth, place)
+            windows = windows_on(wrong)
     else:
         first = min(source.at_step(-1).writes, default=None)
         error = f"Line {run.lines[-1]} raised {type(run.error).__name__}: {str(run.error).strip()}"
@@ -148,7 +145,7 @@ def _how(comparison: Comparison, wrong: Gradient) -> list[str]:
             seen = f"{name} is the gradient of {other}, where that of {wrong.of} belongs."
             return [seen, order if value_of(name, [other]) else ""]
     seen = f"{name} has shape {got.shape}, but should have shape {truth.shape}."
-    if got.shape == truth.shape:
+    if wrong.fits:
         place = wrong.first_difference
         index = [int(n) for n in np.unravel_index(place, got.shape)] or ""
         seen = f"{name}{index} is {got.flat[place]:.7g}, but should be {truth.at(place):.7g}."
@@ -218,9 +215,8 @@ def _blind_spots(comparison: Comparison) -> Iterator[str]:
         yield f"At these inputs the true {listed(zero)} is all zeros, which could hide a slip."
     shapes = {name: student.arrays[name].shape for name in comparison.checked}
     shapes["the output"] = student.douts[0].shape
-    alike = [
-        f"{x} {its}" for x, its in shapes.items() if len({*its} - {1}) < len(its) - its.count(1)
-    ]
+    long_axes = {name: [n for n in shape if n != 1] for name, shape in shapes.items()}
+    alike = [f"{x} {shapes[x]}" for x, axes in long_axes.items() if len({*axes}) < len(axes)]
     if not alike and 1 in shapes["the output"]:
         alike = [f"the output {shapes['the output']}"]
     if alike:

@@ -13,8 +13,8 @@ import numpy as np
 from ..model.numbers import Array
 from ..model.words import format_number, prose
 from ..render.palette import COLOURS, SHADES
+from .comparing import Gradient
 from .showing import GREEN, GREY, RED, Shown
-from .truth import Truth
 
 ROWS, COLUMNS = 6, 5  # of the numbers that are shown
 
@@ -49,8 +49,9 @@ class Window(NamedTuple):
         return np.char.add(np.where(self.stars, "*", ""), words)
 
 
-def windows_on(name: str, got: Array, truth: Truth, place: int) -> list[Window]:
-    """The student's numbers and the true ones, round the element at this place."""
+def windows_on(wrong: Gradient) -> list[Window]:
+    """The student's numbers and the true ones, round the first element that differs."""
+    name, got, truth, place = wrong.assigned.name, wrong.got, wrong.truth, wrong.first_difference
 
     def window(title: str, shape: tuple[int, ...], at: Callable[[Any], Any]) -> Window:
         index: list[Any] = [int(n) for n in np.unravel_index(place, shape)]
@@ -63,7 +64,7 @@ def windows_on(name: str, got: Array, truth: Truth, place: int) -> list[Window]:
         return Window(f"{title} {name}{part}", np.vectorize(at, [float])(places))
 
     yours, true = window("your", got.shape, got.item), window("the true", truth.shape, truth.at)
-    if got.shape == truth.shape:
+    if wrong.fits:
         stars = ~(abs(yours.numbers - true.numbers) <= truth.rtol * abs(true.numbers).max())
         yours = Window(f"{yours.title} (* is wrong)", yours.numbers, stars)
     return [yours, true]
@@ -102,9 +103,8 @@ class BackwardReport(Shown):
         for window in self._windows:
             title, rows = window.title, ["".join(f"{x:>10}" for x in row) for row in window.cells()]
             blocks.append([f"{row:{max(len(title), len(rows[0]))}}" for row in [title, *rows]])
-        beside = [
-            "  |  ".join([a or " " * len(blocks[0][0]), b or ""]) for a, b in zip_longest(*blocks)
-        ]
+        gap = " " * len(blocks[0][0]) if blocks else ""
+        beside = [f"{yours or gap}  |  {true or ''}" for yours, true in zip_longest(*blocks)]
         notes = [textwrap.fill(f"Note: {note}", 88) for note in self.notes]
         parts = filter(None, [verdict, listing, beside, notes])
         return "\n\n".join("\n".join(line.rstrip() for line in part) for part in parts)

@@ -46,21 +46,16 @@ class Blame:
 
     def _with_truth(self, gradient: Gradient) -> Run:
         """A run in which the variable gets the true gradient, in place of what its line gave."""
-        was, true = gradient.assigned, gradient.truth.numbers
-        shape = (
-            was.value.shape
-            if np.shape(gradient.got) == gradient.truth.shape and gradient.got is not None
-            else gradient.truth.shape
-        )
-        put = Assigned(was.name, true.reshape(shape), was.step)
+        was, truth = gradient.assigned, gradient.truth
+        shape = was.value.shape if gradient.fits else truth.shape
+        put = Assigned(was.name, truth.numbers.reshape(shape), was.step)
         return self._comparison.student.run_backward(lambda _: NOTHING, put)
 
     def _first_wrong(self) -> tuple[Gradient | None, set[str]]:
         """And the results that it spoils."""
-        results = self._comparison.results
-        wrong = next((each for each in results if not each.is_right), None)
+        wrong = next(iter(self._comparison.wrong), None)
         last = wrong.assigned.step if wrong else len(self._run.lines) - 1
-        returned = {each.assigned.name for each in results}
+        returned = {each.assigned.name for each in self._comparison.results}
         guilty = [
             each
             for each in self._comparison.between
@@ -82,12 +77,11 @@ class Blame:
         for each in reversed(self._run.assigned):
             is_open = each not in comparison.trusted and each.name.isidentifier()
             is_array = is_floats(each.value) and each.value.size > 1
-            if not (
-                is_open and is_array and each.step < last and self._source.line_of(each) in lines
-            ):
+            is_behind = each.step < last and self._source.line_of(each) in lines
+            if not (is_open and is_array and is_behind):
                 continue
             meanings = [on_the_way(each, "", truth) for truth in comparison.truths.every]
-            meanings = [g for g in meanings if g.got is not None and g.got.shape == g.truth.shape]
+            meanings = [meaning for meaning in meanings if meaning.fits]
             is_cleared = any(meaning.is_right for meaning in meanings)
             for meaning in (meaning for meaning in meanings if not meaning.is_right):
                 if time.process_time() > deadline:
@@ -110,9 +104,7 @@ class Blame:
             if own in trusted:  # it is right, but is not what should be returned
                 return {end.line}
             lines.add(end.line)
-        if (
-            wrong.got is not None and not wrong.got.any()
-        ):  # any later line may have meant to fill it
+        if wrong.got is not None and not wrong.got.any():  # a later line may have meant to fill it
             lines |= {source.at_step(step).line for step in range(own.step, len(run.lines) - 1)}
         elif np.shape(wrong.got) == wrong.truth.shape:  # then zeros to add to are no slip
             made = [each for each in run.assigned if np.ndim(each.value) and not each.value.any()]
@@ -120,14 +112,13 @@ class Blame:
         return lines | source.behind(own.step, {own.name}, trusted - {own})
 
     def _try_repairs(self) -> None:
-        tree, student = self._source.function, self._comparison.student
+        comparison, source = self._comparison, self._source
+        tree, student = source.function, comparison.student
         size = sum(x.size for x in [*student.arrays.values(), *student.douts])
         # A change could keep a `while` from ever ending.
         if not tree or size > MAX_REPAIRED or any(isinstance(n, ast.While) for n in ast.walk(tree)):
             return
-        nodes = [
-            node for line in sorted(self.lines) for node in self._source.statement(line).simple
-        ]
+        nodes = [node for line in sorted(self.lines) for node in source.statement(line).simple]
         deadline = time.process_time() + SEARCH_SECONDS
         for change, kind in CHANGES.items():
             found: dict[Any, Any] = {}
@@ -143,14 +134,10 @@ class Blame:
                 self.kind, self.repairs = kind, {line: code for line, (code, _) in found.items()}
                 # A change may only make up for a slip on another line. That is likely if it adds
                 # a minus or a transpose, or if another result that the line feeds stays wrong.
-                left = [
-                    g
-                    for g in self._comparison.results
-                    if not g.is_right and g.of not in self.mended
-                ]
-                shared = {line for g in left for line in self.suspects(g) & self.lines}
+                left = [each for each in comparison.wrong if each.of not in self.mended]
+                shared = {line for each in left for line in self.suspects(each) & self.lines}
                 if not all(is_addition for _, is_addition in found.values()):
-                    self.lines = {*found} | {n for n in shared if self._source.statement(n).simple}
+                    self.lines = {*found} | {n for n in shared if source.statement(n).simple}
                 return
 
     def _mends(self, function: Any) -> set[str]:

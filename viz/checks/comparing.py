@@ -28,8 +28,13 @@ class Gradient:
     got: Any  # its numbers, or None if it is not numbers
 
     @property
+    def fits(self) -> bool:
+        """Whether it is numbers, of the true shape."""
+        return self.got is not None and self.got.shape == self.truth.shape
+
+    @property
     def is_right(self) -> bool:
-        return self.got is not None and self.truth.agrees(self.got)
+        return self.fits and self.truth.agrees(self.got)
 
     @property
     def is_part(self) -> bool:
@@ -45,7 +50,7 @@ class Gradient:
     @cached_property
     def first_difference(self) -> int:
         """Its flat index, or 0 if the shapes differ. Finding it may take many runs of `forward`."""
-        return self.truth.first_difference(self.got) if self.got.shape == self.truth.shape else 0
+        return self.truth.first_difference(self.got) if self.fits else 0
 
 
 def on_the_way(assigned: Assigned, of: str, truth: Truth) -> Gradient:
@@ -59,17 +64,16 @@ def on_the_way(assigned: Assigned, of: str, truth: Truth) -> Gradient:
 class Comparison:
     """`results` are the gradients that `backward` gives, and `between` those on the way to them.
 
-    `trusted` has its values that need no more thought: a right gradient, or what `forward` made.
+    `wrong` has the results that are not right. `trusted` has the values that need no more thought:
+    a right gradient, or what `forward` made.
     """
 
     def __init__(self, student: Student, far: bool) -> None:
         self.student, sources = student, student.sources
         self._inner = [each.name for each in student.run_forward({}, copy_of_numbers)[1].assigned]
         given = {*results_of(student.run_backward(None), student, self._inner)}
-        # If it fails before it gives any, its variables tell which it was going to give.
-        given = given or {
-            value_of(name, sources) or "" for name in student.backward.code.co_varnames
-        }
+        if not given:  # it failed before it gave any, so its variables tell which it would give
+            given = {value_of(name, sources) or "" for name in student.backward.code.co_varnames}
         self.checked = [name for name in sources if name in given]
         self.moved = student.move_off_ties(self.checked, far)
 
@@ -88,7 +92,8 @@ class Comparison:
         for each in (g for g in self.results if (g.assigned.name, id(g.assigned.value)) in own):
             each.assigned = self.source.last_written(each.assigned)
         self.results.sort(key=lambda each: each.assigned.step)
-        self.trusted |= {each.assigned for each in self.results if each.is_right}
+        self.wrong = [each for each in self.results if not each.is_right]
+        self.trusted |= {each.assigned for each in self.results if each not in self.wrong}
         self.between = [*self._between()]
         self.trusted |= {each.assigned for each in self.between if each.is_right or each.is_part}
 
@@ -105,9 +110,8 @@ class Comparison:
             same = {name for name, value in made if _same_numbers(value, each.value)}
             is_new = each.name not in self._inner and not value_of(each.name, self._inner)
             if same and is_new and each.value.size > 1:
-                self.trusted |= (
-                    set() if each.step >= 0 and self.source.computes(each.step) else {each}
-                )
+                if each.step < 0 or not self.source.computes(each.step):
+                    self.trusted.add(each)
                 for name in sorted(same & inside.keys()):
                     meanings.setdefault(each.name, []).extend(inside[name])
             elif each.name in same or each.step < 0:
@@ -118,8 +122,7 @@ class Comparison:
         """Of this run or of another."""
         found = []
         for of, each in results_of(run, self.student, self._inner).items():
-            if of in self.student.sources or of in self.meanings:
-                is_source = of in self.student.sources
+            if (is_source := of in self.student.sources) or of in self.meanings:
                 truth = self.truths.of(of) if is_source else self._likeliest(each, of).truth
                 found.append(Gradient(each, of, truth, as_numbers(each.value)))
         return found
