@@ -71,9 +71,8 @@ class Explanation:
         if format_number(self.after_hooks) != format_number(self.total):
             what += " before its hooks"
             lines.append(f"A hook then made it {format_number(self.after_hooks)}.")
-        return "\n".join(
-            [f"The gradient of {what}, from {counted(len(self.terms), 'term')}.", *lines]
-        )
+        title = f"The gradient of {what}, from {counted(len(self.terms), 'term')}."
+        return "\n".join([title, *lines])
 
 
 def _element(name: str, index: Index) -> str:
@@ -136,9 +135,7 @@ def _explain(reader: Reader, seed: Any, box: Box, index: Index) -> Explanation:
             return Explanation(box.name, index, _at(before, index), terms, _at(after, index))
         if step.error is not None:
             raise step.error
-        for sent in (
-            each for each in step.sent if each.box == box.id and not each.gradient.is_none
-        ):
+        for sent in (sent for sent in step.sent if sent.box == box.id):
             try:
                 terms += _terms(reader, seed, step, sent, index, deadline)
             except UntraceableError as error:
@@ -156,6 +153,8 @@ def _at(gradient: Numbers, index: Index) -> float:
 def _terms(
     reader: Reader, seed: Any, step: NodeStep, sent: Sent, index: Index, deadline: float
 ) -> list[Term]:
+    if sent.gradient.is_none:
+        return []
     assert step.probe is not None
     if not all(each.whole for each in (sent.gradient, *step.received.values())):
         raise UntraceableError(COMPLEX)
@@ -173,7 +172,6 @@ def _terms(
         indices = np.transpose(np.unravel_index(terms.results, g.shape or (1,))).tolist()
         further = partial(_explain, reader, seed, box)
         for at, gradient, slope in zip(indices, gradients, terms.slopes.tolist(), strict=True):
-            found.append(
-                Term(box.op, box.name, tuple(at[: len(g.shape)]), gradient, slope, further)
-            )
+            place = tuple(at) if g.shape else ()
+            found.append(Term(box.op, box.name, place, gradient, slope, further))
     return found

@@ -101,10 +101,8 @@ class Student:
             raise TypeError(f"forward must return its output, as floats, and not {kinds}. {FORM}")
         if not all(np.isfinite(out).all() for out in outs):
             raise ValueError("forward gives NaN or infinity. Choose inputs for which it is finite.")
-        start, outer = (
-            (time.process_time(), time.monotonic()),
-            dict(variables(self.forward.outer())),
-        )
+        outer = dict(variables(self.forward.outer()))
+        processor, clock = time.process_time(), time.monotonic()
         if not self._gives(outs, {}):
             raise ValueError(
                 "forward gave two different outputs for the same inputs. If it draws random "
@@ -112,7 +110,7 @@ class Student:
             )
         after = variables(self.forward.outer())
         self.outside = next((x for x, v in after if is_floats(v) and v is not outer.get(x)), "")
-        if min(time.process_time() - start[0], time.monotonic() - start[1]) > MAX_SECONDS:
+        if min(time.process_time() - processor, time.monotonic() - clock) > MAX_SECONDS:
             raise ValueError(
                 f"forward takes over {MAX_SECONDS} s, and is run many times. {SMALLER}"
             )
@@ -160,9 +158,8 @@ class Student:
             if np.unique(x).size < x.size or not x.all() or not (x % 1).any():
                 # Each keeps its sign and does not grow, so a probability stays one.
                 for_zero, low = (0.3, 0.5) if far else (1e-7, 0.999)
-                self.arrays[name] = np.array(
-                    np.where(x, x, for_zero) * rng.uniform(low, 1, x.shape)
-                )
+                factors = rng.uniform(low, 1, x.shape)
+                self.arrays[name] = np.array(np.where(x, x, for_zero) * factors)
         with suppress(Exception):
             if all(np.isfinite(out).all() for out in self.run_forward({})[0]):
                 return [name for name in names if self.arrays[name] is not given[name]]

@@ -41,9 +41,8 @@ def _wrong_shape(got: Array, truth: Truth, of: str) -> str:
     if got.size == size and truth.agrees(got.reshape(truth.shape)):
         return "Its numbers are right. Reshape it, or change keepdims."
     for axes in (a for n in range(got.ndim) for a in combinations(range(got.ndim), n + 1)):
-        if (summed := got.sum(axis=axes)).size == size and truth.agrees(
-            summed.reshape(truth.shape)
-        ):
+        summed = got.sum(axis=axes)
+        if summed.size == size and truth.agrees(summed.reshape(truth.shape)):
             where = f"axis {axes[0]}" if len(axes) == 1 else f"axes {axes}"
             return f"A sum over {where} is missing, since each element of {of} was used many times."
     if _same_total(got, truth):

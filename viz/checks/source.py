@@ -11,6 +11,8 @@ from typing import Any
 
 from .watching import Assigned, Run
 
+COMPUTATIONS = (ast.Call, ast.BinOp, ast.UnaryOp, ast.Compare)
+
 
 @dataclass
 class Statement:
@@ -91,11 +93,10 @@ class Source:
         if isinstance(node, ast.Name) or (is_part and ast.unparse(node) in self._known):
             yield ast.unparse(node), "bound" if is_stored else how
             return
+        how_whole = "changed" if is_stored else how
         for at, child in enumerate(ast.iter_child_nodes(node)):
             is_whole = is_part and not at  # the x of x[i]
-            yield from self._names(
-                child, "read" if not is_whole else "changed" if is_stored else how
-            )
+            yield from self._names(child, how_whole if is_whole else "read")
 
     def _first_name(self, node: ast.AST) -> str:
         return next((name for name, _ in self._names(node)), "")
@@ -109,9 +110,7 @@ class Source:
     def computes(self, step: int) -> bool:
         """Whether the statement does more than fetch and rename, as `x, w = cache` does."""
         nodes = (each for node in self.at_step(step).simple for each in ast.walk(node))
-        return any(
-            isinstance(each, ast.Call | ast.BinOp | ast.UnaryOp | ast.Compare) for each in nodes
-        )
+        return any(isinstance(each, COMPUTATIONS) for each in nodes)
 
     def makes_zeros(self, step: int) -> bool:
         return any(".zeros" in ast.unparse(node) for node in self.at_step(step).simple)

@@ -174,9 +174,8 @@ class Truths:
         # A step such as float(x) drops a gradient without a word, so the two ways must agree.
         if all(measured[x].agrees(its.numbers.reshape(its.shape)) for x, its in sources.items()):
             # One that is lost in the rounding of far larger gradients can still be measured.
-            self._sources |= {
-                x: its for x, its in sources.items() if measured[x].is_zero or not its.is_zero
-            }
+            kept = (x for x in sources if measured[x].is_zero or not sources[x].is_zero)
+            self._sources |= {x: sources[x] for x in kept}
             for each in (each for each in runs[0].assigned if each.value in by_time):
                 self.inside.setdefault(each.name, []).append(by_time[each.value])
             terms = [[use] for each in uses.values() if len(each) > 1 for use in each]

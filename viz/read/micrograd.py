@@ -30,6 +30,7 @@ INFIX |= {"@": operator.matmul, "**": operator.pow}
 LONGEST_NAME = 24
 FEW = 100  # values; in a larger graph, only a call's own value and operands are looked at
 SECONDS = 5
+MUTABLE = (np.ndarray, list, set, dict)  # whose contents are put back after a pass
 
 
 class MicrogradReader(Reader):
@@ -140,9 +141,8 @@ def _gives(op: str, operands: list[Any], value: Any) -> bool:
     """Whether `left op right` is this value."""
     with suppress(KeyError, TypeError, ValueError), np.errstate(all="ignore"):
         result, data = INFIX[op](*(array_of(each.data) for each in operands)), array_of(value.data)
-        return np.shape(result) == data.shape and bool(
-            (abs(result - data) <= 1e-5 * abs(data)).all()
-        )
+        if np.shape(result) == data.shape:
+            return bool((abs(result - data) <= 1e-5 * abs(data)).all())
     return False
 
 
@@ -222,9 +222,7 @@ def _bytes(array: Any) -> Any:
 def _put_back(value: Any) -> Iterator[None]:
     """Afterwards each attribute has its old object again, and that object its old contents."""
     saved = attributes(value)
-    contents = [
-        (x, copy(x)) for x in saved.values() if isinstance(x, np.ndarray | list | set | dict)
-    ]
+    contents = [(held, copy(held)) for held in saved.values() if isinstance(held, MUTABLE)]
     try:
         yield
     finally:
