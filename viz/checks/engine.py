@@ -91,9 +91,7 @@ def _find_ops(engine: Engine) -> tuple[dict[Op, int], list[str]]:
     def is_declined(op: Op) -> bool:
         """An engine need not take plain numbers, every kind of exponent, or `+=`."""
         optional = op.method in works and (op.arity == 1 or op.method == "__pow__")
-        reflected = (
-            op.method.startswith("__r") and op.method.replace("r", "", 1) not in with_numbers
-        )
+        reflected = op.unreflected != op.method and op.unreflected not in with_numbers
         refused = issubclass(errors[op], REFUSALS) and (optional or reflected)
         forbidden = op.method.startswith("__i") and errors[op] in (TypeError, RuntimeError)
         return refused or forbidden or errors[op] is NotImplementedError
@@ -102,17 +100,15 @@ def _find_ops(engine: Engine) -> tuple[dict[Op, int], list[str]]:
     ops = [op for op in has if op not in declined]
     if not ops:
         raise TypeError(f"{FORM} But {engine.kind.__name__} has no operator that it knows.")
-    declined += [
-        op for op in OPS if op not in has and op.method.replace("r", "", 1) in works - {"__pow__"}
-    ]
+    declined += [op for op in OPS if op not in has and op.unreflected in works - {"__pow__"}]
     notes = [f"It does not take {', '.join(f'`{op}`' for op in declined)}."] if declined else []
     if hasattr(engine.kind, "__div__") and not hasattr(engine.kind, "__truediv__"):
         notes.append("It does not take `a / b`. Python calls `__truediv__`, and never `__div__`.")
     known = {"backward", "zero_grad", *(op.method for op in has)}
     own = [name for name in dir(engine.kind) if name[0] != "_" and name not in known]
     if own := [name for name in own if callable(getattr(engine.kind, name, None))]:
-        listed = own if len(own) <= 12 else [*own[:12], "..."]
-        notes.append(f"These methods were not checked: {', '.join(listed)}.")
+        more = ", ..." if len(own) > 12 else ""
+        notes.append(f"These methods were not checked: {', '.join(own[:12])}{more}.")
     made = {op: len(values_behind(*trials[op].values.values())) - op.arity for op in ops}
     return {op: max(count, 1) for op, count in made.items()}, notes
 

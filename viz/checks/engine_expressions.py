@@ -29,6 +29,11 @@ class Op(NamedTuple):
     true: Callable[[complex], complex] | None = None
 
     @property
+    def unreflected(self) -> str:
+        """`__add__`, for `__radd__`."""
+        return self.method.replace("__r", "__")
+
+    @property
     def arity(self) -> int:
         return 2 if "{1}" in self.code else self.code.count("{}")
 
@@ -140,13 +145,11 @@ def in_company(op: Op, known: list[Op]) -> Iterator[Term | None]:
 
 def at_random(ops: list[Op], count: int) -> Iterator[Term]:
     """Graphs that use their results again, so that the order of the nodes matters."""
-    chance = random.Random(0)
+    chance, joins = random.Random(0), [op for op in ops if op.arity == 2] or ops
     for _ in range(count):
         terms = [Term(chance.choice([-2.0, -0.5, 0.5, 1.5, 2.0, 3.0])) for _ in range(2)]
         for _ in range(8):
-            op = chance.choice(
-                chance.choice([ops, [each for each in ops if each.arity == 2] or ops])
-            )
+            op = chance.choice(chance.choice([ops, joins]))
             operands = [terms[-1], chance.choice(terms[-4:])][: op.arity]
             terms += filter(None, [applied(op, *chance.sample(operands, op.arity))])
         yield from terms[2:][-1:]

@@ -59,7 +59,7 @@ class Evidence:
         code = "y.backward()" if trial.backward else trial.code([*trial.true][len(self.ids)])
         if run.stopped:
             return Fault("an endless loop", f"`{code}` did not finish, so it was stopped.", run.at)
-        places = [place for place in run.at if id(place[0]) in self.rules] or run.at
+        places = self.in_rules(run.at) or run.at
         return Fault("an error", f"`{code}` raised {run.error}", places[-3:])
 
     def wrong_value(self) -> Fault:
@@ -127,7 +127,7 @@ class Evidence:
 
     def overwritten(self) -> Fault | None:
         blind = (write for write in self.writes if write.blind and write.before)
-        lost = next((w for w in blind if w.after or self.in_rule(self.writers([w]))), None)
+        lost = next((w for w in blind if w.after or self.in_rules(w.stack)), None)
         if not (lost and self.passes(adding=True)):
             return None
         words = (
@@ -177,9 +177,9 @@ class Evidence:
             words = f"The rule of `{trial.code(term)}` writes nothing to {other}.grad."
             return self.unproved("a missing gradient", words)
         for user in self.users(term):
-            listed = [*map(id, getattr(trial.values[user], "_prev", None) or ())]
+            operands = map(id, getattr(trial.values[user], "_prev", None) or ())
             sent = any(write.source == self.ids[user] for write in self.writes_to(term))
-            if sent and hasattr(trial.values[user], "_prev") and self.ids[term] not in listed:
+            if sent and hasattr(trial.values[user], "_prev") and self.ids[term] not in operands:
                 words = f"{name} is not in {self.names[user]}._prev, and it passes nothing on."
                 if any("__eq__" in vars(each) for each in trial.engine.kind.__mro__[:-1]):
                     words += " A set keeps only one of two values that your `__eq__` calls equal."
@@ -197,11 +197,8 @@ class Evidence:
             return None
         if not writes or (got == 0 and any(write.after for write in writes)):  # it was wiped
             return None
-        name, code, slope = (
-            self.names[leaf],
-            trial.code(term),
-            term.slopes[term.operands.index(leaf)],
-        )
+        name, code = self.names[leaf], trial.code(term)
+        slope = term.slopes[term.operands.index(leaf)]
         inner = [write for write in self.sends if write.target not in self.ids.values()]
         inner = [write for write in inner if self.trial.notes.holds[write.target]]  # no constants
         places = self.lines_of(term, writers := self.writers([*inner, writes[-1]]))
@@ -209,9 +206,9 @@ class Evidence:
             at = " and ".join(f"{self.names[each]} = {each.value:g}" for each in term.operands)
             words = f"At {at}, the slope of `{code}` for {name} is {shown(slope)}"
             # With no sign that y.grad was read, only an op that works can clear the rest.
-            is_sure = self.sends or (not self.in_rule(writers) and self.works(term))
+            is_sure = self.sends or (not self.in_rules(writers) and self.works(term))
             title = "a wrong local slope" if is_sure else "a wrong gradient"
-            places += [] if is_sure or self.in_rule(writers) else self.loop()
+            places += [] if is_sure or self.in_rules(writers) else self.loop()
             return Fault(title, f"{words}, but it gets {shown(got)}.", places)
         words = (
             f"{name}.grad must be the slope of `{code}`, {shown(slope)}, times "
@@ -224,10 +221,8 @@ class Evidence:
     def unexplained(self) -> Fault:
         trial, leaf = self.trial, self.trial.wrong[0]
         history = [write.after for write in self.writes_to(leaf)[:8]] or [trial.grads[leaf]]
-        words = (
-            f"{self.names[leaf]}.grad becomes {', then '.join(map(shown, history))}. "
-            f"It must end as {shown(trial.true[leaf])}."
-        )
+        got, true = ", then ".join(map(shown, history)), shown(trial.true[leaf])
+        words = f"{self.names[leaf]}.grad becomes {got}. It must end as {true}."
         if all(write.source for write in self.writes if write.target != self.ids[self.y]):
             sources = {write.source for write in self.writes}
             idle = [t for t in trial.true if t.op and trial.grads[t] and self.ids[t] not in sources]
@@ -237,8 +232,7 @@ class Evidence:
 
     def unproved(self, title: str, words: str) -> Fault:
         """With every line that could be at fault: the loop's, the ops' and those of `__init__`."""
-        rules = [place for place in self.trial.last.lines if id(place[0]) in self.rules]
-        places = [*self.loop(), *self.trial.forward.lines, *rules]
+        places = [*self.loop(), *self.trial.forward.lines, *self.in_rules(self.trial.last.lines)]
         return Fault(title, f"{words} The cause may be in any of the lines below.", places)
 
     def passes(self, seeded: bool = False, adding: bool = False) -> bool:
@@ -255,7 +249,7 @@ class Evidence:
 
     def writers(self, writes: Iterable[Write]) -> list[Place]:
         """The line of the rule behind each write, even if a helper made the write."""
-        stacks = ([p for p in w.stack if id(p[0]) in self.rules] or w.stack for w in writes)
+        stacks = (self.in_rules(write.stack) or write.stack for write in writes)
         return [stack[-1] for stack in stacks if stack]
 
     def loop(self) -> list[Place]:
@@ -275,8 +269,8 @@ class Evidence:
         code, lines = self.code_of(term.op), self.trial.forward.lines
         return [place for place in lines if place[0] is code] or [*lines]
 
-    def in_rule(self, places: list[Place]) -> bool:
-        return any(id(code) in self.rules for code, _ in places)
+    def in_rules(self, places: Iterable[Place]) -> list[Place]:
+        return [place for place in places if id(place[0]) in self.rules]
 
     def works(self, term: Term) -> Trial | None:
         """A trial in which some other op than this term's is right."""
@@ -288,11 +282,10 @@ class Evidence:
         """If the line that writes serves other ops too, the op's own lines are added."""
         if any(id(code) in self.rules - self.rules_of(term.op) for code, _ in writers):
             return writers + self.method(term)  # it is made of other ops, or by a helper
-        own = writers if self.in_rule(writers) else []
+        own = writers if self.in_rules(writers) else []
         if right := self.works(term):
-            own = [
-                p for p in Trial(self.trial.engine, term).last.lines if p not in right.last.lines
-            ]
+            ran = Trial(self.trial.engine, term).last.lines
+            own = [place for place in ran if place not in right.last.lines]
         return writers if set(writers) & set(own) else writers + (own or self.method(term))
 
 
