@@ -77,8 +77,8 @@ class Blame:
         for each in reversed(self._run.assigned):
             is_open = each not in comparison.trusted and each.name.isidentifier()
             is_array = is_floats(each.value) and each.value.size > 1
-            is_behind = each.step < last and self._source.line_of(each) in lines
-            if not (is_open and is_array and is_behind):
+            is_candidate = is_open and is_array and each.step < last
+            if not (is_candidate and self._source.line_of(each) in lines):
                 continue
             meanings = [on_the_way(each, "", truth) for truth in comparison.truths.every]
             meanings = [meaning for meaning in meanings if meaning.fits]
