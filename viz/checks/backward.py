@@ -9,9 +9,8 @@ from ..read.student_code import silently
 from .backward_report import BackwardReport, Mark, windows_on
 from .blame import Blame
 from .calling import Student
-from .comparing import Comparison, Gradient
+from .comparing import Comparison, Gradient, results_of
 from .forms import FORM
-from .gradients import results_of
 from .names import value_of
 from .showing import listed
 from .slips import as_numbers, remark, slip
