@@ -5,6 +5,7 @@ the values that a student most needs to see, so each gets a mark along an edge o
 """
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -73,10 +74,9 @@ def legend(ax: Axes) -> None:
     """List the labelled lines beside the plot, where the list covers none of them."""
     lines: dict[str, Line2D] = {}
     for line in ax.lines:
-        label = str(line.get_label())
-        if label.removeprefix("_child").isdigit() and label.startswith("_child"):
-            continue  # what matplotlib calls a line that has no label
-        lines.setdefault(label, line)
+        # Matplotlib calls a line that has no label _child0, _child1 and so on.
+        if not re.fullmatch(r"_child\d+", label := str(line.get_label())):
+            lines.setdefault(label, line)
     if not lines:
         return
     # The data first, then the dotted guides and the marks.
@@ -123,6 +123,13 @@ def mark(ax: Axes, kind: str, xs: Any, ys: Any = None, colour: Any = None) -> Li
     )[0]
 
 
+def mark_each(ax: Axes, kinds: Any, xs: Any, ys: Any = None, colour: Any = None) -> list[Line2D]:
+    """The marks for these places, given the `kind_of` the value at each."""
+    kinds, xs = np.asarray(kinds), np.asarray(xs)
+    found = ((kind, at) for kind in MARKS if (at := kinds == kind).any())
+    return [mark(ax, kind, xs[at], None if ys is None else ys[at], colour) for kind, at in found]
+
+
 def far_ticks(low: float, high: float) -> list[float] | None:
     """Ticks between two powers of ten, if matplotlib's own, which go further, would overflow."""
     if high < 150:
@@ -139,9 +146,7 @@ def log_line(ax: Axes, xs: Any, values: Sequence[float | None], **style: Any) ->
     ax.set_ylim(0.1, 10)
     ax.set_yscale("log")
     (line,) = ax.plot(xs, heights, **style)
-    for kind in MARKS:
-        if places := [x for x, each in zip(xs, kinds, strict=True) if each == kind]:
-            mark(ax, kind, places, colour=line.get_color())
+    mark_each(ax, kinds, xs, colour=line.get_color())
 
     # Leave the edges to the marks.
     drawn = np.concatenate([e.get_ydata() for e in ax.lines if e.get_transform() == ax.transData])

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 
@@ -17,7 +18,7 @@ from ... import TensorArray
 from ..model.numbers import Numbers
 from ..read import reader_for
 from ..read.minigrad.slots import slot_gradients
-from .axes import MARKS, MAX_NAME, axes_for, far_ticks, kind_of, legend, log_line, mark, name_ticks
+from .axes import MAX_NAME, axes_for, far_ticks, kind_of, legend, log_line, mark_each, name_ticks
 
 MAX_TENSORS = 100_000
 MAX_RECORDED = 5_000_000  # sizes in one history
@@ -54,8 +55,7 @@ def gradient_sizes(tensors: Any, *, label: str | None = None, ax: Axes | None = 
     else:
         ax.locator_params(axis="x", integer=True, min_n_ticks=1)
         ax.set_xlabel("time step")
-        sparse = [step for step, g in gradients.items() if g.sparse]
-        if sparse:
+        if sparse := [step for step, g in gradients.items() if g.sparse]:
             heights = np.asarray(line.get_ydata())[sparse]
             ax.plot(sparse, heights, "D", ms=9, fillstyle="none", c="0.3", label="sparse")
     ax.set_ylabel(_measured(source))
@@ -85,11 +85,8 @@ class GradientHistory:
                 "every 100th step, or fewer tensors."
             )
         now = {name: _size(gradient) for name, gradient in gradients.items()}
-        for name, gradient in gradients.items():
-            if name not in self.sizes:
-                self.sizes[name] = [None] * self._steps
-            if gradient.sparse:
-                self._sparse.add(name)
+        self.sizes |= {name: [None] * self._steps for name in now if name not in self.sizes}
+        self._sparse |= {name for name, gradient in gradients.items() if gradient.sparse}
         for name, sizes in self.sizes.items():
             sizes.append(now.get(name))
         self._steps += 1
@@ -99,7 +96,6 @@ class GradientHistory:
         if not self._steps:
             raise ValueError("Nothing is recorded yet. Call .record() after each backward().")
         rows = list(self.sizes.values())
-        kinds = np.array([[kind_of(size) for size in row] for row in rows], dtype=object)
         sizes = np.array(rows, dtype=float)
         shown = np.ma.masked_where(~(np.isfinite(sizes) & (sizes > 0)), sizes)
         low, high = (shown.min(), shown.max()) if shown.count() else (1, 1)
@@ -116,17 +112,16 @@ class GradientHistory:
                 bar.set_yticks([], minor=True)
             bar.tick_params(which="minor", labelright=False)
         # Markers, not colours: a single NaN among 10,000 steps is narrower than a pixel.
-        for kind in MARKS:
-            ys, xs = np.nonzero(kinds == kind)
-            if xs.size:
-                mark(ax, kind, xs, ys).set(clip_on=False, in_layout=False)
+        ys, xs = np.nonzero(np.ma.getmaskarray(shown))
+        kinds = [kind_of(rows[y][x]) for y, x in zip(ys.tolist(), xs.tolist(), strict=True)]
+        setp(mark_each(ax, kinds, xs, ys), clip_on=False, in_layout=False)
         name_ticks(ax.yaxis, [_caption(name, name in self._sparse) for name in self.sizes], 24)
         ax.locator_params(axis="x", integer=True, min_n_ticks=1)
         ax.set_xlabel("recorded step")
         if not isinstance(next(iter(self.sizes)), str):
             ax.set_ylabel("time step")
         if ax.lines:
-            ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=len(MARKS), frameon=False)
+            ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=len(ax.lines), frameon=False)
         return ax
 
 

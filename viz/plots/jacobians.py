@@ -13,7 +13,7 @@ from matplotlib.colors import ListedColormap
 
 from ... import Tensor, jacobian as jacobian_of
 from ..render.palette import COLOURS, SHADES
-from .axes import axes_for, mark, name_ticks, plain_text
+from .axes import axes_for, mark_each, name_ticks, plain_text
 
 MAX_SIDE = 1024  # elements of the input, and of the output
 NUMBERED = 8  # up to this many rows and columns, each cell shows its number
@@ -56,10 +56,9 @@ def jacobian(f: Callable[[Tensor], Tensor], x: Tensor, *, ax: Axes | None = None
             text = f"{value + 0:.{digits}g}".replace("e-0", "e-").replace("e+0", "e")
             ax.text(column, row, text.replace("nan", "NaN"), ha="center", va="center", c=colour)
     elif not finite.all():
-        for kind, where in {"NaN": np.isnan(matrix), "infinite": np.isinf(matrix)}.items():
-            if where.any():
-                rows, columns = np.nonzero(where)
-                mark(ax, kind, columns, rows, colour=COLOURS["heat-nonfinite"])
+        rows, columns = np.nonzero(~finite)
+        kinds = np.where(np.isnan(matrix[~finite]), "NaN", "infinite")
+        mark_each(ax, kinds, columns, rows, COLOURS["heat-nonfinite"])
         ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
     name_ticks(ax.xaxis, _elements(x.shape), 12 if x.ndim <= 2 and x.size <= 100 else 6)
     name_ticks(ax.yaxis, _elements(out_shape), 16)

@@ -16,7 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from ..widgets.keeper import keep_in_notebook
-from .axes import MARKS, axes_for, kind_of, legend, mark
+from .axes import axes_for, kind_of, legend, mark, mark_each
 from .theme import outputs_of
 
 Item = TypeVar("Item")
@@ -127,10 +127,8 @@ class TrainingCurve(Generic[Item]):
             lost = huge | ~np.isfinite(values) | (logarithmic & (values == 0))
             line.set_data(steps, np.where(lost, math.nan, values))
             line.set_marker("o" if np.count_nonzero(~lost) <= 50 else "none")
-            kinds = np.array([kind_of(value) for value in values[lost]], dtype=object)
-            for kind in MARKS:
-                if (places := steps[lost][kinds == kind]).size:
-                    self._marks.append(mark(self.ax, kind, places, colour=line.get_color()))
+            kinds = [kind_of(value) for value in values[lost]]
+            self._marks += mark_each(self.ax, kinds, steps[lost], colour=line.get_color())
             if huge.any():
                 self._marks.append(mark(self.ax, "infinite", steps[huge], colour=line.get_color()))
                 self._marks[-1].set(label=f"beyond ±{HUGE:g}", fillstyle="none")
