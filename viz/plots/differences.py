@@ -32,8 +32,8 @@ def gradcheck_error(
     """
     if not callable(f):
         raise TypeError("gradcheck_error takes a function and then its inputs, as gradcheck does.")
-    listed: Sequence[Any] = dtypes if isinstance(dtypes, (list, tuple)) else [dtypes]
-    kinds = [np.dtype(dtype) for dtype in listed]
+    given: Sequence[Any] = dtypes if isinstance(dtypes, (list, tuple)) else [dtypes]
+    kinds = [np.dtype(dtype) for dtype in given]
     if not kinds or any(kind.kind != "f" for kind in kinds):
         raise TypeError(f"dtypes must list floats, such as ['float64'], but is {dtypes!r}.")
     errors = {kind: largest_errors(f, inputs, kind, STEPS.tolist()) for kind in kinds}

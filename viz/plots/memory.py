@@ -28,12 +28,8 @@ def live_bytes(
     counts, turn = count_bytes(f, inputs)
     ax = axes_for(ax)
     peak = f"peak {EngFormatter('B', places=0 if max(counts) < 1000 else 1)(max(counts))}"
-    ax.plot(
-        range(1, len(counts) + 1),
-        counts,
-        drawstyle="steps-post",
-        label=peak if label is None else f"{label}\n{peak}",
-    )
+    name = peak if label is None else f"{label}\n{peak}"
+    ax.plot(range(1, len(counts) + 1), counts, drawstyle="steps-post", label=name)
     if turn is not None:
         ax.axvline(turn + 1, color="0.45", linestyle=":", label="backward starts")
     ax.update_datalim([(1, 0)])

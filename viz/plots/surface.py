@@ -79,17 +79,9 @@ def loss_surface(
     downhill = np.ma.masked_invalid(-slopes)
     cell = np.array([right - left, high - low]) / ARROWS
     longest = np.ma.filled(np.hypot(*(downhill / cell).T), 0).max() or 1.0
-    ax.quiver(
-        at_x,
-        at_y,
-        downhill[..., 0],
-        downhill[..., 1],
-        angles="xy",
-        scale_units="xy",
-        scale=longest / 1.1,
-        width=0.004,
-        color=COLOURS["gradient"],
-    )
+    in_map_units = {"angles": "xy", "scale_units": "xy", "scale": longest / 1.1}
+    dx, dy = downhill[..., 0], downhill[..., 1]
+    ax.quiver(at_x, at_y, dx, dy, width=0.004, color=COLOURS["gradient"], **in_map_units)
     ax.plot([], [], linestyle="none", marker="$→$", ms=12, c=COLOURS["gradient"], label="−gradient")
     undefined = np.ma.getmaskarray(heights)[stride // 2 :: stride, stride // 2 :: stride]
     rows, columns = np.nonzero(undefined | ~np.isfinite(slopes).all(axis=-1))
@@ -120,9 +112,8 @@ def _points(name: object, path: Any) -> Any:
     if len(items) > MAX_POINTS:
         raise ValueError(f"Path {name!r} has over {MAX_POINTS:,} points. Pass points[::100].")
     arrays = [_array(item) for item in items]
-    if len(arrays) > 1 and all(
-        hasattr(a, "shape") and np.shares_memory(a, arrays[0]) for a in arrays
-    ):
+    shared = (hasattr(each, "shape") and np.shares_memory(each, arrays[0]) for each in arrays)
+    if len(arrays) > 1 and all(shared):
         raise ValueError(
             f"Every point of path {name!r} is the same tensor, which the optimiser changed in "
             "place. Keep copies: points.append(w.numpy())."

@@ -30,7 +30,7 @@ def tiles(x: Any, *, ax: Axes | None = None) -> Axes:
     and NaN and infinity are marked. Past 64 tiles it shows the first, and past 256 rows or columns
     it shows block means. The title says so.
     """
-    shown = {title: each for title, each in _value_and_gradient(x).items() if each is not None}
+    shown = _value_and_gradient(x)
     shape = shown["value"].shape
     if not math.prod(shape):
         raise ValueError(f"A tensor of shape {shape} has no elements to plot.")
@@ -44,9 +44,8 @@ def tiles(x: Any, *, ax: Axes | None = None) -> Axes:
         cells = to_host(tiles_of(numbers.array, tiling)).astype("float64")
         faults = numbers.statistics["nonfinite"]  # of all the elements, drawn or not
         title += f": {faults:,} nan or inf" * bool(faults)
-        _draw(
-            ax, cells, corners + np.array([place * stride, 0]), shape, title, place / count, count
-        )
+        shifted = corners + np.array([place * stride, 0])
+        _draw(ax, cells, shifted, shape, title, place / count, count)
     ax.set(xlim=(0, stride * count), ylim=(height, 0))
     ax.set_aspect("equal" if 1 / 8 < height / width < 8 else "auto", anchor="N")
     ax.set(frame_on=False, xticks=[], yticks=[])
@@ -64,11 +63,10 @@ def _number(axis: Axis, cells: int, block: int) -> None:
     axis.set_ticks(places + 0.5, [str(each * block) for each in places], size="x-small")
 
 
-def _value_and_gradient(x: Any) -> dict[str, Numbers | None]:
+def _value_and_gradient(x: Any) -> dict[str, Numbers]:
     if (reader := reader_for(x)) and isinstance(x, reader.tensor_type):
-        gradient = reader.grad_of(x)
-        has_one = gradient is not None and not gradient.is_none
-        return {"value": reader.numbers_of(x), "gradient": gradient if has_one else None}
+        both = {"value": reader.numbers_of(x), "gradient": reader.grad_of(x)}
+        return {title: each for title, each in both.items() if each and not each.is_none}
     array = x if hasattr(x, "strides") else np.asarray(x)
     if array.dtype.kind not in "biuf":
         raise TypeError(

@@ -32,8 +32,7 @@ def outputs_of(figure: Figure) -> tuple[dict[str, str], dict[str, Any]]:
     data = {"image/png": png, "text/plain": repr(figure)}
     # With a dark style of the user's, it is dark already.
     if isinstance(figure, ThemedFigure) and min(to_rgb(figure.get_facecolor())) > 0.5:
-        image = (
-            f'<img class="mg-plot" alt="A plot" width="{width}" src="data:image/png;base64,{png}">'
-        )
+        source = f"data:image/png;base64,{png}"
+        image = f'<img class="mg-plot" alt="A plot" width="{width}" src="{source}">'
         data["text/html"] = f"{image}<style>{STYLE}</style>"
     return data, {"image/png": {"width": width}}
