@@ -6,7 +6,7 @@ and the loss.
 
 import math
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from ..model.graph import Box, SourceLine
 from ..model.numbers import Array
@@ -95,6 +95,9 @@ class Case:
         path = next((frame.path for frame in self.reader.graph.frames if frame.id == box.frame), "")
         return box.name + f" in {path}" * bool(path)
 
+    def names(self, boxes: Iterable[Box]) -> str:
+        return first_few([self.name(box) for box in boxes])
+
     def report(
         self,
         kind: str,
@@ -112,5 +115,5 @@ class Case:
         return any(finding.kind in kinds for finding, _ in self.faults)
 
 
-def listed(names: list[str]) -> str:
+def first_few(names: list[str]) -> str:
     return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")

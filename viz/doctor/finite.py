@@ -7,7 +7,7 @@ Not every one is a fault. A -inf mask leaves all gradients finite, and in `sqrt(
 import math
 
 from ..model.graph import Box
-from .case import REARRANGES, Case, listed
+from .case import REARRANGES, Case
 from .weights import against_raw_data
 
 FIXES = {
@@ -52,7 +52,7 @@ def check_finite(case: Case) -> None:
     if not math.isfinite(loss):
         effect, starts = f"The loss is {loss}.", [case.loss]
     elif spoiled:
-        effect = f"NaN or inf reaches the gradient of {listed(list(map(case.name, spoiled)))}."
+        effect = f"NaN or inf reaches the gradient of {case.names(spoiled)}."
         if case.watched:
             starts = [case.culprits.get(parameter, parameter) for parameter in spoiled]
         else:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..model.graph import Box
-from .case import Case, listed
+from .case import Case
 from .weights import spread_of
 
 NEGLIGIBLE = 1e-6  # a step, as a share of its parameter: a million would be needed to change it
@@ -49,7 +49,7 @@ def check_held(case: Case, optimizers: list[Any], given: list[tuple[str, Any]] |
     unused = sum(each.requires_grad for each in tensors) - len(held)
     seen = (
         f"The optimiser lacks {len(missing)} of the {len(wanted)} parameters that get a gradient: "
-        f"{listed(list(map(case.name, missing)))}."
+        f"{case.names(missing)}."
     ) + f" It holds {unused} that this loss does not use." * (unused > 0)
     if given is None and held and not unused:
         case.notes.append(f"{seen} That is right if another one trains them, as in a GAN.")
@@ -75,8 +75,7 @@ def check_step(case: Case, optimizer: Any) -> None:
         if rate and any(map(math.isnan, reach)):
             case.unchecked.append(f"how far {type(optimizer).__name__} steps at lr={rate:.3g}.")
         elif not rate or rate * max(reach) < NEGLIGIBLE:
-            names = listed(list(map(case.name, boxes)))
-            seen = f"At lr={rate:.3g}, a step changes {names} by under a millionth."
+            seen = f"At lr={rate:.3g}, a step changes {case.names(boxes)} by under a millionth."
             peak = max(float(group.get(key, rate)) for key in ("initial_lr", "max_lr"))
             if peak >= LOW_RATE or peak * max(reach) >= NEGLIGIBLE:
                 case.notes.append(f"{seen} A schedule set that rate, as in a warm-up or a decay.")

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..read.live_names import trainable
 from ..read.variables import caller_line, caller_variables
-from .case import Case, listed
+from .case import Case, first_few
 from .report import Finding
 
 NO_GRAPH = "The loss has no graph, so no parameter can get a gradient."
@@ -42,7 +42,7 @@ def check_reach(case: Case, model: Any, given: list[tuple[str, Any]] | None) -> 
     if not missing:
         return
     names, total = [box.name or "model" for box in missing], len(missing) + len(case.parameters)
-    seen = f"{len(missing)} of {total} parameters get no gradient: {listed(names)}."
+    seen = f"{len(missing)} of {total} parameters get no gradient: {first_few(names)}."
     meant = "If that is meant, freeze them, or pass only the rest as model=."
     if cuts:
         # A cut that feeds a layer is likelier at fault than one that only shifts or scales.
@@ -50,7 +50,7 @@ def check_reach(case: Case, model: Any, given: list[tuple[str, Any]] | None) -> 
         fix = f"Remove this detach(): gradients stop at it. {meant}"
         case.report("unreached", cut, seen, fix, names[0], cut.source)
     elif any(box.op == "cond" for box in case.results):
-        case.unchecked.append(f"whether a branch that did not run uses {listed(names)}.")
+        case.unchecked.append(f"whether a branch that did not run uses {first_few(names)}.")
     else:
         fix = (
             "Use them in the forward pass, with no detach(), no_grad, .data or .numpy() between "

@@ -7,7 +7,7 @@ is enough to tell a loop that clears its gradients from one that does not.
 from ..model.numbers import Numbers, to_host
 from ..model.reader import Training
 from ..model.words import format_number
-from .case import Case, listed
+from .case import Case
 
 ROUNDING = 1e-3
 CLEAR = "Call optimizer.zero_grad(), or set each .grad to None, before each backward()."
@@ -43,7 +43,7 @@ def check_stale(case: Case) -> None:
     else:
         seen = (
             f"backward() has not run on this loss, but .grad is already set on "
-            f"{listed(list(map(case.name, left)))}. The first has norm {size}, and the next pass "
+            f"{case.names(left)}. The first has norm {size}, and the next pass "
             "will add to it."
         )
         case.report("stale", first, seen, CLEAR)

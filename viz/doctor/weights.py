@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..model.graph import Box
 from ..model.words import format_number
-from .case import REARRANGES, RESHAPES, Case, listed
+from .case import REARRANGES, RESHAPES, Case
 
 LARGE = 3  # a gain. ReLU layers start at 1.4, and tanh layers at up to 1.7.
 LARGE_INPUTS = 10  # their spread
@@ -141,7 +141,7 @@ def check_first_loss(case: Case) -> None:
         worst = large[0]
         use = next(layer for layer, weight in case.layers.items() if weight is worst.weight)
         fix = (
-            f"Start {listed([case.name(scale.weight) for scale in large])} smaller: divide random "
+            f"Start {case.names(scale.weight for scale in large)} smaller: divide random "
             "weights by sqrt(inputs). If they are pretrained, check the inputs and targets instead."
         )
         case.report("initial", use, f"{seen} {worst.describe(case)}.", fix, case.name(worst.weight))

@@ -5,7 +5,7 @@ step, and the layers before it follow. Two in a row hold each other back.
 """
 
 from ..model.graph import Box
-from .case import Case, listed
+from .case import Case, first_few
 from .weights import spread_of
 
 STAIRS = {"round", "floor", "ceil", "trunc", "sign"}
@@ -23,8 +23,8 @@ def check_zero_weights(case: Case) -> None:
     if pairs:
         names = list(dict.fromkeys(case.name(layers[box]) for pair in pairs for box in pair))
         seen = (
-            f"{listed(names)} are all 0. So the units between them compute the same thing and get "
-            "the same gradient, and training can never make them differ."
+            f"{first_few(names)} are all 0. So the units between them compute the same thing and "
+            "get the same gradient, and training can never make them differ."
         )
         fix = "Start the weights at random, with a spread of 1 / sqrt(inputs). Biases can be 0."
         case.report("symmetry", pairs[0][0], seen, fix, names[0])
