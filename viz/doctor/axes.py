@@ -18,7 +18,7 @@ NEAR = 4  # elementwise ops that are looked through, as in sqrt(x.var(1) + 1e-5)
 
 def check_keepdims(case: Case) -> None:
     sites = set()
-    for box in (box for box in case.results if box.op in ARITHMETIC):
+    for box in case.results_of(ARITHMETIC):
         for small, whole in permutations(case.operands[box], 2):
             if len(small.shape) >= len(whole.shape):
                 continue
@@ -27,14 +27,13 @@ def check_keepdims(case: Case) -> None:
                 if axes and total.source not in sites and not _also_a_column(case, total):
                     sites.add(total.source)
                     kept = tuple(1 if a in axes else n for a, n in enumerate(whole.shape))
-                    case.report(
-                        "keepdims",
-                        total,
+                    seen = (
                         f"{total.op} over axis {', '.join(map(str, axes))} made shape "
                         f"{total.shape}, which {box.op} lines up with the last axes of "
-                        f"{whole.shape}. So each row gets the {total.op}s of other rows.",
-                        f"Pass {case.reader.keepdims}=True to {total.op}, for shape {kept}.",
+                        f"{whole.shape}. So each row gets the {total.op}s of other rows."
                     )
+                    fix = f"Pass {case.reader.keepdims}=True to {total.op}, for shape {kept}."
+                    case.report("keepdims", total, seen, fix)
 
 
 def _behind(case: Case, box: Box) -> list[Box]:

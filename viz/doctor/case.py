@@ -48,6 +48,9 @@ class Case:
         self.unchecked: list[str] = []
         self.notes: list[str] = []
 
+    def results_of(self, ops: Collection[str]) -> list[Box]:
+        return [box for box in self.results if box.op in ops]
+
     def origin(self, box: Box, through: set[str] = RESHAPES) -> Box:
         """The value that this one only rearranges."""
         while box.op in through:

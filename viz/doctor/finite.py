@@ -100,7 +100,7 @@ def check_finite(case: Case) -> None:
 
 def _nothing_counts(case: Case, bad: Box) -> tuple[Box, str, str] | None:
     """A mean over no samples is 0 / 0. Returns that mean, what was seen, and the fix."""
-    for box in (b for b in case.results if b.op in MEANS and math.isnan(case.number(case.loss))):
+    for box in case.results_of(MEANS) if math.isnan(case.number(case.loss)) else ():
         values = case.operands[box][0]
         if 0 in values.shape and case.reader.settings(box).get("reduction") != "sum":
             seen = f"{box.op} averages over no elements: it got shape {values.shape}."

@@ -23,13 +23,10 @@ def check_history(case: Case) -> None:
     stepped = [p for p in case.parameters if case.reader.training(p).updated_between_uses]
     size = f"The graph holds {len(case.results):,} results"
     if joins or stepped:
-        cause = (
-            f"{case.name(stepped[0])} was updated between two of its uses"
-            if stepped
-            else "backward() has already run through part of it, and freed that part"
-        )
-        fix = LET_GO
-        if not stepped and case.reader.constant_gradients() is None:
+        cause, fix = "backward() has already run through part of it, and freed that part", LET_GO
+        if stepped:
+            cause = f"{case.name(stepped[0])} was updated between two of its uses"
+        elif case.reader.constant_gradients() is None:
             fix += " If a call of grad freed it, pass create_graph=True to that call."
         if len(terms) > 1 and (stepped or terms[-1].ran or terms[0].ran):
             box, size = total, f"It adds up {len(terms)} losses. {size}"
@@ -45,8 +42,8 @@ def check_history(case: Case) -> None:
 def _longest_running_sum(case: Case) -> tuple[Box, list[Box]]:
     """The single numbers that one line adds up again and again, and their final sum."""
     sums = defaultdict(list)
-    for box in case.results:
-        if box.op == "add" and math.prod(box.shape) == 1:
+    for box in case.results_of({"add"}):
+        if math.prod(box.shape) == 1:
             sums[box.source].append(box)
     chains = [c for c in sums.values() if len(c) == 1 or c[-2] in case.operands[c[-1]]]
     chain = max(chains, key=len, default=[])

@@ -29,13 +29,12 @@ def check_broadcasts(case: Case) -> None:
             averaged.update(case.operands[box])
     for box in [box for box in suspects if box in averaged][:1]:
         x, y = case.operands[box]
-        case.report(
-            "broadcast",
-            box,
+        seen = (
             f"{box.op} got shapes {x.shape} and {y.shape}, and made {box.shape}: every "
-            "prediction is paired with every target, not just its own.",
-            "Give both the same shape, with .reshape(-1) on the one that is a column.",
+            "prediction is paired with every target, not just its own."
         )
+        fix = "Give both the same shape, with .reshape(-1) on the one that is a column."
+        case.report("broadcast", box, seen, fix)
 
 
 def _crosses(case: Case, box: Box) -> bool:
@@ -54,30 +53,26 @@ def _crosses(case: Case, box: Box) -> bool:
 
 def check_logits(case: Case) -> None:
     sites = set()
-    for box in case.results:
-        if box.op not in TAKES_LOGITS or box.source in sites:
-            continue
+    for box in case.results_of(TAKES_LOGITS):
         source = case.origin(case.operands[box][0], REARRANGES)
         written = source.op == "divide" and [e.op for e in case.operands[source]] == ["exp", "sum"]
         made_by = "softmax" if written else source.op
-        if made_by in ("softmax", "sigmoid"):
+        if made_by in ("softmax", "sigmoid") and box.source not in sites:
             sites.add(box.source)
             loss = box.op.removeprefix("soft_")
             if any(user.op == "nll_loss" for user in case.users[box]):
                 loss = "cross_entropy"  # which PyTorch records as these two
-            case.report(
-                "probabilities",
-                source,
-                f"These outputs of {made_by} go into {loss}, which applies "
-                f"{TAKES_LOGITS[box.op]} itself. As logits they span only 0 to 1, so the "
-                "model can never be confident.",
-                f"Remove the {made_by}, and give {loss} the raw scores.",
+            seen = (
+                f"These outputs of {made_by} go into {loss}, which applies {TAKES_LOGITS[box.op]} "
+                "itself. As logits they span only 0 to 1, so the model can never be confident."
             )
+            fix = f"Remove the {made_by}, and give {loss} the raw scores."
+            case.report("probabilities", source, seen, fix)
 
 
 def check_nll(case: Case) -> None:
     """`nll_loss` only picks each sample's class. It takes the rest on trust."""
-    for box in (box for box in case.results if box.op == "nll_loss"):
+    for box in case.results_of({"nll_loss"}):
         given = case.operands[box][0]
         source = case.origin(given, REARRANGES)
         softmax = case.operands[given][0] if given.op == "log" else given

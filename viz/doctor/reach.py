@@ -49,7 +49,7 @@ def check_reach(case: Case, model: Any, given: list[tuple[str, Any]] | None) -> 
         cut = max(reversed(cuts), key=lambda box: any(u in case.layers for u in case.users[box]))
         fix = f"Remove this detach(): gradients stop at it. {meant}"
         case.report("unreached", cut, seen, fix, names[0], cut.source)
-    elif any(box.op == "cond" for box in case.results):
+    elif case.results_of({"cond"}):
         case.unchecked.append(f"whether a branch that did not run uses {first_few(names)}.")
     else:
         fix = (

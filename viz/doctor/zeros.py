@@ -51,7 +51,7 @@ def check_no_gradient(case: Case) -> None:
     if not case.watched or any(case.norms.get(parameter) for parameter in case.parameters):
         return
     seen = "Every parameter's gradient is exactly 0"
-    if stairs := [box for box in case.results if box.op in STAIRS and case.norms.get(box)]:
+    if stairs := [box for box in case.results_of(STAIRS) if case.norms.get(box)]:
         op = stairs[-1].op
         fix = (
             f"Train without {op}, and apply it only to predictions. Or pass the gradient straight "
