@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable
 
 from ..model.graph import Box, SourceLine
 from ..model.numbers import Array
+from ..model.origins import Origins
 from ..model.reader import Reader
 from .report import Finding
 
@@ -47,6 +48,29 @@ class Case:
         self.faults: list[tuple[Finding, Box]] = []  # each with the box to light in the picture
         self.unchecked: list[str] = []
         self.notes: list[str] = []
+
+    def measure(self) -> None:
+        """Find the size of every gradient, and where those that are not finite began.
+
+        If the graph is whole, the real pass runs, and one number is kept for each value. If it is
+        not, there is only what `backward()` left behind.
+        """
+        reader, boxes, origins = self.reader, self.reader.boxes, Origins()
+        if not (obstacle := reader.obstacle()):
+            for step in reader.backward().steps:
+                if step.error is not None:
+                    raise step.error
+                self.norms |= {boxes[box]: gradient.norm for box, gradient in step.received.items()}
+                origins.follow(step)
+            self.watched = True
+            self.culprits = {boxes[box]: boxes[each.culprit] for box, each in origins.of.items()}
+        elif self.loss.ran:
+            self.norms = {box: grad.norm for box in self.results if (grad := reader.grad(box))}
+            kept = {box: grad.norm for box in self.parameters if (grad := reader.grad(box))}
+            if any(kept.values()):  # or else zero_grad() has been here
+                self.norms |= kept
+        elif not self.found("history", "create_graph"):
+            self.report("overwritten", *obstacle)
 
     def results_of(self, ops: Collection[str]) -> list[Box]:
         return [box for box in self.results if box.op in ops]

@@ -20,7 +20,6 @@ from .case import Case
 from .depth import check_depth
 from .derivatives import check_create_graph
 from .finite import check_finite
-from .gradients import measure
 from .history import check_history
 from .losses import check_broadcasts, check_logits, check_nll
 from .optimizers import check_held, check_step, optimizers_in
@@ -99,7 +98,7 @@ def _examine(case: Case) -> None:
     check_nll(case)
     if not case.found("history"):
         check_stale(case)
-    measure(case)
+    case.measure()
     check_depth(case)
     if not case.found("exploding", "broadcast", "keepdims", "history", "batch_axis"):
         check_first_loss(case)
