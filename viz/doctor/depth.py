@@ -51,11 +51,9 @@ def check_depth(case: Case) -> None:
         if shared and len(case.users[weight]) >= MIN_LAYERS:
             weight = shared[0]  # the one that carries the gradient from step to step
         use = box if box in layers else case.users[weight][0]
-        if kind == "exploding":
-            fix = fix or _against_growth(case, weight)
-        else:
+        if kind == "vanishing":
             fix = _against_shrinking(case, weight in shared)
-        case.report(kind, use, seen, fix, name=case.name(weight))
+        case.report(kind, use, seen, fix or _against_growth(case, weight), case.name(weight))
 
     def describe(level: int, more: str = "") -> str:
         size = sizes[level][0]
@@ -67,11 +65,9 @@ def check_depth(case: Case) -> None:
             f"about {factor:.2g} times per layer.{more}"
         )
         ends = dict.fromkeys(layers.get(sizes[each][1]) for each in (first, level))
-        weights = [
-            f"{format_number(case.norms[w])} for {case.name(w)}" for w in ends if w in case.norms
-        ]
-        if weights:
-            seen += f" The gradients of the weights have the norms {' and '.join(weights)}."
+        if weights := [weight for weight in ends if weight in case.norms]:
+            norms = (f"{format_number(case.norms[w])} for {case.name(w)}" for w in weights)
+            seen += f" The gradients of the weights have the norms {' and '.join(norms)}."
         return seen
 
     peak = max(sizes, key=lambda level: sizes[level][0])
@@ -86,9 +82,8 @@ def check_depth(case: Case) -> None:
         lost = min(level for level in sizes if sizes[level][0] < VANISHED * near)
         seen = describe(last, f" From {lost - first} layers back, under a millionth is left.")
         if shared and (size / near) ** (1 / (last - first)) > FORGETFUL:
-            case.notes.append(
-                f"{seen} The weights still learn from recent steps, but not from earlier ones."
-            )
+            seen += " The weights still learn from recent steps, but not from earlier ones."
+            case.notes.append(seen)
         else:
             report("vanishing", box, seen)
 

@@ -28,8 +28,7 @@ def check_units(case: Case) -> None:
     for box in case.results:
         behind = [feeding[each] for each in case.operands[box] if each in feeding]
         if box in case.layers or behind:
-            latest = max(behind, key=lambda layer: layer.sequence, default=box)
-            feeding[box] = box if box in case.layers else latest
+            feeding[box] = box if box in case.layers else max(behind, key=lambda x: x.sequence)
         if kind := _activation(case, box):
             weight = case.layers[feeding[box]] if box in feeding else None
             groups[kind, box.source, weight, box.shape[1:]].append(box)
@@ -128,9 +127,7 @@ def _dead_by_gradient(case: Case, relus: dict[Box, Box]) -> None:
             suspects.append((float(value.mean()), relu, bias, f"{dead:,} of {units:,}"))
     if suspects:  # layers before a dead one get zeros too, so take the lowest bias
         mean, relu, bias, count = min(suspects, key=lambda suspect: suspect[0])
-        seen = (
-            f"{count} ReLU units passed exactly no gradient to {case.name(bias)}, whose mean is "
-            f"{format_number(mean)}."
-        )
+        name, average = case.name(bias), format_number(mean)
+        seen = f"{count} ReLU units passed exactly no gradient to {name}, whose mean is {average}."
         fix = against_raw_data(case, relu) or _against_death(case, relu, relus[relu])
         case.report("dead", relu, seen, fix)

@@ -126,8 +126,7 @@ def against_raw_data(case: Case, box: Box) -> str:
 
 
 def check_first_loss(case: Case) -> None:
-    found = _worse_than_guessing(case) if case.layers else None
-    if found is None:
+    if not case.layers or not (found := _worse_than_guessing(case)):
         return
     start, seen = found
     large = large_weights(case, case.layers)
@@ -163,10 +162,8 @@ def _worse_than_guessing(case: Case) -> tuple[Box, str] | None:
         elif len(case.layers) > 1 and (target := _target(case, box)):
             loss, guess = _mean_loss(case, box), spread_of(case, target) ** 2
             if 0 < FAR_OFF * guess < loss < math.inf:
-                return box, (
-                    f"The squared error is {format_number(loss)}, where predicting 0 gives "
-                    f"{format_number(guess)}."
-                )
+                got, plain = format_number(loss), format_number(guess)
+                return box, f"The squared error is {got}, where predicting 0 gives {plain}."
     return None
 
 
@@ -184,11 +181,9 @@ def _classes(case: Case, box: Box) -> int:
 
 def _target(case: Case, box: Box) -> Box | None:
     """What a squared error compares the prediction with."""
-    if box.op == "power" and [case.number(n) for n in case.numbers[box].values()] == [2]:
-        box = case.operands[box][0]
-        if box.op != "subtract":
-            return None
-    elif box.op != "mse_loss":
+    is_square = box.op == "power" and [case.number(n) for n in case.numbers[box].values()] == [2]
+    box = case.operands[box][0] if is_square else box
+    if box.op != ("subtract" if is_square else "mse_loss"):
         return None
     return next((each for each in case.operands[box] if not each.requires_grad), None)
 
