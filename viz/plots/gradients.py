@@ -10,7 +10,6 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 
@@ -114,7 +113,8 @@ class GradientHistory:
         # Markers, not colours: a single NaN among 10,000 steps is narrower than a pixel.
         ys, xs = np.nonzero(np.ma.getmaskarray(shown))
         kinds = [kind_of(rows[y][x]) for y, x in zip(ys.tolist(), xs.tolist(), strict=True)]
-        setp(mark_each(ax, kinds, xs, ys), clip_on=False, in_layout=False)
+        for marks in mark_each(ax, kinds, xs, ys):
+            marks.set(clip_on=False, in_layout=False)
         name_ticks(ax.yaxis, [_caption(name, name in self._sparse) for name in self.sizes], 24)
         ax.locator_params(axis="x", integer=True, min_n_ticks=1)
         ax.set_xlabel("recorded step")

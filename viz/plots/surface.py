@@ -79,7 +79,7 @@ def loss_surface(
     downhill = np.ma.masked_invalid(-slopes)
     cell = np.array([right - left, high - low]) / ARROWS
     longest = np.ma.filled(np.hypot(*(downhill / cell).T), 0).max() or 1.0
-    in_map_units = {"angles": "xy", "scale_units": "xy", "scale": longest / 1.1}
+    in_map_units: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": longest / 1.1}
     dx, dy = downhill[..., 0], downhill[..., 1]
     ax.quiver(at_x, at_y, dx, dy, width=0.004, color=COLOURS["gradient"], **in_map_units)
     ax.plot([], [], linestyle="none", marker="$→$", ms=12, c=COLOURS["gradient"], label="−gradient")
