@@ -1,20 +1,16 @@
 """`check_backward`: compare, find the slip, and put it into words."""
 
-import io
-import sys
-import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 import numpy as np
 
+from ..read.student_code import silently
 from .backward_report import BackwardReport, Mark, windows_on
 from .blame import Blame
 from .calling import Student
-from .comparing import Comparison, Gradient
+from .comparing import Comparison, Gradient, results_of
 from .forms import FORM
-from .gradients import results_of
 from .names import value_of
 from .showing import listed
 from .slips import as_numbers, remark, slip
@@ -53,29 +49,17 @@ def check_backward(
     `first` is the name of the first wrong one, and `lines` are the lines that may be at fault. The
     manual's reference page on checking a backward pass has the tolerances and the limits.
     """
-    with _silently():
+    with silently():  # they run many times, so they print and stop at a breakpoint only in the last
         student = Student(forward, backward, inputs)
         comparison = Comparison(student, far=True)
         report = _report(comparison)
         if report.ok and comparison.moved:  # it must be right close to the given numbers too
             near = Comparison(Student(forward, backward, inputs), far=False)
-            if not all(g.is_right or g.truth.is_rough for g in near.results) or near.run.error:
+            if near.run.error or not all(each.truth.is_rough for each in near.wrong):
                 report = _report(near)
     with np.errstate(all="ignore"):
         student.run_backward(None)
     return report
-
-
-@contextmanager
-def _silently() -> Iterator[None]:
-    """The functions run many times, so they print and stop at a breakpoint only in the last."""
-    hook, sys.breakpointhook = sys.breakpointhook, lambda *_, **__: None
-    quiet = warnings.catch_warnings(action="ignore")
-    try:
-        with redirect_stdout(io.StringIO()), quiet, np.errstate(all="ignore"):
-            yield
-    finally:
-        sys.breakpointhook = hook
 
 
 def _report(comparison: Comparison) -> BackwardReport:
@@ -83,15 +67,13 @@ def _report(comparison: Comparison) -> BackwardReport:
     if not results and not run.error:
         what = "None. Is a return missing?" if run.result is None else "no float input's gradient."
         raise TypeError(f"backward returned {what} {FORM}")
-    if any(each.truth.is_rough for each in results) and all(
-        each.is_right or each.truth.is_rough for each in results
-    ):
+    is_rough = any(each.truth.is_rough for each in results)
+    if is_rough and all(each.truth.is_rough for each in comparison.wrong):
         raise ValueError(
             "The slopes of forward cannot be measured at these inputs, where it jumps or has a "
             "kink. Try random inputs of about size 1, and keep to float64."
         )
-    is_right = bool(results) and all(each.is_right for each in results)
-    return _passed(comparison) if is_right else _failed(comparison)
+    return _passed(comparison) if results and not comparison.wrong else _failed(comparison)
 
 
 def _passed(comparison: Comparison) -> BackwardReport:
@@ -129,8 +111,7 @@ def _failed(comparison: Comparison) -> BackwardReport:
         verdict = [f"{first} is the first wrong gradient. {where}"]
         verdict += filter(None, _how(comparison, wrong))
         if wrong.got is not None and wrong.got.size:
-            place = wrong.first_difference
-            windows = windows_on(wrong.assigned.name, wrong.got, wrong.truth, place)
+            windows = windows_on(wrong)
     else:
         first = min(source.at_step(-1).writes, default=None)
         error = f"Line {run.lines[-1]} raised {type(run.error).__name__}: {str(run.error).strip()}"
@@ -163,7 +144,7 @@ def _how(comparison: Comparison, wrong: Gradient) -> list[str]:
             seen = f"{name} is the gradient of {other}, where that of {wrong.of} belongs."
             return [seen, order if value_of(name, [other]) else ""]
     seen = f"{name} has shape {got.shape}, but should have shape {truth.shape}."
-    if got.shape == truth.shape:
+    if wrong.fits:
         place = wrong.first_difference
         index = [int(n) for n in np.unravel_index(place, got.shape)] or ""
         seen = f"{name}{index} is {got.flat[place]:.7g}, but should be {truth.at(place):.7g}."
@@ -233,9 +214,8 @@ def _blind_spots(comparison: Comparison) -> Iterator[str]:
         yield f"At these inputs the true {listed(zero)} is all zeros, which could hide a slip."
     shapes = {name: student.arrays[name].shape for name in comparison.checked}
     shapes["the output"] = student.douts[0].shape
-    alike = [
-        f"{x} {its}" for x, its in shapes.items() if len({*its} - {1}) < len(its) - its.count(1)
-    ]
+    long_axes = {name: [n for n in shape if n != 1] for name, shape in shapes.items()}
+    alike = [f"{x} {shapes[x]}" for x, axes in long_axes.items() if len({*axes}) < len(axes)]
     if not alike and 1 in shapes["the output"]:
         alike = [f"the output {shapes['the output']}"]
     if alike:

@@ -7,7 +7,7 @@ Not every one is a fault. A -inf mask leaves all gradients finite, and in `sqrt(
 import math
 
 from ..model.graph import Box
-from .case import REARRANGES, Case, listed
+from .case import REARRANGES, Case
 from .weights import against_raw_data
 
 FIXES = {
@@ -52,7 +52,7 @@ def check_finite(case: Case) -> None:
     if not math.isfinite(loss):
         effect, starts = f"The loss is {loss}.", [case.loss]
     elif spoiled:
-        effect = f"NaN or inf reaches the gradient of {listed(list(map(case.name, spoiled)))}."
+        effect = f"NaN or inf reaches the gradient of {case.names(spoiled)}."
         if case.watched:
             starts = [case.culprits.get(parameter, parameter) for parameter in spoiled]
         else:
@@ -100,7 +100,7 @@ def check_finite(case: Case) -> None:
 
 def _nothing_counts(case: Case, bad: Box) -> tuple[Box, str, str] | None:
     """A mean over no samples is 0 / 0. Returns that mean, what was seen, and the fix."""
-    for box in (b for b in case.results if b.op in MEANS and math.isnan(case.number(case.loss))):
+    for box in case.results_of(MEANS) if math.isnan(case.number(case.loss)) else ():
         values = case.operands[box][0]
         if 0 in values.shape and case.reader.settings(box).get("reduction") != "sum":
             seen = f"{box.op} averages over no elements: it got shape {values.shape}."

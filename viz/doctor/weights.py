@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..model.graph import Box
 from ..model.words import format_number
-from .case import REARRANGES, RESHAPES, Case, listed
+from .case import REARRANGES, RESHAPES, Case
 
 LARGE = 3  # a gain. ReLU layers start at 1.4, and tanh layers at up to 1.7.
 LARGE_INPUTS = 10  # their spread
@@ -126,8 +126,7 @@ def against_raw_data(case: Case, box: Box) -> str:
 
 
 def check_first_loss(case: Case) -> None:
-    found = _worse_than_guessing(case) if case.layers else None
-    if found is None:
+    if not case.layers or not (found := _worse_than_guessing(case)):
         return
     start, seen = found
     large = large_weights(case, case.layers)
@@ -141,7 +140,7 @@ def check_first_loss(case: Case) -> None:
         worst = large[0]
         use = next(layer for layer, weight in case.layers.items() if weight is worst.weight)
         fix = (
-            f"Start {listed([case.name(scale.weight) for scale in large])} smaller: divide random "
+            f"Start {case.names(scale.weight for scale in large)} smaller: divide random "
             "weights by sqrt(inputs). If they are pretrained, check the inputs and targets instead."
         )
         case.report("initial", use, f"{seen} {worst.describe(case)}.", fix, case.name(worst.weight))
@@ -163,10 +162,8 @@ def _worse_than_guessing(case: Case) -> tuple[Box, str] | None:
         elif len(case.layers) > 1 and (target := _target(case, box)):
             loss, guess = _mean_loss(case, box), spread_of(case, target) ** 2
             if 0 < FAR_OFF * guess < loss < math.inf:
-                return box, (
-                    f"The squared error is {format_number(loss)}, where predicting 0 gives "
-                    f"{format_number(guess)}."
-                )
+                got, plain = format_number(loss), format_number(guess)
+                return box, f"The squared error is {got}, where predicting 0 gives {plain}."
     return None
 
 
@@ -184,11 +181,9 @@ def _classes(case: Case, box: Box) -> int:
 
 def _target(case: Case, box: Box) -> Box | None:
     """What a squared error compares the prediction with."""
-    if box.op == "power" and [case.number(n) for n in case.numbers[box].values()] == [2]:
-        box = case.operands[box][0]
-        if box.op != "subtract":
-            return None
-    elif box.op != "mse_loss":
+    is_square = box.op == "power" and [case.number(n) for n in case.numbers[box].values()] == [2]
+    box = case.operands[box][0] if is_square else box
+    if box.op != ("subtract" if is_square else "mse_loss"):
         return None
     return next((each for each in case.operands[box] if not each.requires_grad), None)
 
