@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from ....nested import as_tuple
 from ...model.numbers import Array
 from ...model.slopes import Probe, UntraceableError
 from ..untouched import UsersRules, Watched, quietly
@@ -16,7 +17,7 @@ from . import private
 from .lending import array_of
 from .nodes import NodeFacts
 from .outline import TorchOutline
-from .watching import as_tuple, undone
+from .watching import undone
 
 
 def watch_rules(facts: NodeFacts, rules: UsersRules) -> list[Watched]:
@@ -94,7 +95,6 @@ def probe_for(outline: TorchOutline, facts: NodeFacts, own: list[Watched]) -> Pr
 def _call_function(outline: TorchOutline, facts: NodeFacts, given: list[Any]) -> tuple[Any, ...]:
     """A `Function` answers for each of its arguments, and has edges only for the tensors."""
     with undone(outline):
-        answers = facts.node.apply(*given)
-    answers = answers if isinstance(answers, tuple | list) else (answers,)
+        answers = as_tuple(facts.node.apply(*given))
     needed = (x for x, needs in zip(answers, facts.node.needs_input_grad, strict=False) if needs)
     return tuple(None if node is None else next(needed) for node, _ in facts.edges)

@@ -21,6 +21,7 @@ from torch.nn.modules.module import register_module_forward_hook, register_modul
 from torch.overrides import TorchFunctionMode
 
 from ....core.sites import Site
+from ....nested import leaves
 from ...model.summaries import Shape, Summary
 from . import private
 from .lending import has_numbers, lend
@@ -29,6 +30,7 @@ from .private import TorchNode, leaf_of
 KEY = "minigrad.viz"  # in a node's `metadata`
 WRITES_A_PART = ("setitem", "index_", "scatter", "put")  # how the names of such calls begin
 ALWAYS_SUMMARISED = 1 << 12  # elements
+LIBRARIES = ("torch.", "minigrad.")
 
 
 @dataclass(eq=False)
@@ -108,7 +110,7 @@ class _Remember(TorchFunctionMode):  # type: ignore[misc]
     def leave_module(self, module: Any, inputs: Any, result: Any) -> None:
         if self._is_ours() and (call := self._module) and call.module and call.module() is module:
             with private.unobserved():
-                self._meet_functions(_flat(result))
+                self._meet_functions(leaves(result))
             self._module = call.parent
 
     def __torch_function__(
@@ -117,7 +119,7 @@ class _Remember(TorchFunctionMode):  # type: ignore[misc]
         if not self._is_ours():
             return function(*args, **kwargs or {})
         with private.unobserved():
-            self._meet_functions(arguments := _flat([args, kwargs]))
+            self._meet_functions(arguments := leaves([args, kwargs]))
             changed = [*_changed(arguments)]
         first, user = private.next_sequence(), _user_frame(sys._getframe(1))
         relay = FunctionType(_relay_at(user.f_code.co_filename, user.f_lineno), user.f_globals)
@@ -126,7 +128,7 @@ class _Remember(TorchFunctionMode):  # type: ignore[misc]
             name = getattr(function, "__name__", "call").strip("_")
             call = TorchCall(name, self._module, site=_user_site(user))
             with private.unobserved():
-                _leave_memos(call, first, arguments, _flat(result))
+                _leave_memos(call, first, arguments, leaves(result))
             for memo, slot in changed:
                 memo.changed.add(slot)
         elif not torch.is_grad_enabled() and first - 1 not in self._functions:
@@ -223,14 +225,6 @@ def _given(argument: Any) -> Given | None:
     return Given(weakref.ref(argument), private.writes(argument), shape, lend(argument).summary)
 
 
-def _flat(thing: Any) -> list[Any]:
-    if isinstance(thing, dict):
-        thing = list(thing.values())
-    if not isinstance(thing, list | tuple):
-        return [thing]
-    return [x for item in thing for x in _flat(item)]
-
-
 @lru_cache(maxsize=4096)
 def _relay_at(file: str, line: int | None) -> CodeType:
     """Code that only passes a call on, and says that it stands on this line of the user's.
@@ -250,8 +244,6 @@ def _user_site(caller: FrameType) -> Site:
 
 def _user_frame(caller: FrameType) -> FrameType:
     """The nearest one outside PyTorch and minigrad."""
-    while str(caller.f_globals.get("__name__")).startswith(("torch.", "minigrad.")):
-        if caller.f_back is None:
-            break
+    while caller.f_back and str(caller.f_globals.get("__name__")).startswith(LIBRARIES):
         caller = caller.f_back
     return caller

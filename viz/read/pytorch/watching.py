@@ -14,6 +14,7 @@ from typing import Any
 import torch
 from torch.autograd.graph import GradientEdge
 
+from ....nested import as_tuple
 from ...model.graph import Box
 from ...model.numbers import Numbers
 from . import private
@@ -182,10 +183,6 @@ def _put_back(hooks: dict[int, Any], originals: dict[int, Any]) -> None:
 
 def _layout(gradient: Any) -> list[Any]:
     return [getattr(gradient, name, None) for name in ("shape", "dtype", "device")]
-
-
-def as_tuple(results: Any) -> tuple[Any, ...]:
-    return results if isinstance(results, tuple) else (results,)
 
 
 def _all_finite(gradients: dict[Any, Numbers]) -> bool:
