@@ -73,9 +73,8 @@ def _uses_once(chain: Chain, key: int) -> bool:
 
     It does only for PyTorch's own layers. The user's `forward` may hold a loop, as an RNN's does.
     """
-    for module in chain:
-        if isinstance(module, nn.RNNBase) or not _is_built_in(module):
-            return False
+    if any(isinstance(module, nn.RNNBase) or not _is_built_in(module) for module in chain):
+        return False
     members = nn.Module.named_parameters(chain[0], remove_duplicate=False)
     return sum(id(parameter) == key for _, parameter in members) == 1
 

@@ -74,15 +74,11 @@ def _saved(tensor: Any, box: str = "") -> Argument:
 
 def _left_on_ctx(ctx: Any) -> dict[str, Argument]:
     """What a custom function's `forward` kept by writing `ctx.k = k`. Its node is its `ctx`."""
-    arguments = {}
-    for name, value in vars(ctx).items():
-        if name.startswith("_"):
-            continue
-        if isinstance(value, torch.Tensor) and has_numbers(value):
-            arguments[f"ctx.{name}"] = _saved(value)
-        else:
-            arguments[f"ctx.{name}"] = Argument(value, False)
-    return arguments
+    kept = {f"ctx.{name}": x for name, x in vars(ctx).items() if not name.startswith("_")}
+    return {
+        name: _saved(x) if isinstance(x, torch.Tensor) and has_numbers(x) else Argument(x, False)
+        for name, x in kept.items()
+    }
 
 
 def _operand(facts: NodeFacts, saved: str) -> str:
