@@ -60,7 +60,7 @@ def branched(
     for block, results, arrived in zip(blocks, values, flags, strict=True):
         _close(tracer, block, results + [arrived[n] for n in doubtful])
     kinds = [result.type for result in blocks[0].results[len(wanted) :]]
-    outputs = tracer.emit("cond", [pred], [v.type for v in wanted] + kinds, blocks=tuple(blocks))
+    outputs = tracer.emit("cond", [pred], [v.type for v in wanted] + kinds, *blocks)
     return _sent(tracer, wanted, outputs, doubtful)
 
 
@@ -140,7 +140,7 @@ def while_vjp(
     likes = [loop.outputs[n] for n in carried] + outside
     initial = [or_zeros(tracer, *pair) for pair in zip(initial, likes, strict=True)]
     operands = [turns, *map(tracer.variable, initial), *flags]
-    outputs = tracer.emit("while", operands, [v.type for v in back.parameters], blocks=(test, back))
+    outputs = tracer.emit("while", operands, [v.type for v in back.parameters], test, back)
     sources = [loop.operands[n] for n in carried] + outside
     return _sent(tracer, sources, outputs[1:], doubtful)
 

@@ -54,7 +54,7 @@ def cond(
     # no_grad cuts the tensors that a cond returns, but not what its arrays held before.
     has_arrays = any(isinstance(kind, ArrayType) for kind in kinds)
     with switch(grad_enabled=current.mode.grad_enabled or has_arrays):
-        outputs = tracer.emit("cond", [condition, *listed], kinds, blocks=tuple(arms))
+        outputs = tracer.emit("cond", [condition, *listed], kinds, *arms)
     values = _values(tracer, outputs, choices + [(array, array) for array in unreturned], written)
     if has_arrays and not current.mode.grad_enabled:
         values = [x.clone() if isinstance(x, Tensor) else x for x in values]
@@ -115,7 +115,7 @@ def while_loop(
         # The body was traced for the first turn's shape, so a fixed shape stays fixed.
         parameter.type = kind if parameter.dynamic or not new.dynamic else parameter.type
     with switch(grad_enabled=True):  # no_grad cuts the body's ops, but not what passes them by
-        outputs = tracer.emit("while", initial, [p.type for p in parameters], blocks=(test, body))
+        outputs = tracer.emit("while", initial, [p.type for p in parameters], test, body)
     values = _values(tracer, outputs, list(zip(given, results, strict=True)), written)
     for place, (x, parameter) in enumerate(zip(given, parameters, strict=True)):
         if isinstance(x, Tensor) and body.results[place] is parameter:  # still the caller's own

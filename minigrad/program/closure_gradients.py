@@ -89,8 +89,8 @@ def through_outside(
     operands = [tracer.variable(as_dense(found[variable])) for variable in roots] + targets
     # With no saved value or hook out there, the pass depends on nothing but its seeds.
     linear = not any(node.saved or meta.hooks for meta, node in nodes.items())
-    settings = {"function": function, "linear": linear}
-    outputs = tracer.emit("outside.grad", operands, [v.type for v in targets], settings)
+    kinds = [variable.type for variable in targets]
+    outputs = tracer.emit("outside.grad", operands, kinds, function=function, linear=linear)
     return dict(zip(targets, map(tracer.value, outputs), strict=True))
 
 

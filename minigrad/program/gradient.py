@@ -203,7 +203,7 @@ def _late_vjp(
     function = partial(_pullback, instruction, wanted)
     arguments = [*operands, *map(tracer.variable, g)]
     kinds = [operands[position].type for position in wanted]
-    outputs = tracer.emit(f"{name}.grad", arguments, kinds, {"function": function})
+    outputs = tracer.emit(f"{name}.grad", arguments, kinds, function=function)
     return dict(zip(wanted, map(tracer.value, outputs), strict=True))
 
 

@@ -238,16 +238,11 @@ class Tracer:
         self.block.instructions.append(instruction)
 
     def emit(
-        self,
-        name: str,
-        operands: list[Any],
-        kinds: Sequence[Type],
-        settings: dict[str, Any] | None = None,
-        blocks: tuple[Block, ...] = (),
+        self, name: str, operands: list[Any], kinds: Sequence[Type], *blocks: Block, **settings: Any
     ) -> list[Variable]:
         """Write an instruction that is no registered op, and run it if the examples are real."""
         outputs = [self.fresh(kind) for kind in kinds]
-        instruction = Instruction(name, operands, outputs, settings or {}, blocks)
+        instruction = Instruction(name, operands, outputs, settings, blocks)
         self.append(instruction)
         if self.exact:
             alone = Block([], [instruction], outputs, free=instruction.inputs)
@@ -259,7 +254,7 @@ class Tracer:
 
     def call(self, name: str, operands: list[Any], kind: Type, **settings: Any) -> Any:
         """`emit`, for an instruction with one result, which the function may go on to use."""
-        return self.own_value(self.emit(name, operands, [kind], settings)[0])
+        return self.own_value(self.emit(name, operands, [kind], **settings)[0])
 
     @contextlib.contextmanager
     def sub_block(self, parameters: list[Variable], runs: bool = False) -> Iterator[Block]:
