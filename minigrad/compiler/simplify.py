@@ -203,9 +203,7 @@ def pruned(block: Block, results: list[Variable], state: Any = ()) -> Block:
         if not wanted.isdisjoint(instruction.outputs) or has_effect(instruction):
             kept.append(_pruned_blocks(instruction, wanted) if instruction.blocks else instruction)
             wanted.update(kept[-1].inputs)
-    short = Block(list(state), kept[::-1])
-    short.close(results)
-    return short
+    return Block(list(state), kept[::-1]).close(results)
 
 
 def _pruned_blocks(instruction: Instruction, wanted: set[Variable]) -> Instruction:

@@ -18,7 +18,7 @@ from ..core.tensor import Tensor, wrap
 from ..nested import leaves, mapped, rebuild
 from ..ops.arrange import moveaxis
 from ..ops.shape import stack
-from ..program.ir import ArrayType, Instruction, Variable, needed_for
+from ..program.ir import ArrayType, Instruction, Variable
 from .arguments import as_arrays, as_numpy_code, wants_arrays
 from .batching_replay import Batch, Replay, Values, spread, zeros_for
 from .batching_rules import repeated
@@ -106,8 +106,7 @@ def _map(
             raise shape_varies(str(error).split()[0]) from None
         raise
     _refuse_aliased_writes(tracer, finals, copies)
-    block.instructions = needed_for(block.instructions, outputs + finals)
-    block.close(outputs + finals)
+    block.close_pruned(outputs + finals)
     if not size or tracer.must_loop or any(map(_is_beyond_rules, block.walk())):
         stacks = _sample_by_sample(call, xs, tracer) if size else zeros_for(outputs, 0)
         varying = spread(block, {*block.parameters, *tracer.varying})

@@ -20,7 +20,7 @@ from ..ops.creation import zeros_like
 from ..ops.elementwise import where
 from ..program.captured import Captured
 from ..program.interpreter import evaluate
-from ..program.ir import Block, Variable, needed_for
+from ..program.ir import Block, Variable
 from ..program.program import Capturer
 from ..random import RANDOM_OPS, rewound, stream_state
 
@@ -140,10 +140,9 @@ class Sampler(Capturer):
 
     def reveal(self, tensor: Tensor, what: str) -> Array:
         """Compute the value from what the function closes over, if that is all it depends on."""
-        variable, block = self.variable(tensor), Block()
+        variable = self.variable(tensor)
         written = [instruction for each in self.open for instruction in each.instructions]
-        block.instructions = needed_for(written, [variable])
-        block.close([variable])
+        block = Block([], written).close_pruned([variable])
         known, random = self.constants | self.closed_over, [op.name for op in RANDOM_OPS]
         if any(v not in known for v in block.free) or any(i.name in random for i in block.walk()):
             raise Unbatchable(

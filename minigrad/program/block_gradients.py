@@ -58,7 +58,7 @@ def branched(
         if any(each[n] is None or isinstance(each[n], Maybe) for each in found)
     ]
     for block, results, arrived in zip(blocks, values, flags, strict=True):
-        _close(tracer, block, results + [arrived[n] for n in doubtful])
+        block.close_pruned([tracer.variable(x) for x in results + [arrived[n] for n in doubtful]])
     kinds = [result.type for result in blocks[0].results[len(wanted) :]]
     outputs = tracer.emit("cond", [pred], [v.type for v in wanted] + kinds, *blocks)
     return _sent(tracer, wanted, outputs, doubtful)
@@ -92,12 +92,6 @@ def _through(
     return sweep(tracer, forward.instructions, starts, wanted)
 
 
-def _close(tracer: Tracer, block: Block, values: list[Any]) -> None:
-    results = [tracer.variable(value) for value in values]
-    block.instructions = needed_for(block.instructions, results)
-    block.close(results)
-
-
 def while_vjp(
     tracer: Tracer, loop: Instruction, g: list[Any], active: set[Variable], sweep: Sweep
 ) -> Sent:
@@ -121,7 +115,7 @@ def while_vjp(
     so_far += [tracer.fresh(variable.type, "arrived") for variable in flags]
 
     with tracer.sub_block([left, *so_far]) as test:
-        _close(tracer, test, [tracer.value(left) > 0])
+        test.close_pruned([tracer.variable(tracer.value(left) > 0)])
     with tracer.sub_block([left, *so_far]) as back:
         turn = tracer.value(left) - 1
         for variable, tape in zip(state, tapes, strict=True):
@@ -133,7 +127,7 @@ def while_vjp(
             found[at] = summed(tracer, [x for x in (values[at], found[at]) if x is not None])
         arrived = [_arrived(tracer, found[at], pred) for at in doubtful]
         found = [or_zeros(tracer, *pair) for pair in zip(found, wanted, strict=True)]
-        _close(tracer, back, [turn, *found, *arrived])
+        back.close_pruned([tracer.variable(x) for x in (turn, *found, *arrived)])
 
     taped = {v: tape for v, tape in zip(state, tapes, strict=True) if tape in back.free}
     _add_tapes(tracer, loop, zero, turns, taped)
@@ -145,12 +139,17 @@ def while_vjp(
     return _sent(tracer, sources, outputs[1:], doubtful)
 
 
+def _feeding(body: Block, instructions: list[Instruction], places: set[int]) -> set[int]:
+    """The places in the state from which one turn computes these places, by these instructions."""
+    results = [body.results[n] for n in places]
+    read = {*results, *(v for each in needed_for(instructions, results) for v in each.inputs)}
+    return {n for n, parameter in enumerate(body.parameters) if parameter in read}
+
+
 def _sure(body: Block, places: set[int]) -> set[int]:
     """Of the places in the state that start with a gradient, those that get one in every turn."""
-    results = [body.results[n] for n in places]
     plain = [each for each in body.instructions if not (each.blocks or each.stops_gradient)]
-    read = {*results, *(v for each in needed_for(plain, results) for v in each.inputs)}
-    kept = {n for n in places if body.parameters[n] in read}
+    kept = places & _feeding(body, plain, places)
     return places if kept == places else _sure(body, kept)
 
 
@@ -163,10 +162,8 @@ def _carried(loop: Instruction, g: list[Any], active: set[Variable]) -> list[int
     while True:  # each round follows one more turn
         sources = [body.parameters[n] for n in reached] + [v for v in body.free if v in active]
         moved = affected(body.instructions, sources)
-        results = [body.results[n] for n in needed]
-        read = {v for each in needed_for(body.instructions, results) for v in each.inputs}
         more_reached = reached | {n for n in places if body.results[n] in moved}
-        more_needed = needed | {n for n in places if body.parameters[n] in {*read, *results}}
+        more_needed = needed | _feeding(body, body.instructions, needed)
         if (more_reached, more_needed) == (reached, needed):
             return sorted(reached & needed)
         reached, needed = more_reached, more_needed
@@ -184,8 +181,7 @@ def _add_tapes(
     count = tracer.fresh(zero.type, "turn")
     notes = [tracer.fresh(tape.type) for tape in tapes.values()]
     parameters = [*body.parameters, count, *notes]
-    new_test = Block(parameters, test.instructions)
-    new_test.close(test.results)
+    new_test = Block(parameters, test.instructions).close(test.results)
     with tracer.sub_block(parameters) as new_body:
         written = [
             tracer.emit("array.write", [note, count, variable], [note.type])[0]

@@ -89,7 +89,7 @@ class Block:
     free: list[Variable] = field(default_factory=list)  # what it reads from outside
     last_uses: dict[int, list[Variable]] = field(default_factory=dict)  # by instruction number
 
-    def close(self, results: Iterable[Variable]) -> None:
+    def close(self, results: Iterable[Variable]) -> Block:
         """Finish the block: find what it reads from outside, and where each of its own dies."""
         self.results = list(results)
         last = dict.fromkeys(self.parameters, 0)
@@ -106,6 +106,12 @@ class Block:
         for variable, number in last.items():
             if variable not in returned:
                 self.last_uses.setdefault(number, []).append(variable)
+        return self
+
+    def close_pruned(self, results: list[Variable]) -> Block:
+        """`close`, after dropping the instructions that the results do not need."""
+        self.instructions = needed_for(self.instructions, results)
+        return self.close(results)
 
     def walk(self) -> Iterator[Instruction]:
         for instruction in self.instructions:
