@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import difflib
 import itertools
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,7 +26,7 @@ from ..tensor_array import TensorArray
 from . import blocks, gradient
 from .boundary import as_value, copy_out, requires_grad, result_values, result_variables, write_all
 from .closure_gradients import has_history, lies_behind, refuse_history
-from .interpreter import Interpreter, Run, Step, finish, memory_of
+from .interpreter import Interpreter, Run, finish, memory_of
 from .ir import Block, Instruction, TensorType, Variable
 from .listing import ListingLine, constant_text, program_lines
 from .reach import Reach
@@ -229,7 +230,9 @@ class Program:
     def __call__(self, *inputs: Any) -> Any:
         """Run the program. Like any function of tensors, the run is recorded for backward."""
         interpreter = Interpreter(grad_enabled=current.mode.grad_enabled)
-        return finish(self._run(interpreter, self._checked(inputs), inputs))
+        self._bind(interpreter, self._checked(inputs))
+        finish(interpreter.run(self._main))
+        return self._hand_over(interpreter, inputs)
 
     def compile(self) -> Any:
         """A function that computes the same by running `source()`. It records no graph."""
@@ -248,7 +251,7 @@ class Program:
         variable that is named in `keep`.
         """
         values, interpreter = self._checked(inputs), Interpreter(self._kept(keep))
-        return no_grad().run(FinishedRun, self, interpreter, self._run(interpreter, values, inputs))
+        return no_grad().run(FinishedRun, self, interpreter, values, inputs)
 
     def steps(self, *inputs: Any, keep: Iterable[str] = ()) -> Run:
         """Run the program with no graph, pausing after each op. It changes none of the inputs."""
@@ -264,11 +267,8 @@ class Program:
         interpreter.bind(list(values), values.values())
         values.clear()
 
-    def _run(
-        self, interpreter: Interpreter, values: dict[Variable, Any], inputs: Sequence[Any]
-    ) -> Generator[Step, None, Any]:
-        self._bind(interpreter, values)
-        yield from interpreter.run(self._main)
+    def _hand_over(self, interpreter: Interpreter, inputs: Sequence[Any]) -> Any:
+        """After a run, make its writes to the caller's inputs, and give the results."""
         writes = []
         for input, final, recorded in self._updates:
             target, value = inputs[self._main.parameters.index(input)], interpreter.values[final]
@@ -351,15 +351,11 @@ class Program:
 class FinishedRun(Mapping[str, Any]):
     """What a run leaves: `results`, the variables still alive, and `live_bytes` after each op."""
 
-    def __init__(
-        self, program: Program, interpreter: Interpreter, steps: Generator[Step, None, Any]
-    ) -> None:
-        self.live_bytes: list[int] = []
-        try:
-            while True:
-                self.live_bytes.append(next(steps).live_bytes)
-        except StopIteration as stop:
-            self.results = stop.value
+    def __init__(self, program: Program, interpreter: Interpreter, given: Any, inputs: Any) -> None:
+        program._bind(interpreter, given)
+        # A loop's variable would keep each step's results alive through the next.
+        self.live_bytes = list(map(attrgetter("live_bytes"), interpreter.run(program._main)))
+        self.results = program._hand_over(interpreter, inputs)
         self._program, self._values = program, interpreter.values
 
     def __getitem__(self, name: str) -> Any:
