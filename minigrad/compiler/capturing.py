@@ -34,9 +34,8 @@ class WritingCapturer(Capturer):
 
     def begin_write(self, base: Tensor) -> None:
         """Let the function write to a tensor that it closes over, and undo that afterwards."""
-        if self.maker(base) is not None or len(self.open) > 1:
-            return super().begin_write(base)
-        if id(base) not in self._written and not (base.is_leaf and base._view is None):
+        can_undo = id(base) in self._written or (base.is_leaf and base._view is None)
+        if self.maker(base) is not None or len(self.open) > 1 or not can_undo:
             return super().begin_write(base)
         variable, before = self.variable(base), base._data.copy()
         self.examples[variable] = wrap(before)

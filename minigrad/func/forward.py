@@ -241,10 +241,6 @@ def linearized(f: Function, primals: Any, has_aux: bool) -> tuple[Any, Function,
     return output, push, aux
 
 
-def _holds_floats(variable: Any) -> bool:
-    return not hasattr(variable.type, "dtype") or variable.type.dtype.kind == "f"  # or an array
-
-
 def _require_linear(instruction: Any, moving: set[Any] | None, tracer: Any) -> None:
     """Try the rules of users' ops on the examples. Inside a block, any operand may be moving."""
     for block in instruction.blocks:
@@ -253,12 +249,12 @@ def _require_linear(instruction: Any, moving: set[Any] | None, tracer: Any) -> N
     if instruction.blocks or "." in instruction.name:
         return
     op: Any = find_op(instruction.name)
-    if op.builtin or not any(map(_holds_floats, instruction.outputs)):
+    if op.builtin or not any(v.differentiable for v in instruction.outputs):
         return
     ruled, positions = {rule.input for rule in op.rules}, []
     for at, x in enumerate(instruction.operands):
         may_move = x in (instruction.inputs if moving is None else moving)
-        if may_move and _holds_floats(x) and op.input_name(at) in ruled:
+        if may_move and x.differentiable and op.input_name(at) in ruled:
             positions.append(at)
     xs = [tracer.example(x) if x in instruction.inputs else x for x in instruction.operands]
     ys = tuple(map(tracer.example, instruction.outputs))
@@ -274,7 +270,7 @@ def _refuse_lost_tangents(instructions: list[Any], tape: Tape) -> None:
     """
 
     def stops(instruction: Any) -> bool:
-        if instruction.name in FLAT or not any(map(_holds_floats, instruction.outputs)):
+        if instruction.name in FLAT or not any(v.differentiable for v in instruction.outputs):
             return False
         inner = (each for block in instruction.blocks for each in block.instructions)
         return instruction.stops_gradient or any(map(stops, inner))
@@ -284,7 +280,7 @@ def _refuse_lost_tangents(instructions: list[Any], tape: Tape) -> None:
     for instruction in instructions:
         if instruction.name not in FLAT and not moving.isdisjoint(instruction.inputs):
             _require_linear(instruction, moving, tape.tracer)
-            outputs = list(filter(_holds_floats, instruction.outputs))
+            outputs = [v for v in instruction.outputs if v.differentiable]
             moving.update(outputs)
             if stops(instruction) or not lost.isdisjoint(instruction.inputs):
                 lost.update(outputs)

@@ -8,8 +8,6 @@ Jacobian itself. There are three ways from one to the other:
 - Any rule is linear in `g`, so its own gradient for `g` is the transpose of the transpose.
 """
 
-import functools
-import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
@@ -146,7 +144,7 @@ def _zero(x: Any) -> Any:
 
 
 def _total(terms: list[Tensor]) -> Tensor:
-    return functools.reduce(operator.add, terms)
+    return sum(terms[1:], start=terms[0])
 
 
 def _like(t: Tensor, y: Tensor) -> Tensor:
