@@ -6,7 +6,7 @@ sub-block has a scope of its own. These are Paddle's InterpreterCore and Scope.
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Collection, Generator, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -65,7 +65,7 @@ class Interpreter:
                 del self._holders[memory]
                 self.live_bytes -= self._sizes.pop(memory)
 
-    def run(self, block: Block, path: Path = ()) -> Generator[Step, None, list[Any]]:
+    def run(self, block: Block, path: Path = ()) -> Iterator[Step]:
         """Run a block whose parameters are bound, pausing after each instruction."""
         for number, instruction in enumerate(block.instructions):
             here = self.path = (*path, number)
@@ -87,6 +87,10 @@ class Interpreter:
             freed = [v.name for v in ended | dict.fromkeys(dead) if v not in self.values]
             yield Step(here, instruction, named, freed, self.live_bytes, self.alive)
             del results, named
+
+    def finish(self, block: Block) -> list[Any]:
+        """Run the block with no pause, and return its results."""
+        deque(self.run(block), maxlen=0)  # it keeps no step, and so no value that was freed
         return self.read(block.results)
 
     def alive(self) -> dict[str, int]:
@@ -123,8 +127,8 @@ class Interpreter:
     def _call(self, block: Block, arguments: list[Any], path: Path) -> Generator[Step, None, Any]:
         caller = self.path
         self.bind(block.parameters, arguments)
-        results = yield from self.run(block, path)
-        self.path = caller
+        yield from self.run(block, path)
+        results, self.path = self.read(block.results), caller
         outer = set(block.free)
         for variable in (*block.parameters, *block.results):
             if variable in self.values and variable not in outer and variable not in self.keep:
@@ -158,16 +162,7 @@ def evaluate(block: Block, known: dict[Variable, Any]) -> list[Any]:
     interpreter = Interpreter()
     interpreter.values = {variable: known[variable] for variable in block.free if variable in known}
     with switch(tracer=None, grad_enabled=False):
-        return finish(interpreter.run(block))
-
-
-def finish(steps: Generator[Step, None, Any]) -> Any:
-    """Run to the end, and return the results."""
-    try:
-        while True:
-            next(steps)
-    except StopIteration as stop:
-        return stop.value
+        return interpreter.finish(block)
 
 
 def memory_of(value: Any) -> int:

@@ -26,7 +26,7 @@ from ..tensor_array import TensorArray
 from . import blocks, gradient
 from .boundary import as_value, copy_out, requires_grad, result_values, result_variables, write_all
 from .closure_gradients import has_history, lies_behind, refuse_history
-from .interpreter import Interpreter, Run, finish, memory_of
+from .interpreter import Interpreter, Run, memory_of
 from .ir import Block, Instruction, TensorType, Variable
 from .listing import ListingLine, constant_text, program_lines
 from .reach import Reach
@@ -231,7 +231,7 @@ class Program:
         """Run the program. Like any function of tensors, the run is recorded for backward."""
         interpreter = Interpreter(grad_enabled=current.mode.grad_enabled)
         self._bind(interpreter, self._checked(inputs))
-        finish(interpreter.run(self._main))
+        interpreter.finish(self._main)
         return self._hand_over(interpreter, inputs)
 
     def compile(self) -> Any:
