@@ -69,16 +69,15 @@ class Interpreter:
         """Run a block whose parameters are bound, pausing after each instruction."""
         for number, instruction in enumerate(block.instructions):
             here = self.path = (*path, number)
-            results: Any
-            if instruction.blocks:
-                results = yield from self._control(instruction, here)
-            else:
-                results = self._compute(instruction)
-            self.path = here
+            # A block runs outside the `try`, since its own instructions say where they failed.
+            state = (yield from self._control(instruction, here)) if instruction.blocks else None
             try:
+                results = self._compute(instruction) if state is None else state
                 self.bind(instruction.outputs, results)
-            except ValueError as error:
-                raise _located(error, instruction) from None
+            except Exception as error:
+                if site := instruction.site:
+                    error.add_note(f"in the program's {instruction.name}, from {line_at(site)}")
+                raise
             named = {v.name: self.values[v] for v in instruction.outputs}
             dead = [v for v in block.last_uses.get(number, ()) if v not in self.keep]
             for variable in dead:
@@ -86,7 +85,7 @@ class Interpreter:
             ended, self._ended = self._ended, {}
             freed = [v.name for v in ended | dict.fromkeys(dead) if v not in self.values]
             yield Step(here, instruction, named, freed, self.live_bytes, self.alive)
-            del results, named
+            del state, results, named
 
     def finish(self, block: Block) -> list[Any]:
         """Run the block with no pause, and return its results."""
@@ -101,14 +100,10 @@ class Interpreter:
 
     def _compute(self, instruction: Instruction) -> tuple[Any, ...]:
         recording = self.grad_enabled and not instruction.stops_gradient
-        try:
-            operands = self.read(instruction.operands)
-            if recording == current.mode.grad_enabled:
-                return compute(instruction, operands)
-            return switch(grad_enabled=recording).run(compute, instruction, operands)
-        except Exception as error:
-            _located(error, instruction)
-            raise
+        operands = self.read(instruction.operands)
+        if recording == current.mode.grad_enabled:
+            return compute(instruction, operands)
+        return switch(grad_enabled=recording).run(compute, instruction, operands)
 
     def _control(self, instruction: Instruction, path: Path) -> Generator[Step, None, list[Any]]:
         state = self.read(instruction.operands)
@@ -183,9 +178,3 @@ def _check_type(variable: Variable, value: Any) -> None:
                 + (", because the function read its shape. " if variable.pinned else ". ")
                 + "Keep the shape fixed, with a mask and mg.where, or capture the function again."
             )
-
-
-def _located(error: Exception, instruction: Instruction) -> Exception:
-    if instruction.site is not None:
-        error.add_note(f"in the program's {instruction.name}, from {line_at(instruction.site)}")
-    return error
