@@ -6,7 +6,7 @@ sub-block has a scope of its own. These are Paddle's InterpreterCore and Scope.
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Collection, Generator, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -65,20 +65,19 @@ class Interpreter:
                 del self._holders[memory]
                 self.live_bytes -= self._sizes.pop(memory)
 
-    def run(self, block: Block, path: Path = ()) -> Generator[Step, None, list[Any]]:
+    def run(self, block: Block, path: Path = ()) -> Iterator[Step]:
         """Run a block whose parameters are bound, pausing after each instruction."""
         for number, instruction in enumerate(block.instructions):
             here = self.path = (*path, number)
-            results: Any
-            if instruction.blocks:
-                results = yield from self._control(instruction, here)
-            else:
-                results = self._compute(instruction)
-            self.path = here
+            # A block runs outside the `try`, since its own instructions say where they failed.
+            state = (yield from self._control(instruction, here)) if instruction.blocks else None
             try:
+                results = self._compute(instruction) if state is None else state
                 self.bind(instruction.outputs, results)
-            except ValueError as error:
-                raise _located(error, instruction) from None
+            except Exception as error:
+                if site := instruction.site:
+                    error.add_note(f"in the program's {instruction.name}, from {line_at(site)}")
+                raise
             named = {v.name: self.values[v] for v in instruction.outputs}
             dead = [v for v in block.last_uses.get(number, ()) if v not in self.keep]
             for variable in dead:
@@ -86,7 +85,11 @@ class Interpreter:
             ended, self._ended = self._ended, {}
             freed = [v.name for v in ended | dict.fromkeys(dead) if v not in self.values]
             yield Step(here, instruction, named, freed, self.live_bytes, self.alive)
-            del results, named
+            del state, results, named
+
+    def finish(self, block: Block) -> list[Any]:
+        """Run the block with no pause, and return its results."""
+        deque(self.run(block), maxlen=0)  # it keeps no step, and so no value that was freed
         return self.read(block.results)
 
     def alive(self) -> dict[str, int]:
@@ -97,14 +100,10 @@ class Interpreter:
 
     def _compute(self, instruction: Instruction) -> tuple[Any, ...]:
         recording = self.grad_enabled and not instruction.stops_gradient
-        try:
-            operands = self.read(instruction.operands)
-            if recording == current.mode.grad_enabled:
-                return compute(instruction, operands)
-            return switch(grad_enabled=recording).run(compute, instruction, operands)
-        except Exception as error:
-            _located(error, instruction)
-            raise
+        operands = self.read(instruction.operands)
+        if recording == current.mode.grad_enabled:
+            return compute(instruction, operands)
+        return switch(grad_enabled=recording).run(compute, instruction, operands)
 
     def _control(self, instruction: Instruction, path: Path) -> Generator[Step, None, list[Any]]:
         state = self.read(instruction.operands)
@@ -123,8 +122,8 @@ class Interpreter:
     def _call(self, block: Block, arguments: list[Any], path: Path) -> Generator[Step, None, Any]:
         caller = self.path
         self.bind(block.parameters, arguments)
-        results = yield from self.run(block, path)
-        self.path = caller
+        yield from self.run(block, path)
+        results, self.path = self.read(block.results), caller
         outer = set(block.free)
         for variable in (*block.parameters, *block.results):
             if variable in self.values and variable not in outer and variable not in self.keep:
@@ -158,16 +157,7 @@ def evaluate(block: Block, known: dict[Variable, Any]) -> list[Any]:
     interpreter = Interpreter()
     interpreter.values = {variable: known[variable] for variable in block.free if variable in known}
     with switch(tracer=None, grad_enabled=False):
-        return finish(interpreter.run(block))
-
-
-def finish(steps: Generator[Step, None, Any]) -> Any:
-    """Run to the end, and return the results."""
-    try:
-        while True:
-            next(steps)
-    except StopIteration as stop:
-        return stop.value
+        return interpreter.finish(block)
 
 
 def memory_of(value: Any) -> int:
@@ -188,9 +178,3 @@ def _check_type(variable: Variable, value: Any) -> None:
                 + (", because the function read its shape. " if variable.pinned else ". ")
                 + "Keep the shape fixed, with a mask and mg.where, or capture the function again."
             )
-
-
-def _located(error: Exception, instruction: Instruction) -> Exception:
-    if instruction.site is not None:
-        error.add_note(f"in the program's {instruction.name}, from {line_at(instruction.site)}")
-    return error
