@@ -33,6 +33,7 @@ def write(cell, code):
     """As if it were pasted over what is there."""
     cell.locator(".cm-content").press("ControlOrMeta+a")
     cell.page.keyboard.insert_text(code)
+    assert source(cell) == code
 
 
 def source(cell):

@@ -1,14 +1,15 @@
 """A lesson that has run, as a page of Markdown. live/page.js makes its cells live."""
 
-import html
 import json
 import re
 from pathlib import Path
 from typing import Any
 
+from minigrad.course.lab import edition
+
 from . import Part
 from .gist import digest
-from .outputs import Outputs, flat, raw
+from .outputs import Outputs, attributes, flat, raw
 from .runner import Run, read
 
 CHECK = re.compile(r"^lesson\d\d\.(check_\w+)\(", re.MULTILINE)
@@ -49,8 +50,9 @@ def page_of(path: Path, run: Run, beside: Path) -> str:
             blocks += [text] + [CONTENTS, MY_WORK] * (not blocks)
         elif cell.cell_type == "code":
             blocks.append(raw(_cell(outputs, number, cell, parts)))
-    about = f'data-number="{number}" data-file="{path.name}" data-notebook="{_bare(path)}"'
-    scripts = f'<mg-lesson {about}></mg-lesson><script defer src="../live/page.js"></script>'
+    blank = json.dumps(json.loads(edition(path, solutions=True)))  # for "Download my notebook"
+    about = attributes(number=number, file=path.name, notebook=blank)
+    scripts = f'<mg-lesson{about}></mg-lesson><script defer src="../live/page.js"></script>'
     return "\n\n".join(["---\nhide-toc: true\n---", *blocks, MY_WORK, raw(scripts)]) + "\n"
 
 
@@ -79,13 +81,3 @@ def _cell(outputs: Outputs, number: str, cell: Any, parts: list[Part]) -> str:
     )
     folded = f"<details><summary>This cell gives an answer away</summary>{made}</details>"
     return folded if is_solution else made
-
-
-def _bare(path: Path) -> str:
-    """With no code and no outputs, for "Download my notebook" to fill in."""
-    notebook = read(path)
-    for cell in notebook.cells:
-        if cell.cell_type == "code":
-            cell.source, cell.outputs = "", []
-            cell.metadata.pop("still", None)
-    return html.escape(json.dumps(notebook))

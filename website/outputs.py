@@ -40,6 +40,12 @@ def raw(markup: str) -> str:
     return fenced("{raw} html", markup)
 
 
+def attributes(**data: str | None) -> str:
+    """For a tag. What looks like a link of Markdown is disguised, or build.py would change it."""
+    made = (f' data-{name}="{html.escape(text)}"' for name, text in data.items() if text)
+    return "".join(made).replace("](", "]&#40;")
+
+
 def flat(parts: list[Part]) -> list[Part]:
     """A panel is a line with its settings, and then what it shows."""
     return [each for part in parts for each in (part, *flat(part.get("parts", [])))]
@@ -75,11 +81,8 @@ class Outputs:
     ) -> str:
         """An `<mg-cell>` (see live/cell.js). It stays a recording if the page `lacks` a package."""
         named = next((part["named"] for part in parts if part["kind"] == "panel"), None)
-        data = {"key": key, "source": code, "check": check, "recorded": lacks}
-        data["named"] = json.dumps(named) if named else None
-        about = "".join(
-            f' data-{name}="{html.escape(text)}"' for name, text in data.items() if text
-        )
+        named = json.dumps(named) if named else None
+        about = attributes(key=key, source=code, check=check, recorded=lacks, named=named)
         shown = f'<div class="outputs">{self.html(parts)}</div>'
         if curtain:
             shown = f'<details class="mg-curtain"><summary>{INVITATION}</summary>{shown}</details>'

@@ -1,11 +1,10 @@
 """The playground's page. Each file of examples/ is one of its choices, and is run beforehand."""
 
-import html
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from . import ROOT
-from .outputs import Outputs, raw
+from .outputs import Outputs, attributes, raw
 from .runner import KERNELS, shown_by
 
 HEAD = """---
@@ -35,8 +34,8 @@ def page(site: Path) -> str:
     for path, title, code, parts in zip(paths, titles, codes, runs, strict=True):
         name = path.stem.partition("_")[2]
         cell = outputs.cell(code.rstrip(), parts, key=f"playground.{name}")
-        about = f'data-name="{name}" data-title="{html.escape(title.removeprefix("# "))}"'
-        templates.append(f"<template {about}>{cell}</template>")
+        about = attributes(name=name, title=title.removeprefix("# "))
+        templates.append(f"<template{about}>{cell}</template>")
     playground = (
         '<mg-playground><div class="bar"><label>Example <select></select></label></div>'
         f'<div class="place"><noscript>The playground needs JavaScript.</noscript></div>'

@@ -110,7 +110,7 @@ def test_work_survives_a_reload_and_its_notebook_runs_and_is_marked(page, host, 
     command = [sys.executable, "-m", "minigrad", "mark", ".", "--output", "marks.csv"]
     subprocess.run(command, cwd=tmp_path, check=True)
     rows = list(csv.DictReader((tmp_path / "marks.csv").read_text("utf-8-sig").splitlines()))
-    assert [row["status"] for row in rows][:3] == ["right", "wrong", "blank"]
+    assert [row["result"] for row in rows][:3] == ["right", "wrong", "blank"]
 
     page.goto(f"{host}/playground.html")
     expect(page.locator(".sidebar-tree a[data-mark]")).to_have_attribute(
@@ -158,7 +158,7 @@ def test_a_slip_in_an_earlier_cell_is_named_and_an_endless_loop_costs_no_answer(
 
     write(earlier, "while True: pass")
     later.get_by_role("button", name="Run", exact=True).click()
-    expect(status(later)).to_contain_text("of those above")
+    expect(status(later)).to_contain_text("Running the cells above")
     later.get_by_role("button", name="Stop").click()
     expect(status(later)).to_contain_text("It was in an earlier cell")
     assert later.get_attribute("data-status") == "right"
@@ -219,10 +219,14 @@ def test_from_a_file_the_page_gives_the_command_that_serves_it(page, site):
 
 
 def test_where_nothing_can_be_kept_the_page_says_so(page, host):
-    page.add_init_script("Object.defineProperty(window, 'localStorage', {get() { throw Error() }})")
+    page.add_init_script("""const usual = Storage.prototype.setItem;
+        Storage.prototype.setItem = function (key, text) {
+            if (key.startsWith("minigrad")) throw new DOMException("Full", "QuotaExceededError");
+            usual.call(this, key, text);
+        }""")
     open_lesson(page, host, FIRST)
     write(cell := page.locator("mg-cell[data-check]").first, "mine")
-    expect(status(cell)).to_contain_text("Copy it before you leave")
+    expect(cell.get_by_role("alert")).to_contain_text("Copy it before you leave")
 
 
 def test_a_sample_in_firefox(host, tmp_path):

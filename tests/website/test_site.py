@@ -148,7 +148,7 @@ def test_a_lesson_is_whole_and_its_steppers_and_panels_move(reader, site, runs, 
     assert reader.locator("details pre:visible").count() == 0
     open_curtains(reader)
     assert not reader.locator(".mg-verdict", has_text="Not yet").count()
-    assert not reader.locator("article p", has_text="Run All").count()
+    assert not reader.locator("article p", has_text=re.compile("Run All")).count()
     for recording in reader.locator("mg-cell:has(.plot)").all():
         expect(recording.locator("> .notice")).to_contain_text("needs matplotlib")
 

@@ -9,6 +9,7 @@ import { keep, recall, watch } from "./store.js";
 
 const KEYS = "Shift+Enter runs it. Esc, then Tab, leaves the editor.";
 const NOT_KEPT = "This browser does not let the page keep your code. Copy it before you leave.";
+const NO_PANEL = "The code has changed, and makes no such panel now. Press Run.";
 
 export const allCells = () => [...document.querySelectorAll("mg-cell")];
 
@@ -62,14 +63,16 @@ class Cell extends HTMLElement {
     this.status = Object.assign(html("span.status"), { role: "status" });
     this.outputs.ariaLive = this.dataset.check ? "polite" : null;
     const box = html("div.editor");
-    const bar = html("div.bar", Object.values(this.buttons), this.status, html("span.keys", KEYS));
+    this.warning = Object.assign(html("strong", NOT_KEPT), { role: "alert", hidden: true });
+    const words = [this.warning, this.status, html("span.keys", KEYS)];
+    const bar = html("div.bar", Object.values(this.buttons), words);
     this.firstElementChild.replaceWith(box, bar);
 
     const kept = recall(this.dataset.key);
     this.editor = createEditor(box, {
       source: kept?.source ?? this.dataset.source,
       label: `${this.dataset.check ? "Your answer" : "Code"}. ${KEYS}`,
-      onEdit: () => this.isFollowing || this.remember(undefined),
+      onEdit: () => this.edited(),
       onRun: () => this.run(),
     });
     if (kept) this.follow(kept);
@@ -92,9 +95,15 @@ class Cell extends HTMLElement {
     this.verdict = verdict;
     const record = this.isEdited || verdict ? { source: this.source, verdict } : null;
     this.isUnsaved = !keep(this.dataset.key, record) && this.isEdited;
+    this.warning.hidden = !this.isUnsaved;
+    this.refresh();
+  }
+
+  edited() {
+    if (this.isFollowing) return;
     this.classList.add("outdated"); // until the next run
     if (!this.busy) this.say();
-    this.refresh();
+    this.remember(undefined);
   }
 
   reset() {
@@ -113,67 +122,74 @@ class Cell extends HTMLElement {
   }
 
   say(...words) {
-    this.status.replaceChildren(...words, this.isUnsaved ? html("strong", ` ${NOT_KEPT}`) : "");
+    this.status.replaceChildren(...words);
   }
 
-  /** Send Python this cell and those above it, and pass `take` each part that comes back. */
+  get upToHere() {
+    return allCells().slice(0, allCells().indexOf(this) + 1);
+  }
+
+  /** Pass `take` each message that is for this cell. Return whether Python got to the end. */
   async send(job, take) {
-    if (!canRun) return this.say(...howToServe());
-    const cells = allCells().slice(0, allCells().indexOf(this) + 1);
+    const cells = this.upToHere;
     const progress = Object.assign(html("progress"), { ariaLabel: "Python's download" });
-    let [current, notes] = [this, []];
+    let [current, failure] = [this, []];
     const hear = (message) => {
       if (message.kind === "progress") {
         progress.value = message.fraction;
-        if (message.fraction >= 1) progress.removeAttribute("value");
+        if (message.fraction >= 1) progress.removeAttribute("value"); // it now only shows life
         if (!progress.isConnected) this.say("Loading Python, once for this page. ", progress);
-      } else if (message.kind === "running") {
-        current = cells[message.cell];
-        this.say(current === this ? "Running…" : `Running cell ${message.cell + 1} of those above…`);
       } else if (message.kind === "failed") {
         const cell = cells[message.cell];
-        if (cell === this) notes = ["The code has changed, and makes no such panel now. Press Run."];
-        else if (cell.editor && !notes.length) notes = [linkTo(cell, "An earlier cell"), ` failed: ${message.says}`];
-      } else if (message.kind !== "started") take(message);
+        const earlier = [linkTo(cell, "An earlier cell"), ` failed: ${message.says}`];
+        if (cell.editor && !failure.length) failure = cell === this ? [NO_PANEL] : earlier;
+      } else {
+        if (message.kind === "running") {
+          current = cells[message.cell];
+          this.say(current === this ? "Running…" : "Running the cells above…");
+        }
+        if (current === this) take(message);
+      }
     };
     this.busy++;
     this.say("Waiting for Python…");
     this.refresh();
     try {
       await ask({ cells: cells.map((cell) => cell.source), ...job }, hear);
-      this.say(...notes);
+      this.say(...failure);
+      return true;
     } catch (error) {
-      const where = current === this ? [] : [" It was in ", linkTo(current, "an earlier cell"), "."];
-      this.say(html("strong", error.message), ...where);
+      const where = [" It was in ", linkTo(current, "an earlier cell"), "."];
+      this.say(html("strong", error.message), ...(current === this ? [] : where));
+      return false;
+    } finally {
+      this.busy--;
+      this.refresh();
     }
-    this.busy--;
-    this.refresh();
   }
 
   async run() {
+    if (!canRun) return this.say(...howToServe());
     if (this.busy) return; // a second press must not queue an endless loop again
     const { source, outputs } = this;
-    const { check } = this.dataset;
+    const named = this.isEdited ? [] : this.named; // other code may have other controls
     let verdict;
-    if (canRun) {
-      outputs.style.minHeight = `${outputs.offsetHeight}px`; // so that the page does not jump
-      outputs.replaceChildren();
-      outputs.closest(".mg-curtain")?.setAttribute("open", "");
-      this.classList.remove("outdated");
-    }
-    await this.send({}, (part) => {
+    const take = (part) => {
       const last = outputs.lastElementChild;
-      if (part.kind === "marked") verdict = part.check === check ? part.verdict : verdict;
-      else if (part.kind === "clear") outputs.replaceChildren();
-      else if (part.kind === "printed" && last?.matches(".printed")) last.firstChild.append(String(part.says));
-      else outputs.append(show(part.kind === "panel" ? { ...part, named: this.isEdited ? [] : this.named } : part));
-    });
+      if (part.kind === "running") {
+        outputs.style.minHeight = `${outputs.offsetHeight}px`; // so that the page does not jump
+        outputs.replaceChildren();
+        outputs.closest(".mg-curtain")?.setAttribute("open", "");
+        this.classList.toggle("outdated", source !== this.source);
+      } else if (part.kind === "marked") {
+        if (part.check === this.dataset.check) verdict = part.verdict;
+      } else if (part.kind === "clear") outputs.replaceChildren();
+      else if (part.kind === "printed" && last?.matches(".printed")) last.firstChild.append(part.says);
+      else outputs.append(show({ ...part, named }));
+    };
+    const finished = await this.send({}, take);
     outputs.style.minHeight = "";
-    if (!canRun || source !== this.source) return; // a verdict is only for the text that ran
-    const said = [...this.status.childNodes].filter(() => !this.isUnsaved);
-    this.remember(verdict);
-    this.say(...said);
-    this.classList.remove("outdated");
+    if (finished && source === this.source) this.remember(verdict); // only for the text that ran
   }
 
   // What a panel in this cell asks of it (see ../static/outputs.js).
@@ -183,7 +199,7 @@ class Cell extends HTMLElement {
   }
 
   get recordingHolds() {
-    return !allCells().slice(0, allCells().indexOf(this) + 1).some((cell) => cell.isEdited && !cell.dataset.check);
+    return !this.upToHere.some((cell) => cell.isEdited && !cell.dataset.check);
   }
 
   async draw(number, settings) {

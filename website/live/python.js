@@ -30,7 +30,7 @@ function start() {
   made.onmessage = ({ data }) => {
     if (made !== worker || !jobs.length || typeof data !== "string") return;
     const message = JSON.parse(data);
-    started ||= message.kind === "started";
+    if (message.kind === "started") return (started = true);
     if (message.kind === "lost") return lose(message.reason);
     if (message.kind !== "done") return jobs[0].hear(message);
     jobs.shift().resolve();

@@ -24,7 +24,9 @@ async function download(name) {
   }
   const content = name.endsWith(".bin") ? body.pipeThrough(new DecompressionStream("gzip")) : body;
   const headers = { "content-type": "application/wasm" }; // not every server knows it
-  return [new Response(content, { headers }), count(counted.getReader())];
+  const whole = count(counted.getReader());
+  whole.catch(() => {}); // `start` reports it, once each file has begun
+  return [new Response(content, { headers }), whole];
 }
 
 /**
