@@ -11,6 +11,7 @@ import gzip
 import http.server
 import json
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -26,6 +27,7 @@ from typing import Any
 from playwright.sync_api import sync_playwright
 
 ROOT = Path(__file__).parents[1]
+LESSONS = runpy.run_path(str(ROOT / "tests/notebooks/lessons.py"))
 STARTS, LATER_RUNS = 5, 10
 BARE = """import { loadPyodide } from "./node_modules/pyodide/pyodide.mjs";
 const wheel = fetch("numpy.whl").then((response) => response.arrayBuffer());
@@ -40,7 +42,8 @@ START_BARE = """new Promise((done) => {
 RUN = """async (cell) => {
     const began = performance.now();
     await cell.run();
-    while (!cell.querySelector(".outputs [data-box]")) await new Promise(requestAnimationFrame);
+    while (!cell.querySelector(".outputs :is([data-box], .mg-verdict)"))
+        await new Promise(requestAnimationFrame);
     await new Promise(requestAnimationFrame);
     return (performance.now() - began) / 1000;
 }"""
@@ -106,6 +109,15 @@ def main() -> None:
         with opened(site, lesson):
             note("a lesson's page, not gzipped", "MB", 1.5, megabytes(packed=False))
 
+    for path in LESSONS["NOTEBOOKS"]:
+        with opened(site, f"notebooks/{path.stem}.html") as page:
+            for exercise in LESSONS["exercises"](LESSONS["read"](path)):
+                cell = page.locator(f"mg-cell[data-check={exercise.name}]")
+                solution = exercise.answered(exercise.solution)
+                cell.evaluate("(cell, code) => (cell.editor.write(code), cell.run())", solution)
+                note("an exercise's solution: a later Run", "s", 0.5, cell.evaluate(RUN))
+                assert cell.get_attribute("data-status") == "right"
+
     places = {
         "the playground": ("playground.html", "mg-cell"),
         "lesson 1's first stepper": (lessons[0], "mg-cell:has(mg-stepper)"),
@@ -130,7 +142,8 @@ def main() -> None:
 
     print("| what | median | range | target |\n|---|--:|--:|---|")
     for (what, unit, target), values in rows.items():
-        verdict = f"under {target:g}: {'met' if max(values) < target else 'missed'}" * bool(target)
+        met = sum(value < target for value in values)
+        verdict = f"under {target:g}: {met} of {len(values)}" * bool(target)
         spread = f"{min(values):.2f} to {max(values):.2f}"
         print(f"| {what} | {median(values):.2f} {unit} | {spread} | {verdict} |")
 

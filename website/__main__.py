@@ -11,4 +11,4 @@ runtime.require_npm()  # before the lessons take their minutes
 lessons, site = lessons_in(ROOT), ROOT / "build/site"
 build(ROOT, dict(zip(lessons, run_all(lessons, frames=True), strict=True)), site)
 print(f"To read it, open {(site / 'index.html').as_uri()}")
-print("To run its code too, serve it: python3 -m http.server -d build/site")
+print("To run its code too, serve it: python3 -m http.server -b 127.0.0.1 -d build/site")

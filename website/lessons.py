@@ -13,6 +13,7 @@ from .outputs import Outputs, attributes, flat, raw
 from .runner import Run, read
 
 CHECK = re.compile(r"^lesson\d\d\.(check_\w+)\(", re.MULTILINE)
+DEFINED = re.compile(r"^(?:def|class) (\w+)", re.MULTILINE)
 NEEDS = {
     "needs-matplotlib": "matplotlib",
     "needs-safetensors": "safetensors",
@@ -35,6 +36,7 @@ CONTENTS = """<details class="lesson-contents"><summary>Contents and exercises</
 ```
 
 </details>"""  # without that class, the theme objects that it has a list of its own
+WITHOUT_ANSWERS = "This was recorded with the exercises unanswered."
 MY_WORK = '<p class="my-work"></p>'
 
 
@@ -42,6 +44,7 @@ def page_of(path: Path, run: Run, beside: Path) -> str:
     """`beside` is the folder in which the page will be served."""
     outputs, blocks = Outputs(beside), list[str]()
     notebook, number = read(path), path.name[:2]
+    answers: set[str] = set()  # the names that the exercises so far define
     for cell, parts in zip(notebook.cells, run, strict=True):
         if cell.cell_type == "markdown":
             text = cell.source
@@ -49,7 +52,8 @@ def page_of(path: Path, run: Run, beside: Path) -> str:
                 text = text.replace(there, here)
             blocks += [text] + [CONTENTS, MY_WORK] * (not blocks)
         elif cell.cell_type == "code":
-            blocks.append(raw(_cell(outputs, number, cell, parts)))
+            blocks.append(raw(_cell(outputs, number, cell, parts, answers)))
+            answers |= set(DEFINED.findall(cell.source) if check_in(cell) else ())
     blank = json.dumps(json.loads(edition(path, solutions=True)))  # for "Download my notebook"
     about = attributes(number=number, file=path.name, notebook=blank)
     scripts = f'<mg-lesson{about}></mg-lesson><script defer src="../live/page.js"></script>'
@@ -69,8 +73,11 @@ def lacks(cell: Any, parts: list[Part]) -> str | None:
     return next(iter(tagged + plotted), None)
 
 
-def _cell(outputs: Outputs, number: str, cell: Any, parts: list[Part]) -> str:
+def _cell(outputs: Outputs, number: str, cell: Any, parts: list[Part], answers: set[str]) -> str:
     check, is_solution = check_in(cell), "solution" in cell.metadata.get("tags", ())
+    if any(re.search(rf"[(,] ?{name}\b|\b{name}[(,)]", cell.source) for name in answers):
+        said = WITHOUT_ANSWERS + " Press Run to use yours." * (not lacks(cell, parts))
+        parts = [{"kind": "notice", "html": said}, *parts]
     made = outputs.cell(
         cell.source,
         [] if check else parts,  # a reader who has answered nothing gets no verdict

@@ -102,9 +102,9 @@ class Outputs:
             case "plot":
                 source = self._file(part["png"], "png", base64.b64decode(part["png"]))
                 size = f'width="{part["width"]}" height="{part["height"]}"'
-                return (
-                    f'<img loading="lazy" src="{source}" alt="{html.escape(part["title"])}" '
-                    f'{size} class="{"themed" * part["themed"]}">'
+                return (  # a phone shrinks it, so a tap opens it whole
+                    f'<a href="{source}" tabindex="-1"><img loading="lazy" src="{source}" {size} '
+                    f'alt="{html.escape(part["title"])}" class="{"themed" * part["themed"]}"></a>'
                 )
             case "stepper":
                 return self._stepper(part)

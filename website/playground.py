@@ -16,7 +16,8 @@ hide-toc: true
 Change the code, and press **Run**. The real engine runs it, here in your browser, and what you \
 type stays in this browser.
 """
-FOOT = """The last line's value is shown, as in a notebook, and `display(...)` shows more. \
+FOOT = """The last line's value is shown, as in a notebook, and `display(...)` shows more. Each \
+Run starts afresh, so when you paste an example from the manual, bring the blocks above it too. \
 [Pictures](docs/pictures.md) and [the two checks](docs/checking.md) work as the manual says. \
 [What a page cannot run](docs/install.md#use-the-website) needs minigrad installed.
 """

@@ -9,11 +9,13 @@ import json
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import minigrad as mg
 from minigrad.course import marking
+from minigrad.ops.creation import DEFAULT
 from minigrad.viz.render import layout
 
 from . import Part
@@ -26,9 +28,18 @@ LARGEST_FILE = 20_000_000  # bytes
 
 
 @dataclass
+class State:
+    """What a cell leaves to the next, so that it need not run again for that one's sake."""
+
+    names: dict[str, Any]
+    grad_enabled: bool = field(default_factory=mg.is_grad_enabled)
+    dtype: Any = field(default_factory=lambda: DEFAULT.dtype)
+
+
+@dataclass
 class Ran:
     cells: list[str]  # the text of those above it, and its own
-    names: dict[str, Any]  # all that there were after it
+    state: State
     failure: str
     panels: list[Any]
 
@@ -40,7 +51,7 @@ class Session:
         layout.draw_with(to_svg)
         marking.listeners.append(self._tell_verdict)
         self._send, self._shell = send, start_shell()
-        self._first_names = dict(self._shell.user_ns)
+        self._first = State(dict(self._shell.user_ns))
         self._above: list[Ran] = []  # the page's first cells, each run after the one before
         self._whole: dict[int, Ran] = {}  # by place, each cell's latest run with its last line
 
@@ -73,7 +84,7 @@ class Session:
         ran = self._whole[place]
         if number >= len(ran.panels):
             return self._tell({"kind": "failed", "cell": place, "says": ran.failure})
-        self._begin(place, ran.names)
+        self._begin(place, ran.state)
         self._shell.screen = Screen(_unseen)
         controls = ran.panels[number].children[0].children
         for control, setting in zip(controls, settings, strict=False):
@@ -82,15 +93,17 @@ class Session:
         self._tell(panel_part(ran.panels[number], number))
 
     def _execute(self, cells: list[str], code: str, tell: Callable[[Part], None]) -> Ran:
-        self._begin(len(cells) - 1, self._above[-1].names if self._above else self._first_names)
+        self._begin(len(cells) - 1, self._above[-1].state if self._above else self._first)
         failure = self._shell.run(code, screen := Screen(tell))
-        self._above.append(Ran(cells, dict(self._shell.user_ns), failure, screen.panels))
+        self._above.append(Ran(cells, State(dict(self._shell.user_ns)), failure, screen.panels))
         return self._above[-1]
 
-    def _begin(self, place: int, names: dict[str, Any]) -> None:
+    def _begin(self, place: int, state: State) -> None:
         self._tell({"kind": "running", "cell": place})
         self._shell.user_ns.clear()  # the same dict, since each function holds on to it
-        self._shell.user_ns.update(names)
+        self._shell.user_ns.update(state.names)
+        mg.set_grad_enabled(state.grad_enabled)
+        mg.set_default_dtype(state.dtype)
 
     def _tell(self, message: Part) -> None:
         self._send(json.dumps(message))

@@ -4,6 +4,7 @@ live/parts.js shows them. They are those of kernel.py, but for plots, and "print
 "verdict", "file" and "clear".
 """
 
+import errno
 import io
 import re
 import sys
@@ -26,9 +27,12 @@ from minigrad.viz.widgets.stepper import Stepper
 from . import PARTS, Part
 from .controls import state_of
 
-LIMITS = {"parts": 200, "prints": 10_000, "letters": 200_000}  # of what one run may show
+LIMITS = {"parts": 200, "verdicts": 200, "prints": 10_000, "letters": 200_000}  # for one run
 TOO_MUCH = "That is too much to show, so the rest of the output is left out."
 NO_CONTROL = "In this page, a control works only inside explore(...)."
+NO_SYSTEM = "Code in this page cannot ask for input, start a program or install a package."
+IMPORTS = {"mg": "import minigrad as mg", "np": "import numpy as np"}
+IMPORTS |= {name: f"from minigrad import {name}" for name in ("viz", "nn", "optim", "func")}
 NO_PACKAGE = (
     "This page has Python, NumPy and minigrad. Plots, mg.save, PyTorch and other packages need "
     "minigrad on your own computer: see Downloads, in the menu."
@@ -50,11 +54,20 @@ class Screen(io.TextIOBase):
 
     def show(self, *parts: Part) -> None:
         for part in parts:
-            if min(self.room.values()) < 0:
-                return
-            self.room["prints" if part["kind"] in ("printed", "clear") else "parts"] -= 1
-            self.room["letters"] -= len(part.get("says", ""))
-            self.send(part if min(self.room.values()) >= 0 else error_part(TOO_MUCH))
+            if part["kind"] == "verdict" and self.room["verdicts"] > 0:
+                self.room["verdicts"] -= 1  # apart, so that prints in an answer cannot hide it
+                self.send(part)
+            elif not self.is_full:
+                self.room["prints" if part["kind"] in ("printed", "clear") else "parts"] -= 1
+                text, letters = part.get("says", ""), self.room["letters"]
+                self.room["letters"] -= len(text)
+                self.send(part | {"says": text[:letters]})
+                if self.is_full:
+                    self.send(error_part(TOO_MUCH))
+
+    @property
+    def is_full(self) -> bool:
+        return min(self.room["parts"], self.room["prints"], self.room["letters"]) <= 0
 
 
 class Formatter(DisplayFormatter):
@@ -120,7 +133,7 @@ class Shell(InteractiveShell):
         if (error := result.error_before_exec or result.error_in_exec) is None:
             return ""
         screen.send(error_part(_explained(error)))
-        return f"{type(error).__name__}: {error}"[:300]
+        return re.sub("<ipython-input.*>, ", "", f"{type(error).__name__}: {error}")[:300]
 
 
 def start_shell() -> Shell:
@@ -166,4 +179,12 @@ def _explained(error: BaseException) -> str:
     ]
     said = "".join(traceback.format_exception_only(error)).rstrip()
     said = re.sub(r'^ *File "<ipython-input.*>", line', "Line", said)  # as a SyntaxError begins
-    return "\n".join([*lines[-10:], said, *[NO_PACKAGE] * isinstance(error, ModuleNotFoundError)])
+    return "\n".join([*lines[-10:], said, *_advice(error)])
+
+
+def _advice(error: BaseException) -> list[str]:
+    if isinstance(error, NameError) and error.name in IMPORTS:
+        return [f"Is this line missing? {IMPORTS[error.name]}"]
+    if isinstance(error, OSError) and (error.errno == errno.EIO or str(error) == "Not available"):
+        return [NO_SYSTEM]
+    return [NO_PACKAGE] * isinstance(error, ModuleNotFoundError)

@@ -122,12 +122,16 @@ def exercise(
     def decorate(trial: Callable[..., Any]) -> Callable[..., Verdict]:
         rng = np.random.default_rng(0)  # new inputs at each call, the same ones in each new kernel
 
+        def try_it(*answer: Any, **named: Any) -> None:
+            """Apart from `judge`, whose `try` could miss a `TooSlow` raised as this loop turns."""
+            for _ in range(trials):
+                if isinstance(trial(rng, *answer, **named), bool | np.bool_):
+                    raise Wrong("The check is faulty: it must raise Wrong, not return.")
+
         def judge(*answer: Any, **named: Any) -> Verdict:
             try:
                 with at_most(seconds), np.errstate(all="ignore"):  # the verdict reports a NaN
-                    for _ in range(trials):
-                        if isinstance(trial(rng, *answer, **named), bool | np.bool_):
-                            raise Wrong("The check is faulty: it must raise Wrong, not return.")
+                    try_it(*answer, **named)
             except Blank as blank:
                 return Verdict("blank", _sentence(blank))
             except Wrong as wrong:

@@ -75,7 +75,15 @@ def test_each_cell_runs_and_each_exercise_is_marked(page, host, path):
         assert cell.get_attribute("data-status") == "right", said
     expect(page.locator(".my-work").first).to_contain_text(f"{len(set_at)} of {len(set_at)}")
 
-    if path == LAST:  # the student leaves with a file that runs
+    if path == LAST:
+        # A frame that was recorded with no answers must not stand in for the student's engine.
+        open_lesson(page, host, path)
+        panel = page.locator("mg-cell:has(mg-panel)")
+        expect(panel).to_contain_text("recorded with the exercises unanswered")
+        panel.locator("mg-panel").scroll_into_view_if_needed()
+        panel.get_by_label("program").select_option("square")
+        expect(panel.locator(".frame")).to_contain_text("Your engine gives")
+        # And the student leaves with a file that runs.
         with page.expect_download() as download:
             run(page.locator("mg-cell").last).get_by_text("Download my_engine.py").click()
         said = subprocess.check_output([sys.executable, download.value.path()], text=True)
@@ -87,6 +95,7 @@ def test_work_survives_a_reload_and_its_notebook_runs_and_is_marked(page, host, 
     first, second, third, *_ = found = exercises(read(FIFTH))
     assert not page.locator(".mg-verdict").count()
     solve(page, first)  # no cell above it has been run
+    expect(page.locator(".doubt:visible")).to_have_count(0)
     run(cell_of(page, second), mistake := wrong_cells(FIFTH, second)[0][0])
     write(cell_of(page, third), draft := f"# «half» done </script>\n{source(cell_of(page, third))}")
 
@@ -119,7 +128,7 @@ def test_work_survives_a_reload_and_its_notebook_runs_and_is_marked(page, host, 
 
 
 def test_what_the_first_release_kept_is_read_even_for_a_cell_that_is_gone(page, host):
-    verdict = {"status": "right", "text": "✓ Right. Yes."}
+    verdict = {"status": "right", "text": "✓ Right. Yes.", "above": 123}
     kept = {
         "minigrad.cell.01.check_prediction": {"version": 1, "source": "mine", "verdict": verdict},
         "minigrad.cell.01.0123456789ab": {"version": 1, "source": "print('<old>')"},
@@ -154,7 +163,7 @@ def test_a_slip_in_an_earlier_cell_is_named_and_an_endless_loop_costs_no_answer(
     earlier, later = cell_of(page, first), cell_of(page, second)
     write(earlier, "def predict(:")
     expect(solve(page, second)).to_contain_text("Right.")
-    expect(status(later)).to_contain_text("An earlier cell failed: SyntaxError")
+    expect(status(later)).to_contain_text("predict a nudge”, failed: SyntaxError")
 
     write(earlier, "while True: pass")
     later.get_by_role("button", name="Run", exact=True).click()
@@ -162,12 +171,37 @@ def test_a_slip_in_an_earlier_cell_is_named_and_an_endless_loop_costs_no_answer(
     later.get_by_role("button", name="Stop").click()
     expect(status(later)).to_contain_text("It was in an earlier cell")
     assert later.get_attribute("data-status") == "right"
+    expect(page.locator(".my-work").first).to_contain_text("1 of 3 exercises right, 1 to run again")
 
     # A check stops such a loop itself, and only when it is that cell which is run.
     loop = "from minigrad.course import exercise\ndef loop(rng):\n    while True: pass\n"
     expect(run(earlier, f"{loop}exercise('', seconds=0.2)(loop)()")).to_contain_text("after 0.2 s")
     write(earlier, first.answered("def predict(*_):\n    while True: pass"))
-    expect(run(later)).to_contain_text("Right.")
+    expect(run(later, f"{source(later)}\nprint('after the check')")).to_contain_text("Right.")
+    expect(page.locator(".doubt:visible")).to_have_count(0)
+
+    top, below = page.locator("mg-cell").first, page.locator("mg-cell").nth(1)
+    write(top, source(top).replace("2.0", "4.0"))
+    expect(below.locator(".doubt")).to_be_visible()
+    run(below)
+    expect(below.locator(".doubt")).to_be_hidden()
+
+
+def test_after_reset_nothing_of_the_edited_code_is_left(page, host):
+    open_lesson(page, host, NOTEBOOKS[17])
+    cell = page.locator("mg-cell:has(mg-panel)").first
+    write(cell, source(cell).replace("return lesson18", "return 'edited', lesson18"))
+    cell.get_by_role("slider").first.press("End")
+    expect(cell.locator(".outputs")).to_contain_text("edited")
+    cell.get_by_role("button", name="Reset").click()
+    expect(cell.locator(".outputs")).not_to_contain_text("edited")
+
+    cell = page.locator(f"mg-cell[data-key='{cell.get_attribute('data-key')}']")
+    write(cell, "import time\nfor _ in range(20): print('edited'); time.sleep(0.1)")
+    cell.get_by_role("button", name="Run", exact=True).click()
+    expect(cell.locator(".outputs")).to_contain_text("edited")
+    cell.get_by_role("button", name="Reset").click()
+    assert "edited" not in wait(cell).inner_text()
 
 
 def test_a_panel_with_no_plot_reaches_what_was_not_recorded(page, host):

@@ -13,6 +13,7 @@ from site_pages import PATIENCE, Quiet, expect, run, serving, source, status, wa
 from website import runtime
 
 slow = pytest.mark.slow
+EXERCISE = "from minigrad.course import exercise\n"
 START = "import minigrad as mg\nfrom minigrad import viz\nx = mg.tensor(2.0, requires_grad=True)\n"
 
 
@@ -68,6 +69,8 @@ def test_it_opens_on_a_recording_and_a_link_waits_for_run(page, host):
     write(cell, "# the link's, changed")
     page.reload()
     assert source(cell) == "# the link's, changed"
+    cell.get_by_role("button", name="Reset").click()
+    assert source(cell) == code
     page.get_by_label("Example").select_option("neuron")
     assert source(cell) == "# not in the link"
     assert not [url for url in fetched if "worker" in url or ".wasm" in url]
@@ -93,8 +96,15 @@ def test_an_example_shows_the_same_when_it_is_run(cell, name):
 @pytest.mark.parametrize(
     ("code", "shown"),
     [
-        ("left_over = 1\nprint('a', end='')\nprint('b')\n1 + 1", "ab 2"),
-        ("'left_over' in dir()", "False"),
+        ("print('a', end='')\nprint('b')\n1 + 1", "ab 2"),
+        (f"{START}left_over = mg.set_grad_enabled(False)\nmg.set_default_dtype('f4')\n0", "0"),
+        (
+            f"{START}'left_over' in dir(), (x * x).requires_grad, x.dtype.name",
+            "False, True, 'float64'",
+        ),
+        ("viz.draw(1)", "from minigrad import viz"),
+        ("input()", "cannot ask for input"),
+        ("%pip install scipy", "install a package"),
         (
             "def f(n):\n    return 1 / n\nf(0)",
             "Line 3: f(0) Line 2, in f: return 1 / n ZeroDivisionError",
@@ -103,6 +113,12 @@ def test_an_example_shows_the_same_when_it_is_run(cell, name):
         ("exit()", "SystemExit"),
         ("import matplotlib", "minigrad on your own computer"),
         ("for n in range(10**5): print(n)", "too much to show"),
+        ("print('a' * 10**6)", "aaa That is too much"),
+        (f"{EXERCISE}exercise('Yes.')(lambda rng: print(*range(10**5)))()", "Right. Yes."),
+        (
+            f"{EXERCISE}exercise('', trials=99, seconds=0.01)(lambda rng: sum(range(10**5)))()",
+            "stopped",
+        ),
         (f"{START}viz.draw(x * x).save('a.png')", "Save it as .svg"),
         (f"{START}viz.draw(x * x).save('a.svg')", "Download a.svg"),
         (f"{START}viz.explain(x * x, x).total", "4.0"),
@@ -131,8 +147,8 @@ def test_an_endless_loop_and_a_crash_each_cost_a_message_and_a_restart(cell):
     cell.get_by_role("button", name="Stop").click()
     wait(cell)
     assert "Python was stopped" in status(cell).inner_text() and source(cell) == loop
-    run(cell, "import os\nos.abort()")
-    expect(status(cell)).to_contain_text("Python crashed")
+    run(cell, "class A:\n    def __radd__(self, other): return other + self\n1 + A()")
+    expect(status(cell)).to_contain_text("Does a method call itself")
     expect(run(cell, "6 * 7")).to_have_text("42")
 
 
@@ -175,7 +191,9 @@ MARKUP = (
     "<iframe srcdoc='<script>top.ran = 1</script>'></iframe><style>h1 { display: none }</style>"
     "<a href='javascript:top.ran = 1'>link</a><mg-stepper data-player='x.js'></mg-stepper>"
 )
-IN_A_PICTURE = "<g onclick='top.ran = 1'><script>top.ran = 1</script></g></svg>"
+IN_A_PICTURE = (
+    "h1 { display: none }</style><g onclick='top.ran = 1'><script>top.ran = 1</script></g>"
+)
 
 
 @slow
@@ -192,7 +210,7 @@ IN_A_PICTURE = "<g onclick='top.ran = 1'><script>top.ran = 1</script></g></svg>"
         "from minigrad.course import explore\nfrom ipywidgets import Dropdown\n"
         "explore(lambda a: a, a=Dropdown(options=[text], description=text))",
         "s = viz.stepper(x * x)\nview = s._recording['views'][0]\n"
-        f"view['picture'] = view['picture'].replace('</svg>', {IN_A_PICTURE!r})\ns",
+        f"view['picture'] = view['picture'].replace('</style>', {IN_A_PICTURE!r})\ns",
     ],
     ids=["text", "error", "html", "name", "verdict", "panel", "recording"],
 )

@@ -1,6 +1,7 @@
 """A time limit for a student's code, so that an endless loop does not hold up the notebook."""
 
 import ctypes
+import itertools
 import sys
 import threading
 import time
@@ -42,18 +43,22 @@ if sys.platform != "emscripten":
 else:  # a browser, whose Python has no threads
     TOOL, JUMP = 4, sys.monitoring.events.JUMP  # no debugger or profiler has this number
     deadlines: list[float] = []  # of the blocks that are open
+    jumps = itertools.count()
 
-    def look_at_the_clock(*_: object) -> None:
-        if time.monotonic() > (first := min(deadlines)):
+    def look_at_the_clock(code: object, start: int, end: int) -> object:
+        if end > start:  # not a loop, so Python need not tell of this jump again
+            return sys.monitoring.DISABLE
+        if next(jumps) % 16 == 0 and time.monotonic() > (first := min(deadlines)):  # it is slow
             deadlines[deadlines.index(first)] = float("inf")  # so that tidying up can finish
             raise TooSlow
+        return None
 
     sys.monitoring.use_tool_id(TOOL, "minigrad")
     sys.monitoring.register_callback(TOOL, JUMP, look_at_the_clock)
 
     @contextmanager
     def at_most(seconds: float) -> Iterator[None]:
-        """The same, by a look at the clock at each turn of any loop."""
+        """The same, by looking at the clock as loops turn. A browser has no processor time."""
         deadlines.append(time.monotonic() + seconds)
         sys.monitoring.set_events(TOOL, JUMP)
         try:

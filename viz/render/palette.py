@@ -88,6 +88,7 @@ def style_sheet() -> str:
     dark = "".join(f"--mg-graph-{role}:{dark};" for role, (_, dark) in THEMES.items())
     # Programs that know no CSS variables skip these blocks, and show the light colours.
     return (
+        ".mg-graph text{white-space:pre}"
         f"@supports (--a:b){{{rules}}}"
         f"@media (prefers-color-scheme:dark){{.mg-graph:root{{{dark}}}}}"
         f':where([data-jp-theme-light="false"],.mg-dark) .mg-graph{{{dark}}}'

@@ -44,7 +44,7 @@ def finish_svg(drawn: bytes, label: str, font: str, mark: Callable[[Element, Par
     root.attrib |= {"xmlns": NAMESPACE, "class": "mg-graph", "font-family": font, "font-size": "12"}
     root.attrib |= {"role": "img", "aria-label": printable(label)}
     style = Element("style")
-    style.text = ".mg-graph text{white-space:pre}" + style_sheet()
+    style.text = style_sheet()
     root.insert(0, style)
     return ElementTree.tostring(root, encoding="unicode")
 

@@ -36,26 +36,38 @@ for (const name of ["pyodide.asm.wasm", "library.bin", "packages.bin"]) {
   hash.update(content);
 }
 const { info } = JSON.parse(readFileSync("node_modules/pyodide/pyodide-lock.json"));
-const constants = { SIZES: sizes, LOCK: { info, packages: {} } };
+const PICTURE_STYLE = python.pyimport("minigrad.viz.render.palette").style_sheet();
+const constants = { SIZES: sizes, LOCK: { info, packages: {} }, PICTURE_STYLE };
 
 function bundle(name, format) {
   const define = Object.entries(constants).map(([key, value]) => [key, JSON.stringify(value)]);
   const options = { bundle: true, minify: true, external: ["node:*", "ws"], logLevel: "error" };
   const outfile = join(out, name);
-  return build({ entryPoints: [name], outfile, format, define: Object.fromEntries(define), ...options });
+  return build({
+    entryPoints: [name],
+    outfile,
+    format,
+    define: Object.fromEntries(define),
+    ...options,
+  });
 }
 
 await bundle("worker.js", "esm");
 // In each address, so that a browser's cache cannot mix the files of two builds.
-constants.BUILD = hash.update(readFileSync(join(out, "worker.js"))).digest("hex").slice(0, 12);
+constants.BUILD = hash
+  .update(readFileSync(join(out, "worker.js")))
+  .digest("hex")
+  .slice(0, 12);
 await bundle("page.js", "iife"); // a page that is opened as a file may not load a module
 
 // Python's packages carry their own licences. These are those of the scripts.
 const locked = Object.entries(JSON.parse(readFileSync("package-lock.json")).packages);
-const notices = locked.filter(([folder]) => folder && !folder.includes("esbuild")).map(([folder, about]) => {
-  const texts = readdirSync(folder).filter((name) => /^licen[cs]e/i.test(name));
-  const title = `${folder.replace("node_modules/", "")} ${about.version}, from npm: ${about.license}`;
-  return [title, ...texts.map((name) => readFileSync(join(folder, name), "utf8"))].join("\n\n");
-});
+const notices = locked
+  .filter(([folder]) => folder && !folder.includes("esbuild"))
+  .map(([folder, about]) => {
+    const texts = readdirSync(folder).filter((name) => /^licen[cs]e/i.test(name));
+    const title = `${folder.replace("node_modules/", "")} ${about.version}, from npm: ${about.license}`;
+    return [title, ...texts.map((name) => readFileSync(join(folder, name), "utf8"))].join("\n\n");
+  });
 const graphvizNotice = `Graphviz ${graphviz.graphvizVersion}, from graphviz.org: Eclipse Public License`;
 writeFileSync(join(out, "licences.txt"), [...notices, graphvizNotice].join("\n\n----\n\n"));

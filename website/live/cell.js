@@ -4,11 +4,12 @@
 import { html } from "../../viz/widgets/web/dom.js";
 import { createEditor } from "./editor.js";
 import { show, verdictBox } from "./parts.js";
-import { ask, canRun, FOLDER, stop } from "./python.js";
+import { ask, canRun, howToServe, stop } from "./python.js";
 import { keep, recall, watch } from "./store.js";
 
 const KEYS = "Shift+Enter runs it. Esc, then Tab, leaves the editor.";
 const NOT_KEPT = "This browser does not let the page keep your code. Copy it before you leave.";
+const IN_DOUBT = "A cell above has changed since this ran. Run it again to be sure.";
 const NO_PANEL = "The code has changed, and makes no such panel now. Press Run.";
 
 export const allCells = () => [...document.querySelectorAll("mg-cell")];
@@ -17,25 +18,12 @@ export function button(name, onclick) {
   return Object.assign(html("button", name), { type: "button", onclick });
 }
 
-function linkTo(cell, text) {
+function linkTo(cell, words) {
+  const heading = cell.closest("section").querySelector("h1, h2, h3, h4").textContent;
+  const text = `${words}, under “${heading.replace(/.$/, "")}”`; // it ends with its own link's sign
   const link = Object.assign(html("a", text), { href: "#" });
   link.onclick = () => (cell.scrollIntoView(), cell.editor?.focus(), false);
   return link;
-}
-
-function howToServe() {
-  const site = decodeURIComponent(new URL("..", FOLDER).pathname).replace(/\/$/, "");
-  const onWindows = /^\/\w:/.test(site);
-  const folder = onWindows ? `"${site.slice(1)}"` : `'${site.replaceAll("'", "'\\''")}'`;
-  const page = location.href.slice(new URL("..", FOLDER).href.length);
-  const href = `http://127.0.0.1:8000/${page}`;
-  return [
-    "A page that is opened as a file may not start Python. Run ",
-    html("code", `${onWindows ? "py" : "python3"} -m http.server -b 127.0.0.1 -d ${folder}`),
-    " and ",
-    Object.assign(html("a", "open this page from there"), { href }),
-    ". What you typed here does not go along, so copy it first.",
-  ];
 }
 
 class Cell extends HTMLElement {
@@ -50,7 +38,7 @@ class Cell extends HTMLElement {
   connectedCallback() {
     if ("recorded" in this.dataset || this.editor) return;
     this.outputs = this.querySelector(".outputs");
-    this.recording = [...this.outputs.childNodes];
+    this.recording = this.outputs.innerHTML; // which the build wrote
     this.named = JSON.parse(this.dataset.named ?? "[]");
     this.busy = 0;
     this.buttons = {
@@ -64,7 +52,8 @@ class Cell extends HTMLElement {
     this.outputs.ariaLive = this.dataset.check ? "polite" : null;
     const box = html("div.editor");
     this.warning = Object.assign(html("strong", NOT_KEPT), { role: "alert", hidden: true });
-    const words = [this.warning, this.status, html("span.keys", KEYS)];
+    this.doubt = Object.assign(html("span.doubt", IN_DOUBT), { hidden: true });
+    const words = [this.warning, this.doubt, this.status, html("span.keys", KEYS)];
     const bar = html("div.bar", Object.values(this.buttons), words);
     this.firstElementChild.replaceWith(box, bar);
 
@@ -86,14 +75,17 @@ class Cell extends HTMLElement {
     if (source !== this.source) this.editor.write(source);
     this.isFollowing = false;
     this.verdict = kept?.verdict;
-    const shown = this.isEdited ? [] : this.recording; // which is of the first text
-    this.outputs.replaceChildren(...(this.verdict ? [verdictBox(this.verdict)] : shown));
+    this.running = this.ranAfter = null; // what a run may still show is of another text
+    this.outputs.innerHTML = this.isEdited ? "" : this.recording;
+    if (this.verdict) this.outputs.replaceChildren(verdictBox(this.verdict));
+    this.classList.remove("outdated");
     this.refresh();
   }
 
   remember(verdict) {
     this.verdict = verdict;
-    const record = this.isEdited || verdict ? { source: this.source, verdict } : null;
+    const first = "linked" in this.dataset ? this.dataset.source : undefined; // no page has it
+    const record = this.isEdited || verdict ? { source: this.source, verdict, first } : null;
     this.isUnsaved = !keep(this.dataset.key, record) && this.isEdited;
     this.warning.hidden = !this.isUnsaved;
     this.refresh();
@@ -102,14 +94,13 @@ class Cell extends HTMLElement {
   edited() {
     if (this.isFollowing) return;
     this.classList.add("outdated"); // until the next run
-    if (!this.busy) this.say();
+    if (!this.busy) this.say(...(canRun ? [] : howToServe()));
     this.remember(undefined);
   }
 
   reset() {
     this.editor.write(this.dataset.source);
     this.follow(null);
-    this.classList.remove("outdated");
     this.editor.focus();
   }
 
@@ -129,6 +120,23 @@ class Cell extends HTMLElement {
     return allCells().slice(0, allCells().indexOf(this) + 1);
   }
 
+  /**
+   * A hash of the cells above, on which this one's output may rest. Only an exercise counts the
+   * exercises: the few other cells that use an answer say so themselves.
+   */
+  hashAbove(textOf = (cell) => cell.source) {
+    const above = this.upToHere.slice(0, -1);
+    const text = above.filter((cell) => this.dataset.check || !cell.dataset.check).map(textOf);
+    return [...text.join("\0")].reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) | 0, 0);
+  }
+
+  showDoubt() {
+    const then =
+      this.verdict?.above ?? this.ranAfter ?? this.hashAbove((cell) => cell.dataset.source);
+    const hasOutput = this.dataset.check ? this.verdict : this.outputs.hasChildNodes();
+    this.doubt.hidden = !hasOutput || then === this.hashAbove();
+  }
+
   /** Pass `take` each message that is for this cell. Return whether Python got to the end. */
   async send(job, take) {
     const cells = this.upToHere;
@@ -141,8 +149,9 @@ class Cell extends HTMLElement {
         if (!progress.isConnected) this.say("Loading Python, once for this page. ", progress);
       } else if (message.kind === "failed") {
         const cell = cells[message.cell];
-        const earlier = [linkTo(cell, "An earlier cell"), ` failed: ${message.says}`];
-        if (cell.editor && !failure.length) failure = cell === this ? [NO_PANEL] : earlier;
+        const earlier = [linkTo(cell, "An earlier cell"), `, failed: ${message.says}`];
+        if (cell.editor && !failure.length)
+          failure = cell === this ? [`${NO_PANEL} ${message.says}`] : earlier;
       } else {
         if (message.kind === "running") {
           current = cells[message.cell];
@@ -175,21 +184,29 @@ class Cell extends HTMLElement {
     const named = this.isEdited ? [] : this.named; // other code may have other controls
     let verdict;
     const take = (part) => {
+      if (this.running !== take) return;
       const last = outputs.lastElementChild;
       if (part.kind === "running") {
         outputs.style.minHeight = `${outputs.offsetHeight}px`; // so that the page does not jump
         outputs.replaceChildren();
+        this.ranAfter = above;
         outputs.closest(".mg-curtain")?.setAttribute("open", "");
         this.classList.toggle("outdated", source !== this.source);
       } else if (part.kind === "marked") {
         if (part.check === this.dataset.check) verdict = part.verdict;
       } else if (part.kind === "clear") outputs.replaceChildren();
-      else if (part.kind === "printed" && last?.matches(".printed")) last.firstChild.append(part.says);
+      else if (part.kind === "printed" && last?.matches(".printed"))
+        last.firstChild.append(part.says);
       else outputs.append(show({ ...part, named }));
     };
+    const above = this.hashAbove();
+    this.running = take;
     const finished = await this.send({}, take);
     outputs.style.minHeight = "";
-    if (finished && source === this.source) this.remember(verdict); // only for the text that ran
+    if (!finished || this.running !== take || source !== this.source) return;
+    // A line after the check's takes its place as the cell's value.
+    if (verdict && !outputs.querySelector(".mg-verdict")) outputs.append(verdictBox(verdict));
+    this.remember(verdict && { ...verdict, above }); // which is only for the text that ran
   }
 
   // What a panel in this cell asks of it (see ../static/outputs.js).
@@ -199,21 +216,34 @@ class Cell extends HTMLElement {
   }
 
   get recordingHolds() {
-    return !this.upToHere.some((cell) => cell.isEdited && !cell.dataset.check);
+    return !this.upToHere.some((cell) => cell.isEdited);
   }
 
   async draw(number, settings) {
+    const above = this.hashAbove();
     let frame;
     await this.send({ panel: number, settings }, (part) => {
       if (part.kind === "panel") frame = { ...part, nodes: part.parts.map(show) };
     });
+    if (frame) {
+      this.outputs.querySelector(":scope > .notice")?.remove(); // it is no recording now
+      this.ranAfter = above;
+      this.showDoubt();
+    }
     return frame;
   }
 }
 
 export function defineCells() {
   customElements.define("mg-cell", Cell);
-  watch((key) => allCells().find((cell) => cell.dataset.key === key)?.follow(recall(key)));
+  const showDoubts = () => allCells().forEach((cell) => cell.editor && cell.showDoubt());
+  document.addEventListener("mg-change", showDoubts);
+  showDoubts();
+  watch((key) =>
+    allCells()
+      .find((cell) => cell.dataset.key === key)
+      ?.follow(recall(key)),
+  );
   addEventListener("beforeunload", (event) => {
     if (allCells().some((cell) => cell.isUnsaved)) event.preventDefault();
   });

@@ -1,8 +1,19 @@
 // CodeMirror, set up for Python. Its colours are in ../static/cells.css.
 
-import { defaultKeymap, history, historyKeymap, indentLess, indentMore } from "@codemirror/commands";
+import {
+  defaultKeymap,
+  history,
+  historyKeymap,
+  indentLess,
+  indentMore,
+} from "@codemirror/commands";
 import { pythonLanguage } from "@codemirror/lang-python";
-import { bracketMatching, indentOnInput, indentUnit, syntaxHighlighting } from "@codemirror/language";
+import {
+  bracketMatching,
+  indentOnInput,
+  indentUnit,
+  syntaxHighlighting,
+} from "@codemirror/language";
 import { EditorView, keymap, lineNumbers } from "@codemirror/view";
 import { classHighlighter, highlightCode } from "@lezer/highlight";
 import { html } from "../../viz/widgets/web/dom.js";
@@ -46,7 +57,8 @@ export function createEditor(parent, { source, label, onEdit, onRun }) {
 /** Python code, as a list of coloured pieces. */
 export function highlighted(code) {
   const pieces = [];
-  const add = (text, names) => pieces.push(html(["span", ...(names.match(/\S+/g) ?? [])].join("."), text));
+  const add = (text, names) =>
+    pieces.push(html(["span", ...(names.match(/\S+/g) ?? [])].join("."), text));
   const tree = pythonLanguage.parser.parse(code);
   highlightCode(code, tree, classHighlighter, add, () => pieces.push("\n"));
   return pieces;

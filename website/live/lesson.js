@@ -8,6 +8,8 @@ import { keysUnder, noteProgress, recall } from "./store.js";
 const MARKS = { right: "✓", wrong: "✗" };
 const LEFT_OVER = "You wrote this for a cell that the lesson no longer has.";
 
+const markOf = (cell) => (MARKS[cell.dataset.status] ?? "○") + (cell.doubt.hidden ? "" : "?");
+
 export function startLesson(lesson) {
   const { number, file } = lesson.dataset;
   const exercises = allCells().filter((cell) => cell.dataset.check);
@@ -20,22 +22,38 @@ export function startLesson(lesson) {
     const sources = allCells().map((cell) => cell.source);
     for (const cell of notebook.cells) if (cell.cell_type === "code") cell.source = sources.shift();
     oldSources.forEach((source, i) => {
-      notebook.cells.push({ cell_type: "raw", id: `left-${i}`, metadata: {}, source: `${LEFT_OVER}\n\n${source}` });
+      notebook.cells.push({
+        cell_type: "raw",
+        id: `left-${i}`,
+        metadata: {},
+        source: `${LEFT_OVER}\n\n${source}`,
+      });
     });
     fileLink(file, JSON.stringify(notebook, null, 1)).click();
   }
 
   const places = [...document.querySelectorAll(".my-work")];
   for (const place of places) place.append(html("span"), button("Download my notebook", download));
-  places.at(-1).after(...oldSources.map((source) => html("details", html("summary", LEFT_OVER), html("pre", source))));
+  places
+    .at(-1)
+    .after(
+      ...oldSources.map((source) =>
+        html("details", html("summary", LEFT_OVER), html("pre", source)),
+      ),
+    );
 
   function showProgress() {
     const right = exercises.filter((cell) => cell.dataset.status === "right").length;
-    for (const place of places) place.firstChild.textContent = `${right} of ${exercises.length} exercises right`;
+    const doubted = exercises.filter(
+      (cell) => cell.dataset.status === "right" && !cell.doubt.hidden,
+    );
+    const again = doubted.length ? `, ${doubted.length} to run again` : "";
+    const said = `${right} of ${exercises.length} exercises right${again}`;
+    for (const place of places) place.firstChild.textContent = said;
     noteProgress(number, right, exercises.length);
     for (const link of document.querySelectorAll(".lesson-contents a")) {
       const own = exercises.filter((cell) => `#${cell.closest("section").id}` === link.hash);
-      if (own.length) link.dataset.mark = own.map((cell) => MARKS[cell.dataset.status] ?? "○").join(" ");
+      if (own.length) link.dataset.mark = own.map(markOf).join(" ");
     }
   }
   document.addEventListener("mg-change", showProgress);

@@ -14,6 +14,8 @@ const SVG = { USE_PROFILES: { svg: true, svgFilters: true }, RETURN_DOM_FRAGMENT
 
 function cleanPicture(view) {
   const picture = DOMPurify.sanitize(view.picture, SVG).firstElementChild;
+  // The stepper gives its picture's style sheet to the whole page, so it must be the usual one.
+  for (const style of picture.querySelectorAll("style")) style.textContent = PICTURE_STYLE;
   view.picture = new XMLSerializer().serializeToString(picture);
 }
 
@@ -43,7 +45,10 @@ function content(part) {
     case "verdict":
       return verdictBox(part);
     case "file":
-      return fileLink(String(part.name), Uint8Array.from(atob(part.data), (c) => c.charCodeAt(0)));
+      return fileLink(
+        String(part.name),
+        Uint8Array.from(atob(part.data), (c) => c.charCodeAt(0)),
+      );
     case "stepper": {
       part.state.recording.views?.forEach(cleanPicture);
       const stepper = Object.assign(html("mg-stepper"), { state: part.state });

@@ -1,7 +1,24 @@
 // The page's side of worker.js. Python starts with the first job, and again after it has ended.
 
+import { html } from "../../viz/widgets/web/dom.js";
+
 export const FOLDER = new URL(".", document.currentScript.src);
 export const canRun = location.protocol !== "file:";
+
+export function howToServe() {
+  const site = decodeURIComponent(new URL("..", FOLDER).pathname).replace(/\/$/, "");
+  const onWindows = /^\/\w:/.test(site);
+  const folder = onWindows ? `"${site.slice(1)}"` : `'${site.replaceAll("'", "'\\''")}'`;
+  const page = location.href.slice(new URL("..", FOLDER).href.length);
+  const href = `http://127.0.0.1:8000/${page}`;
+  return [
+    "A page that is opened as a file may not start Python. Run ",
+    html("code", `${onWindows ? "py" : "python3"} -m http.server -b 127.0.0.1 -d ${folder}`),
+    " and ",
+    Object.assign(html("a", "open this page from there"), { href }),
+    ". What you typed here does not go along, so copy it first.",
+  ];
+}
 
 // From Python's start on, the page runs no script that is written into its HTML, and neither it
 // nor the worker can reach another site. This backs up the cleaning in parts.js.
@@ -24,7 +41,10 @@ function start() {
     const [before, after] = started
       ? ["Python crashed", "It starts again when you press Run."]
       : ["Python could not be loaded", "Check the connection, and press Run or reload the page."];
-    stop(`${before}: ${reason}. ${after}`);
+    const hint = /call stack|recursion/.test(reason)
+      ? " Does a method call itself without end?"
+      : "";
+    stop(`${before}: ${reason}.${hint} ${after}`);
   }
   made.onerror = (event) => lose(event.message ?? "worker.js did not arrive");
   made.onmessage = ({ data }) => {

@@ -1,8 +1,11 @@
 // What a reader has typed is in localStorage, under "minigrad.cell." and the cell's key, as
 //
-//     {"version": 1, "source": "...", "verdict": {"status": "right", "text": "✓ Right. ..."}}
+//     {"version": 1, "source": "...", "verdict": {"status": "right", "text": "...", "above": 123}}
 //
-// `verdict` is left out until that source has been marked. A key is a lesson's number and an
+// `verdict` is left out until that source has been marked, and `above` is a hash of the cells that
+// stood above it then. Code that came with a link also has its `first` text.
+//
+// A key is a lesson's number and an
 // exercise's check ("05.check_unbroadcast") or a digest of any other cell's first text, or
 // "playground." and an example's name. Later releases must go on reading all of this.
 
@@ -42,7 +45,10 @@ export function noteProgress(lesson, right, all) {
 export function keysUnder(start) {
   try {
     const names = Object.keys(localStorage).filter((name) => name.startsWith(PREFIX + start));
-    return names.map((name) => name.slice(PREFIX.length)).filter(recall).sort();
+    return names
+      .map((name) => name.slice(PREFIX.length))
+      .filter(recall)
+      .sort();
   } catch {
     return [];
   }
@@ -50,5 +56,8 @@ export function keysUnder(start) {
 
 /** Call `changed(key)` when another tab changes a cell. */
 export function watch(changed) {
-  addEventListener("storage", ({ key }) => key?.startsWith(PREFIX) && changed(key.slice(PREFIX.length)));
+  addEventListener(
+    "storage",
+    ({ key }) => key?.startsWith(PREFIX) && changed(key.slice(PREFIX.length)),
+  );
 }

@@ -62,7 +62,12 @@ async function start() {
   self.fetch = async (address) => files[String(address).split("/").pop()];
   const indexURL = new URL(".", import.meta.url).href;
   const [python, graphviz, packages] = await Promise.all([
-    loadPyodide({ indexURL, stdLibURL: `${indexURL}library.bin`, createPyodideModule, lockFileContents: LOCK }),
+    loadPyodide({
+      indexURL,
+      stdLibURL: `${indexURL}library.bin`,
+      createPyodideModule,
+      lockFileContents: LOCK,
+    }),
     instance(),
     files["packages.bin"].arrayBuffer(),
     ...downloads.map(([, whole]) => whole),
@@ -83,6 +88,12 @@ onmessage = async ({ data: job }) => {
     session.answer(job);
     tell({ kind: "done" });
   } catch (error) {
-    tell({ kind: "lost", reason: String(error.message ?? error).trim().split("\n").pop() });
+    tell({
+      kind: "lost",
+      reason: String(error.message ?? error)
+        .trim()
+        .split("\n")
+        .pop(),
+    });
   }
 };

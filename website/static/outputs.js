@@ -66,7 +66,9 @@
       if (this.fields) return;
       const data = this.data ?? (await load(this.dataset.frames));
       [this.frames, this.cell] = [data.frames ?? [], this.closest("mg-cell")];
-      await new Promise((ready) => (document.readyState === "complete" ? ready() : addEventListener("load", ready)));
+      await new Promise((ready) =>
+        document.readyState === "complete" ? ready() : addEventListener("load", ready),
+      );
       this.isLive = Boolean(this.cell?.isLive);
       if (this.isLive) this.querySelector(".notice")?.remove();
       this.named = (data.named ?? []).map(({ name, settings }) => {
@@ -97,7 +99,8 @@
           if (!this.isLive) this.show(this.nearest(n, chosen()[1]));
           else if (kind === "slider") input.ariaValueText = field.reading.textContent = chosen()[1];
         };
-        input.onchange = () => this.isLive && this.goTo((this.wanted ?? this.settings).with(n, chosen()));
+        input.onchange = () =>
+          this.isLive && this.goTo((this.wanted ?? this.settings).with(n, chosen()));
         return field;
       });
       this.querySelector(".controls").replaceChildren(...this.fields.map(({ label }) => label));
@@ -117,7 +120,7 @@
       this.wanted = settings;
       if (isWaiting) return;
       let frame;
-      for (let asked; asked !== this.wanted; ) {
+      for (let asked; asked !== this.wanted;) {
         asked = this.wanted;
         const frames = !this.isLive || this.cell.recordingHolds ? this.frames : [];
         frame = frames.find((each) => labels(each.settings) === labels(asked));
@@ -135,14 +138,16 @@
       if (frame.nodes) this.querySelector(".frame").replaceChildren(...frame.nodes);
       else this.querySelector(".frame").innerHTML = frame.html; // which the build wrote
       scrolling().forEach((each, i) => (each.scrollLeft = offsets[i] ?? 0));
-      if (frame.nodes && JSON.stringify(frame.controls) !== this.controls) this.createFields(frame.controls);
+      if (frame.nodes && JSON.stringify(frame.controls) !== this.controls)
+        this.createFields(frame.controls);
       this.showSettings(frame);
     }
 
     showSettings(frame) {
       const { settings } = frame;
       [this.frame, this.settings] = [frame, settings];
-      for (const each of this.named) each.button.ariaPressed = labels(each.settings) === labels(settings);
+      for (const each of this.named)
+        each.button.ariaPressed = labels(each.settings) === labels(settings);
       this.fields.forEach((field, n) => {
         const isRecorded = ([, label]) => this.frames.some((each) => each.settings[n][1] === label);
         field.stops = frame.stops[n].filter((stop) => this.isLive || isRecorded(stop));

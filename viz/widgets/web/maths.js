@@ -8,9 +8,13 @@ function mathNode([tag, ...children]) {
   for (const child of children) {
     if (typeof child === "string") element.append(child);
     else if (Array.isArray(child)) element.append(mathNode(child));
-    else for (const [name, value] of Object.entries(child)) element.setAttribute(name, value);
+    else element.setAttribute("class", child.class); // the one attribute that a tree may set
   }
   return element;
 }
 
-export const mathElement = (tree) => mathNode(["math", { displaystyle: "true" }, tree]);
+export function mathElement(tree) {
+  const element = mathNode(["math", tree]);
+  element.setAttribute("displaystyle", "true");
+  return element;
+}
