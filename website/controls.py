@@ -34,21 +34,21 @@ def setting_of(control: Any) -> tuple[float, str]:
     """Where its value stands among the others, and what it is called."""
     if hasattr(control, "options"):
         return control.index, control.label
-    if isinstance(control.value, str):
-        return 0, control.value
-    return control.value, f"{control.value:g}" if hasattr(control, "step") else str(control.value)
+    return _setting_at(control, control.value)
 
 
 def stops_of(control: Any) -> list[tuple[float, str]]:
     """Each setting that it offers."""
     if hasattr(control, "options"):
         return list(enumerate(control._options_labels))
-    if isinstance(control.value, str):
-        return [setting_of(control)]
-    return [
-        (each, f"{each:g}" if hasattr(control, "step") else str(each))
-        for each in values_of(control)
-    ]
+    return [_setting_at(control, value) for value in values_of(control)]
+
+
+def _setting_at(control: Any, value: Any) -> tuple[float, str]:
+    """For a control that has no options."""
+    if isinstance(value, str):
+        return 0, value
+    return value, f"{value:g}" if hasattr(control, "step") else str(value)
 
 
 def state_of(controls: Sequence[Any]) -> dict[str, Any]:

@@ -75,15 +75,16 @@ def lacks(cell: Any, parts: list[Part]) -> str | None:
 
 def _cell(outputs: Outputs, number: str, cell: Any, parts: list[Part], answers: set[str]) -> str:
     check, is_solution = check_in(cell), "solution" in cell.metadata.get("tags", ())
+    missing = lacks(cell, parts)
     if any(re.search(rf"[(,] ?{name}\b|\b{name}[(,)]", cell.source) for name in answers):
-        said = WITHOUT_ANSWERS + " Press Run to use yours." * (not lacks(cell, parts))
+        said = WITHOUT_ANSWERS + " Press Run to use yours." * (not missing)
         parts = [{"kind": "notice", "html": said}, *parts]
     made = outputs.cell(
         cell.source,
         [] if check else parts,  # a reader who has answered nothing gets no verdict
         key=f"{number}.{check or digest(cell.source)}",
         check=check,
-        lacks=lacks(cell, parts),
+        lacks=missing,
         curtain=cell.source.startswith("hide_output()") and not is_solution,
     )
     folded = f"<details><summary>This cell gives an answer away</summary>{made}</details>"

@@ -20,7 +20,7 @@ from minigrad.viz.render import layout
 
 from . import Part
 from .controls import go_to
-from .shell import Screen, error_part, panel_part, start_shell
+from .shell import Screen, error_part, panel_part, start_shell, verdict_data
 
 # A cell's last line that only looks, or marks. No later cell needs it, and it is the slow one.
 ONLY_SHOWS = re.compile(r"(explore|show_source|viz\.[\w.]+|lesson\d+\.(check_\w+|keep))\(")
@@ -109,7 +109,7 @@ class Session:
         self._send(json.dumps(message))
 
     def _tell_verdict(self, check: Callable[..., Any], verdict: marking.Verdict) -> None:
-        said = {"status": verdict.status, "text": repr(verdict)}
+        said = verdict_data(verdict)
         self._shell.screen.send({"kind": "marked", "check": check.__name__, "verdict": said})
 
 

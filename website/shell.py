@@ -83,7 +83,7 @@ class Formatter(DisplayFormatter):
         if isinstance(thing, Picture):
             return [{"kind": "picture", "html": thing._html()}]
         if isinstance(thing, marking.Verdict):
-            return [{"kind": "verdict", "status": thing.status, "text": repr(thing)}]
+            return [{"kind": "verdict", **verdict_data(thing)}]
         if isinstance(thing, widgets.Panel):
             panels = Shell.instance().screen.panels
             panels += [thing] * (thing not in panels)
@@ -146,6 +146,11 @@ def start_shell() -> Shell:
 
 def error_part(text: str) -> Part:
     return {"kind": "error", "says": text[: LIMITS["letters"]]}
+
+
+def verdict_data(verdict: marking.Verdict) -> dict[str, str]:
+    """As the page shows it, and keeps it."""
+    return {"status": verdict.status, "text": repr(verdict)}
 
 
 def panel_part(panel: Any, number: int) -> Part:

@@ -51,8 +51,7 @@ export function startPlayground(playground) {
     const { hash } = location;
     const name = hash.slice("#example=".length);
     const isKnown =
-      templates.some(({ dataset }) => dataset.name === name) ||
-      keysUnder("playground.").includes(`playground.${name}`);
+      templates.some(({ dataset }) => dataset.name === name) || recall(`playground.${name}`);
     if (hash.startsWith("#code=")) {
       open(LINKED + Date.now(), codeIn(hash));
       cell().say("This code came with the link. Read it, and then press Run.");
